@@ -1,0 +1,181 @@
+# Generated from operator/godotz/api by `make crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: securitygates.godotz.ai
+spec:
+  group: godotz.ai
+  names:
+    categories:
+    - godotz
+    kind: SecurityGate
+    plural: securitygates
+    singular: securitygate
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.serial
+      name: Serial
+      type: integer
+    - jsonPath: .status.signers
+      name: Signers
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The cluster's signed policy. The one named "default" is in force, and stays so if it is deleted.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            properties:
+              name:
+                maxLength: 253
+                type: string
+            type: object
+          spec:
+            description: The policy. It takes effect only with a signature from the trust root.
+            properties:
+              quotas:
+                description: Ceilings that hold whatever keys a namespace gives itself. List ModelRoute in signedKinds
+                  too, or whoever can push can price a model at 0.
+                items:
+                  properties:
+                    budget:
+                      description: What all of the namespace's keys may spend together.
+                      properties:
+                        period:
+                          description: 'Calendar period in UTC after which the spend starts again; weeks start on
+                            Monday. Absent: for life.'
+                          enum:
+                          - 1h
+                          - 1d
+                          - 1w
+                          - 1mo
+                          - 1y
+                          type: string
+                        usd:
+                          description: The ceiling in US dollars, at the routes' prices. 0 admits only free models.
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
+                      required:
+                      - usd
+                      type: object
+                    namespace:
+                      description: Whose spend it limits.
+                      maxLength: 63
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                      type: string
+                  required:
+                  - namespace
+                  - budget
+                  type: object
+                maxItems: 256
+                type: array
+              revoked:
+                description: Retires a signed object for good, when it is signed with a higher serial.
+                type: boolean
+              serial:
+                description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
+                maximum: 9007199254740991
+                minimum: 0
+                type: integer
+              signedKinds:
+                description: 'Kinds that need a signature, besides SecurityGate and Sandbox. Default: ["Fleet",
+                  "FleetNode"].'
+                items:
+                  enum:
+                  - ModelRoute
+                  - VirtualKey
+                  - Swarm
+                  - SwarmRun
+                  - GitSource
+                  - Fleet
+                  - FleetNode
+                  type: string
+                maxItems: 16
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .quotas
+              message: a namespace has two quotas; keep one
+              rule: '!has(self.quotas) || self.quotas.all(a, self.quotas.exists_one(b, a.__namespace__ == b.__namespace__))'
+          status:
+            default:
+              observedGeneration: -1
+            description: Which signed spec is in force.
+            properties:
+              conditions:
+                description: Ready always has the reason. Reconciling means that the operator is at work or waiting,
+                  and Stalled that a person must act.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: The cause and the way out, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that it describes.
+                      type: integer
+                    reason:
+                      description: The cause in one word, for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: 'What the condition is about: Ready, Reconciling, Stalled, or one of the kind''s
+                        own.'
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: 'The generation that this status describes. Default: -1.'
+                type: integer
+              serial:
+                description: Serial of the signed spec that is in force.
+                type: integer
+              signers:
+                description: Who signed the spec that is in force.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,424 @@
+# Generated from operator/godotz/api by `make crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: swarmruns.godotz.ai
+spec:
+  group: godotz.ai
+  names:
+    categories:
+    - godotz
+    kind: SwarmRun
+    plural: swarmruns
+    singular: swarmrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.swarm
+      name: Swarm
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.costUSD
+      name: Cost
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'One execution of a Swarm: a Temporal workflow with its own key and budget.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            properties:
+              name:
+                maxLength: 253
+                type: string
+            type: object
+          spec:
+            description: What to run. Immutable but for cancel.
+            properties:
+              cancel:
+                description: Stops the run for good. What it has produced stays.
+                type: boolean
+              inline:
+                description: A spec to run in place of the Swarm's, as `omc swarm run FILE` sends. Refused where
+                  Swarms must be signed.
+                properties:
+                  agents:
+                    description: The graph. An agent starts as soon as its deps have finished.
+                    items:
+                      properties:
+                        allowSameFamily:
+                          description: Lets this critic share a model family with what it reviews.
+                          type: boolean
+                        deps:
+                          description: Agents that must finish first.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9][-A-Za-z0-9_]*)$
+                            type: string
+                          maxItems: 256
+                          type: array
+                        id:
+                          description: The name that deps, inputs and outputs know it by.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9][-A-Za-z0-9_]*)$
+                          type: string
+                        inputs:
+                          description: 'Outputs of earlier agents, as <file> or <agent>.outputs.<file>, with globs.
+                            Absent: all outputs of its deps.'
+                          items:
+                            maxLength: 300
+                            minLength: 1
+                            type: string
+                          maxItems: 256
+                          type: array
+                        isolation:
+                          description: Overrides defaults.isolation.
+                          enum:
+                          - rcopy
+                          - shared
+                          - none
+                          type: string
+                        maxConcurrency:
+                          description: Overrides defaults.maxConcurrency.
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                        model:
+                          description: A route's alias, or the bare name of a model that a route serves.
+                          maxLength: 253
+                          pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                          type: string
+                        outputs:
+                          description: 'The file that the reply becomes; a .json file must parse. Absent: output.md.'
+                          items:
+                            maxLength: 200
+                            pattern: ^([A-Za-z0-9_][-A-Za-z0-9._]*(/[A-Za-z0-9_][-A-Za-z0-9._]*)*)$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        prompt:
+                          description: 'The system prompt, or the path of a .md or .txt file that GitSource and
+                            omc read beside the YAML. Absent: the role''s own prompt.'
+                          minLength: 1
+                          type: string
+                        promptFrom:
+                          description: The system prompt from a ConfigMap, which is the way under Flux and Argo
+                            CD.
+                          properties:
+                            key:
+                              description: 'Key within the ConfigMap. Absent: its only key.'
+                              maxLength: 253
+                              pattern: ^([-._a-zA-Z0-9]+)$
+                              type: string
+                            name:
+                              description: Name of a ConfigMap in the Swarm's namespace.
+                              maxLength: 253
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        role:
+                          description: 'What the agent is for. Absent: the id if that is a role''s name, else worker.'
+                          enum:
+                          - orchestrator
+                          - worker
+                          - critic
+                          - arbiter
+                          - verifier
+                          type: string
+                        schema:
+                          description: A JSON Schema that the .json output must match.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        slice:
+                          description: Takes work items [slice::n], where n agents share the list.
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                        timeoutSeconds:
+                          description: Overrides defaults.timeoutSeconds.
+                          maximum: 2592000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - id
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .promptFrom
+                        message: an agent has one prompt; keep either prompt or promptFrom
+                        rule: '!(has(self.prompt) && has(self.promptFrom))'
+                      - fieldPath: .outputs
+                        message: a model's reply becomes one file; declare one output, or split the agent
+                        rule: '!has(self.outputs) || size(self.outputs) <= 1'
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                  allowSameFamily:
+                    description: Lets every critic share a model family with what it reviews, for teams with one
+                      provider.
+                    type: boolean
+                  budget:
+                    description: Ceilings for each run.
+                    properties:
+                      seconds:
+                        description: 'Time from start to end. Default: 3600.'
+                        maximum: 2592000
+                        minimum: 1
+                        type: integer
+                      tokens:
+                        description: 'Input and output tokens together. Default: 2000000.'
+                        maximum: 1000000000000
+                        minimum: 1
+                        type: integer
+                      usd:
+                        description: 'US dollars, within the key''s own budget. Default: 5.'
+                        maximum: 1000000
+                        minimum: 0
+                        type: number
+                    type: object
+                  defaults:
+                    description: What agents inherit.
+                    properties:
+                      isolation:
+                        description: 'The isolation mode. Any but rcopy needs a Sandbox that permits it. Default:
+                          "rcopy".'
+                        enum:
+                        - rcopy
+                        - shared
+                        - none
+                        type: string
+                      maxConcurrency:
+                        description: 'How many work items one agent handles at once. Default: 4.'
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      model:
+                        description: 'The model of agents that name none. Absent: omp/<role>.'
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                        type: string
+                      timeoutSeconds:
+                        description: 'How long an agent may take for one work item, retries included. Default: 300.'
+                        maximum: 2592000
+                        minimum: 1
+                        type: integer
+                    type: object
+                  historyLimit:
+                    description: 'How many finished runs to keep, with their files, of those that the Swarm started
+                      itself. Default: 10.'
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  input:
+                    description: What the agents are to work on. With it the Swarm runs once per change of its spec;
+                      without it the Swarm is a template for SwarmRuns.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  name:
+                    description: Name of a bare swarm file's Swarm. In a manifest it must equal metadata.name.
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                  revoked:
+                    description: Retires a signed object for good, when it is signed with a higher serial.
+                    type: boolean
+                  sandbox:
+                    description: The Sandbox that the agents work under. The Swarm is Blocked until it is signed.
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                  serial:
+                    description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
+                    maximum: 9007199254740991
+                    minimum: 0
+                    type: integer
+                  suspend:
+                    description: Starts no run. Runs under way go on.
+                    type: boolean
+                  version:
+                    description: Version of the swarm file format.
+                    enum:
+                    - '1'
+                    type: string
+                  virtualKey:
+                    description: 'The VirtualKey, in the same namespace, that pays for the runs. Default: "default".'
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                required:
+                - agents
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .agents
+                  message: two agents have the same id; rename one
+                  rule: self.agents.all(a, self.agents.exists_one(b, a.id == b.id))
+              input:
+                description: Replaces keys of the Swarm's input.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              revoked:
+                description: Retires a signed object for good, when it is signed with a higher serial.
+                type: boolean
+              serial:
+                description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
+                maximum: 9007199254740991
+                minimum: 0
+                type: integer
+              swarm:
+                description: The Swarm to run, in the same namespace. Its spec is frozen when the run starts.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                type: string
+            required:
+            - swarm
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .swarm
+              message: a SwarmRun is immutable but for cancel; create another run
+              rule: has(self.swarm) == has(oldSelf.swarm) && (!has(self.swarm) || self.swarm == oldSelf.swarm)
+            - fieldPath: .input
+              message: a SwarmRun is immutable but for cancel; create another run
+              rule: has(self.input) == has(oldSelf.input) && (!has(self.input) || self.input == oldSelf.input)
+            - fieldPath: .inline
+              message: a SwarmRun is immutable but for cancel; create another run
+              rule: has(self.inline) == has(oldSelf.inline) && (!has(self.inline) || self.inline == oldSelf.inline)
+            - fieldPath: .cancel
+              message: a cancelled run stays cancelled; create another run
+              rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'
+          status:
+            default:
+              observedGeneration: -1
+            description: Progress and cost.
+            properties:
+              agents:
+                description: Progress of each agent.
+                items:
+                  properties:
+                    done:
+                      description: 'Work items finished. Default: 0.'
+                      type: integer
+                    id:
+                      description: The agent.
+                      type: string
+                    phase:
+                      description: 'Skipped means that the run ended before the agent started. Default: "Pending".'
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      - Cancelled
+                      - Skipped
+                      type: string
+                    total:
+                      description: 'Work items in all. Default: 1.'
+                      type: integer
+                  required:
+                  - id
+                  type: object
+                type: array
+              conditions:
+                description: Ready always has the reason. Reconciling means that the operator is at work or waiting,
+                  and Stalled that a person must act.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: The cause and the way out, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that it describes.
+                      type: integer
+                    reason:
+                      description: The cause in one word, for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: 'What the condition is about: Ready, Reconciling, Stalled, or one of the kind''s
+                        own.'
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              costUSD:
+                description: Settled spend, from the ledger.
+                type: number
+              finishedAt:
+                description: When the run ended.
+                type: string
+              observedGeneration:
+                description: 'The generation that this status describes. Default: -1.'
+                type: integer
+              phase:
+                description: Pending, Running, Succeeded, Failed or Cancelled. The condition Succeeded has the reason.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+              serial:
+                description: Serial of the signed spec that is in force.
+                type: integer
+              signers:
+                description: Who signed the spec that is in force.
+                items:
+                  type: string
+                type: array
+              specDigest:
+                description: Digest of the Swarm's spec as it was frozen.
+                type: string
+              startedAt:
+                description: When the run started.
+                type: string
+              tokens:
+                description: Input and output tokens, from the ledger.
+                type: integer
+              workflowId:
+                description: The workflow on Temporal.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

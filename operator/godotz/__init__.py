@@ -1,0 +1,1 @@
+"""godotz: a GitOps operator for fleets of LLM agents."""

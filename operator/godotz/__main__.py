@@ -1,0 +1,3 @@
+from godotz.cli import main
+
+main()

@@ -1,0 +1,27 @@
+"""The kinds of `godotz.ai/v1alpha1` as pydantic models: the only source of `crds/`."""
+
+from godotz.api.base import Resource
+from godotz.api.gitsource import GitSource
+from godotz.api.modelroute import ModelRoute
+from godotz.api.sandbox import Sandbox
+from godotz.api.securitygate import SecurityGate
+from godotz.api.swarm import Swarm
+from godotz.api.swarmrun import SwarmRun
+from godotz.api.virtualkey import VirtualKey
+
+__all__ = [
+    "KINDS",
+    "GitSource",
+    "ModelRoute",
+    "Resource",
+    "Sandbox",
+    "SecurityGate",
+    "Swarm",
+    "SwarmRun",
+    "VirtualKey",
+]
+
+# In the order in which one commit's objects are applied: what restricts comes before what spends.
+KINDS: dict[str, type[Resource]] = {
+    kind.__name__: kind for kind in (SecurityGate, Sandbox, ModelRoute, VirtualKey, Swarm, SwarmRun, GitSource)
+}

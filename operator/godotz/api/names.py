@@ -1,0 +1,30 @@
+"""Names that users type: the group, the system namespace, labels and annotations."""
+
+GROUP = "godotz.ai"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+SYSTEM_NAMESPACE = "godotz-system"
+DEFAULT_NAMESPACE = "default"
+FINALIZER = f"{GROUP}/finalizer"
+
+# Labels.
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGER = "godotz"
+SOURCE = f"{GROUP}/source"
+SWARM = f"{GROUP}/swarm"
+
+# Annotations that users write.
+ALLOW_HOSTS = f"{GROUP}/allow-hosts"
+DELETION_POLICY = f"{GROUP}/deletion-policy"
+SIGNATURES = f"{GROUP}/signatures"
+SIGNED_DOMAINS = f"{GROUP}/signed-domains"
+
+# Annotations that the operator writes.
+APPLIED_DIGEST = f"{GROUP}/applied-digest"
+ORIGIN = f"{GROUP}/origin"
+SPEC_DIGEST = f"{GROUP}/spec-digest"
+
+
+def is_reserved_namespace(namespace: str) -> bool:
+    return namespace == SYSTEM_NAMESPACE or namespace.startswith("kube-")

@@ -1,0 +1,185 @@
+from typing import Annotated, Literal, cast, get_args
+
+from pydantic import Field
+
+from godotz.api.base import Column, Model, Observed, Resource, Rule, Spec, Status
+from godotz.api.values import DataKey, Dollars, FreeForm, Isolation, ModelName, ObjectName, matching, published
+
+Role = Literal["orchestrator", "worker", "critic", "arbiter", "verifier"]
+Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Cancelled"]
+
+_AGENT_ID = r"[A-Za-z0-9][-A-Za-z0-9_]*"
+_SEGMENT = r"[A-Za-z0-9_][-A-Za-z0-9._]*"
+_FILE_NAME = rf"{_SEGMENT}(/{_SEGMENT})*"
+
+AgentId = Annotated[
+    str, published(_AGENT_ID, 63), matching(_AGENT_ID, "an agent's id; use letters, digits, '-' and '_'")
+]
+FileName = Annotated[
+    str,
+    published(_FILE_NAME, 200),
+    matching(_FILE_NAME, "a relative file name such as plan.json or docs/notes.md"),
+]
+Concurrency = Annotated[int, Field(ge=1, le=1000)]
+Seconds = Annotated[int, Field(ge=1, le=30 * 86400)]
+
+
+class ConfigMapKeyRef(Model):
+    name: ObjectName
+    """Name of a ConfigMap in the Swarm's namespace."""
+    key: DataKey | None = None
+    """Key within the ConfigMap. Absent: its only key."""
+
+
+class RunBudget(Model):
+    usd: Dollars = 5
+    """US dollars, within the key's own budget."""
+    tokens: int = Field(2_000_000, ge=1, le=10**12)
+    """Input and output tokens together."""
+    seconds: Seconds = 3600
+    """Time from start to end."""
+
+
+class Defaults(Model):
+    model: ModelName | None = None
+    """The model of agents that name none. Absent: omp/<role>."""
+    max_concurrency: Concurrency = 4
+    """How many work items one agent handles at once."""
+    timeout_seconds: Seconds = 300
+    """How long an agent may take for one work item, retries included."""
+    isolation: Isolation = "rcopy"
+    """The isolation mode. Any but rcopy needs a Sandbox that permits it."""
+
+
+class Agent(Model):
+    id: AgentId
+    """The name that deps, inputs and outputs know it by."""
+    role: Role | None = None
+    """What the agent is for. Absent: the id if that is a role's name, else worker."""
+    model: ModelName | None = None
+    """A route's alias, or the bare name of a model that a route serves."""
+    prompt: str | None = Field(None, min_length=1)
+    """The system prompt, or the path of a .md or .txt file that GitSource and omc read beside the YAML.
+    Absent: the role's own prompt."""
+    prompt_from: ConfigMapKeyRef | None = None
+    """The system prompt from a ConfigMap, which is the way under Flux and Argo CD."""
+    deps: list[AgentId] = Field(default_factory=list, max_length=256)
+    """Agents that must finish first."""
+    inputs: list[Annotated[str, Field(min_length=1, max_length=300)]] | None = Field(None, max_length=256)
+    """Outputs of earlier agents, as <file> or <agent>.outputs.<file>, with globs. Absent: all outputs of
+    its deps."""
+    outputs: list[FileName] = Field(default_factory=list, max_length=64)
+    """The file that the reply becomes; a .json file must parse. Absent: output.md."""
+    schema_: FreeForm | None = None
+    """A JSON Schema that the .json output must match."""
+    slice: int | None = Field(None, ge=0, le=255)
+    """Takes work items [slice::n], where n agents share the list."""
+    max_concurrency: Concurrency | None = None
+    """Overrides defaults.maxConcurrency."""
+    timeout_seconds: Seconds | None = None
+    """Overrides defaults.timeoutSeconds."""
+    isolation: Isolation | None = None
+    """Overrides defaults.isolation."""
+    allow_same_family: bool = False
+    """Lets this critic share a model family with what it reviews."""
+
+    rules = (
+        Rule(
+            "an agent has one prompt; keep either prompt or promptFrom",
+            "!(has(self.prompt) && has(self.promptFrom))",
+            lambda agent: not (agent.prompt and agent.prompt_from),
+            field="promptFrom",
+        ),
+        Rule(
+            "a model's reply becomes one file; declare one output, or split the agent",
+            "!has(self.outputs) || size(self.outputs) <= 1",
+            lambda agent: len(agent.outputs) <= 1,
+            field="outputs",
+        ),
+    )
+
+    @property
+    def effective_role(self) -> Role:
+        return self.role or (cast(Role, self.id) if self.id in get_args(Role) else "worker")
+
+    @property
+    def output(self) -> str:
+        return self.outputs[0] if self.outputs else "output.md"
+
+
+def is_prompt_path(prompt: str) -> bool:
+    """Whether a prompt names a file. A sentence that happens to end in a file's name does not."""
+    line = prompt.strip()
+    if "\n" in line or not line.endswith((".md", ".txt")):
+        return False
+    first_word, *other_words = line.split()
+    return not other_words or "/" in first_word
+
+
+class SwarmSpec(Spec):
+    version: Literal["1"] | None = None
+    """Version of the swarm file format."""
+    name: ObjectName | None = None
+    """Name of a bare swarm file's Swarm. In a manifest it must equal metadata.name."""
+    virtual_key: ObjectName = "default"
+    """The VirtualKey, in the same namespace, that pays for the runs."""
+    budget: RunBudget = Field(default_factory=RunBudget)
+    """Ceilings for each run."""
+    sandbox: ObjectName | None = None
+    """The Sandbox that the agents work under. The Swarm is Blocked until it is signed."""
+    input: FreeForm | None = None
+    """What the agents are to work on. With it the Swarm runs once per change of its spec; without it the
+    Swarm is a template for SwarmRuns."""
+    defaults: Defaults = Field(default_factory=Defaults)
+    """What agents inherit."""
+    agents: list[Agent] = Field(min_length=1, max_length=256)
+    """The graph. An agent starts as soon as its deps have finished."""
+    allow_same_family: bool = False
+    """Lets every critic share a model family with what it reviews, for teams with one provider."""
+    history_limit: int = Field(10, ge=1, le=1000)
+    """How many finished runs to keep, with their files, of those that the Swarm started itself."""
+    suspend: bool = False
+    """Starts no run. Runs under way go on."""
+
+    rules = (
+        Rule(
+            "two agents have the same id; rename one",
+            "self.agents.all(a, self.agents.exists_one(b, a.id == b.id))",
+            field="agents",  # the graph's own check says which two
+        ),
+    )
+
+    def model_of(self, agent: Agent) -> str:
+        return agent.model or self.defaults.model or f"omp/{agent.effective_role}"
+
+
+class LastRun(Observed):
+    name: str
+    """Name of the SwarmRun."""
+    phase: Phase
+    """Its phase."""
+    cost_usd: float | None = None
+    """What it has cost."""
+
+
+class SwarmStatus(Status):
+    last_run: LastRun | None = None
+    """The newest run."""
+
+
+class Swarm(Resource):
+    """A graph of agents with a budget. Each execution of it is a SwarmRun."""
+
+    namespaced = True
+    # Leaves room for a run's suffix within a label's 63 characters.
+    max_name_length = 52
+    columns = (
+        Column("Last run", ".status.lastRun.name"),
+        Column("Phase", ".status.lastRun.phase"),
+        Column("Cost", ".status.lastRun.costUSD", "number"),
+    )
+
+    spec: SwarmSpec
+    """The agents, their input and their limits."""
+    status: SwarmStatus = Field(default_factory=SwarmStatus)
+    """Whether it can run, and how its last run went."""

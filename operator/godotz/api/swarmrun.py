@@ -1,0 +1,101 @@
+from typing import Literal
+
+from pydantic import Field
+
+from godotz.api.base import Column, Metadata, Observed, Resource, Rule, Spec, Status
+from godotz.api.swarm import Phase, SwarmSpec
+from godotz.api.values import FreeForm, ObjectName
+
+FINAL_PHASES = ("Succeeded", "Failed", "Cancelled")
+
+
+def run_id(metadata: Metadata) -> str:
+    """Names the workflow, the ledger's account and the files. A recreated SwarmRun is another run."""
+    return f"{metadata.namespace}/{metadata.name}/{metadata.uid}"
+
+
+def _immutable(field: str) -> Rule:
+    unchanged = f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"
+    return Rule("a SwarmRun is immutable but for cancel; create another run", unchanged, field=field)
+
+
+class SwarmRunSpec(Spec):
+    swarm: ObjectName = Field(max_length=63)
+    """The Swarm to run, in the same namespace. Its spec is frozen when the run starts."""
+    input: FreeForm | None = None
+    """Replaces keys of the Swarm's input."""
+    inline: SwarmSpec | None = None
+    """A spec to run in place of the Swarm's, as `omc swarm run FILE` sends. Refused where Swarms must be
+    signed."""
+    cancel: bool = False
+    """Stops the run for good. What it has produced stays."""
+
+    rules = (
+        _immutable("swarm"),
+        _immutable("input"),
+        _immutable("inline"),
+        Rule(
+            "a cancelled run stays cancelled; create another run",
+            "!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)",
+            field="cancel",
+        ),
+    )
+
+
+class AgentProgress(Observed):
+    id: str
+    """The agent."""
+    phase: Literal[Phase, "Skipped"] = "Pending"
+    """Skipped means that the run ended before the agent started."""
+    done: int = 0
+    """Work items finished."""
+    total: int = 1
+    """Work items in all."""
+
+
+class SwarmRunStatus(Status):
+    phase: Phase | None = None
+    """Pending, Running, Succeeded, Failed or Cancelled. The condition Succeeded has the reason."""
+    cost_usd: float | None = None
+    """Settled spend, from the ledger."""
+    tokens: int | None = None
+    """Input and output tokens, from the ledger."""
+    spec_digest: str | None = None
+    """Digest of the Swarm's spec as it was frozen."""
+    workflow_id: str | None = None
+    """The workflow on Temporal."""
+    started_at: str | None = None
+    """When the run started."""
+    finished_at: str | None = None
+    """When the run ended."""
+    agents: list[AgentProgress] | None = None
+    """Progress of each agent."""
+
+
+class SwarmRun(Resource):
+    """One execution of a Swarm: a Temporal workflow with its own key and budget."""
+
+    namespaced = True
+    columns = (
+        Column("Swarm", ".spec.swarm"),
+        Column("Phase", ".status.phase"),
+        Column("Cost", ".status.costUSD", "number"),
+    )
+
+    spec: SwarmRunSpec
+    """What to run. Immutable but for cancel."""
+    status: SwarmRunStatus = Field(default_factory=SwarmRunStatus)
+    """Progress and cost."""
+
+    @property
+    def id(self) -> str:
+        return run_id(self.metadata)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in FINAL_PHASES
+
+    @property
+    def order(self) -> tuple[str, int, str]:
+        """Oldest first. Timestamps have whole seconds; within one, numbered names decide."""
+        return self.metadata.creation_timestamp, len(self.name), self.name

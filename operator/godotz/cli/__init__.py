@@ -1,0 +1,30 @@
+"""`omc`. A command imports what it needs when it runs, so that `omc validate` does not wait for Temporal."""
+
+import sys
+
+import typer
+
+from godotz.cli import demo, doctor, files, init, processes, source, stack, swarm, trust
+from godotz.cli.output import complain
+from godotz.errors import GodotzError
+
+app = typer.Typer(
+    help="godotz: push YAML, and get budgeted, durable swarms of LLM agents behind a signed gate.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (demo, init, stack, doctor, files, source, swarm, trust, processes):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    try:
+        app(prog_name="omc")
+    except GodotzError as error:
+        complain(error.message)
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

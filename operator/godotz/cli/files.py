@@ -1,0 +1,72 @@
+"""`omc validate` and `omc render`, which need no cluster."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from godotz.api.names import DEFAULT_NAMESPACE
+from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, say, say_json
+from godotz.errors import count
+from godotz.files.documents import Problem
+from godotz.files.loader import Loaded, load
+from godotz.files.tree import Disk
+from godotz.files.writer import to_yaml
+
+commands = typer.Typer()
+
+PathsArgument = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or folders to search.")]
+
+
+def read(paths: Sequence[Path], namespace: str = DEFAULT_NAMESPACE) -> Loaded:
+    loaded = load(Disk(), map(str, paths), namespace)
+    if not (loaded.manifests or loaded.problems):
+        message = "holds no manifest; expected apiVersion: godotz.ai/v1alpha1, or a swarm file with a list of agents"
+        loaded.problems += [Problem(str(path), 0, message) for path in paths]
+    return loaded
+
+
+def report(loaded: Loaded, output: Format) -> None:
+    if output is Format.JSON:
+        say_json(
+            {
+                "valid": not loaded.problems,
+                "objects": [manifest.ref._asdict() for manifest in loaded.manifests],
+                "problems": [problem._asdict() for problem in loaded.problems],
+                "warnings": [warning._asdict() for warning in loaded.warnings],
+            }
+        )
+    else:
+        for warning in loaded.warnings:
+            complain(f"warning: {warning}")
+        for problem in loaded.problems:
+            complain(str(problem))
+        if not loaded.problems:
+            say(f"Valid: {count(len(loaded.manifests), 'object')}.")
+    if loaded.problems:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def validate(paths: PathsArgument, output: FormatOption = Format.TEXT) -> None:
+    """Check manifests and swarm files, offline."""
+    from godotz.files.review import review
+
+    review(loaded := read(paths))
+    report(loaded, output)
+
+
+@commands.command()
+def render(
+    paths: PathsArgument, namespace: NamespaceOption = DEFAULT_NAMESPACE, output: FormatOption = Format.TEXT
+) -> None:
+    """Print plain manifests for kubectl, with prompts inlined and bare swarm files wrapped."""
+    loaded = read(paths, namespace)
+    manifests = [manifest.data for manifest in loaded.valid()]
+    for warning in loaded.warnings:
+        complain(f"warning: {warning}")
+    if output is Format.JSON:
+        say_json({"apiVersion": "v1", "kind": "List", "items": manifests})
+    else:
+        print(to_yaml(manifests), end="")

@@ -1,0 +1,98 @@
+"""`omc init`: a starter repository."""
+
+import shlex
+import subprocess
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from godotz.api.names import ALLOW_HOSTS, SYSTEM_NAMESPACE
+from godotz.cli.output import say
+from godotz.errors import Refusal, suggest
+from godotz.local.home import Home
+
+if TYPE_CHECKING:
+    from godotz.starter.providers import Provider
+
+commands = typer.Typer()
+
+
+class GitOps(StrEnum):
+    GODOTZ = "godotz"
+    FLUX = "flux"
+    ARGOCD = "argocd"
+
+
+@commands.command()
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)],
+    provider: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="anthropic, openai, gemini, zai or small-model; twice for a second family. "
+            "Default: those with a key in the environment, or else anthropic and openai."
+        ),
+    ] = None,
+    gitops: Annotated[
+        GitOps, typer.Option(help="What applies it. Flux and Argo CD get prompts as ConfigMaps.")
+    ] = GitOps.GODOTZ,
+) -> None:
+    """Write a starter repository: routes, a key, policies and a swarm."""
+    from godotz.starter import providers
+    from godotz.starter.repository import starter_files
+
+    names, known = list(dict.fromkeys(provider or ())), [*providers.PROVIDERS, providers.SMALL_MODEL]
+    for name in names:
+        if name not in known:
+            raise typer.BadParameter(f"no provider '{name}'; {suggest(name, known)}", param_hint="--provider")
+    if len(names) > (1 if providers.SMALL_MODEL in names else 2):
+        raise typer.BadParameter("give at most two providers, or small-model alone", param_hint="--provider")
+
+    if names == [providers.SMALL_MODEL]:
+        if not (stack := Home.from_environment().load()).small_model:
+            raise Refusal(
+                "NoCluster", "The small model is not being served. Run `omc up --detach --small-model` first."
+            )
+        chosen, models = [], providers.small_model_casting(stack.address("model"))
+    else:
+        chosen = [providers.PROVIDERS[name] for name in names] or providers.providers_in_environment()[:2]
+        chosen = chosen or [providers.PROVIDERS["anthropic"], providers.PROVIDERS["openai"]]
+        models = providers.casting(chosen)
+    files = starter_files(models, kustomize=gitops is not GitOps.GODOTZ)
+    branch = _write(directory, files)
+    say(f"Wrote {', '.join(sorted({path.partition('/')[0] for path in files}))} to {directory}. Next:\n")
+    say("\n".join(f"  {step}" for step in _next_steps(directory, branch, chosen, gitops)))
+
+
+def _write(directory: Path, files: dict[str, str]) -> str:
+    """Returns the repository's branch."""
+    if taken := [path for path in files if path != ".gitignore" and (directory / path).exists()]:
+        raise Refusal(
+            "FileExists", f"{directory} already has {', '.join(taken)}. Nothing was written; choose another folder."
+        )
+    for path, text in files.items():
+        (directory / path).parent.mkdir(parents=True, exist_ok=True)
+        with (directory / path).open("a") as file:  # to a .gitignore that is already there
+            file.write(f"\n{text}" if file.tell() else text)
+    current = subprocess.run(["git", "-C", directory, "branch", "--show-current"], capture_output=True, text=True)
+    if current.returncode != 0:
+        subprocess.run(["git", "-C", directory, "init", "--quiet", "--initial-branch=main"], check=False)
+    return current.stdout.strip() or "main"
+
+
+def _next_steps(directory: Path, branch: str, providers: "list[Provider]", gitops: GitOps) -> list[str]:
+    steps = [f"cd {shlex.quote(str(directory))}", 'omc up --detach && eval "$(omc env)"']
+    for provider in providers:
+        kubectl, variable = f"kubectl -n {SYSTEM_NAMESPACE}", provider.variable
+        steps.append(f'{kubectl} create secret generic {provider.name} --from-literal={variable}="${variable}"')
+        steps.append(f"{kubectl} annotate secret {provider.name} {ALLOW_HOSTS}={provider.host}")
+    steps.append('omc trust add "$USER" ~/.ssh/id_ed25519.pub')
+    steps.append("omc sign policies --key ~/.ssh/id_ed25519")
+    steps.append('git add . && git commit -m "Start with godotz"')
+    if gitops is GitOps.GODOTZ:
+        steps.append("omc source add agents ." + ("" if branch == "main" else f" --branch {shlex.quote(branch)}"))
+    else:
+        steps.append(f"kubectl apply -k .   # or point {'Flux' if gitops is GitOps.FLUX else 'Argo CD'} at this folder")
+    return [*steps, "omc swarm status --watch && omc swarm outputs"]

@@ -1,0 +1,47 @@
+"""The three processes. Their backends come from the environment; see `godotz.settings`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from godotz import service
+from godotz.settings import Setting
+
+commands = typer.Typer()
+
+HealthOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Answer readiness probes here.")]
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise typer.BadParameter(f"'{text}' is not an address such as 127.0.0.1:4000")
+    return host.strip("[]"), int(port)
+
+
+@commands.command()
+def operator(health: HealthOption = None) -> None:
+    """Run the operator: the only process that talks to Kubernetes."""
+    from godotz.controllers.main import serve
+
+    service.run(serve, _address(health) if health else None)
+
+
+@commands.command()
+def gateway(listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:4000") -> None:
+    """Run a gateway: LiteLLM behind keys and budgets."""
+    from godotz.gateway.app import serve
+
+    serve(Setting.REDIS_URL.require(), *_address(listen))
+
+
+@commands.command()
+def worker(
+    health: HealthOption = None,
+    slots: Annotated[int, typer.Option(min=1, help="How many calls to have under way at once.")] = 100,
+) -> None:
+    """Run a worker, which executes swarms."""
+    from godotz.swarm.worker import serve
+
+    service.run(partial(serve, slots), _address(health) if health else None)

@@ -1,0 +1,77 @@
+"""How runs look on a terminal, and in a log where there is none."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from godotz.api import SwarmRun
+from godotz.api.swarmrun import AgentProgress
+from godotz.api.values import dollars
+from godotz.cli.output import complain, printable, table
+
+_STYLES = {"Running": "yellow", "Succeeded": "green", "Failed": "red", "Cancelled": "red", "Pending": "dim"}
+
+
+def headline(run: SwarmRun) -> str:
+    status = run.status
+    return f"{run.name}: {status.phase or 'Pending'}, {dollars(status.cost_usd or 0)}, {status.tokens or 0:,} tokens"
+
+
+def details(run: SwarmRun) -> str:
+    agents = table((f"  {agent.id}", agent.phase, _items(agent)) for agent in run.status.agents or ())
+    return "\n".join(filter(None, [headline(run), agents, run.status.summary]))
+
+
+def listing(runs: list[SwarmRun]) -> str:
+    rows = [
+        (
+            run.name,
+            run.spec.swarm,
+            run.status.phase or "Pending",
+            dollars(run.status.cost_usd or 0),
+            run.metadata.creation_timestamp,
+        )
+        for run in runs
+    ]
+    return table([("RUN", "SWARM", "PHASE", "COST", "CREATED"), *rows])
+
+
+def _items(agent: AgentProgress) -> str:
+    return f"{agent.done}/{agent.total} items" if agent.total != 1 else ""
+
+
+@contextmanager
+def live_progress() -> Iterator[Callable[[SwarmRun], None]]:
+    """On standard error: a table that redraws itself, or one line for each change."""
+    if not sys.stderr.isatty():
+        yield _ChangeLog().show
+        return
+
+    def show(run: SwarmRun) -> None:
+        text = Text(printable(details(run)))
+        for phase, style in _STYLES.items():
+            text.highlight_regex(rf"\b{phase}\b", style)
+        live.update(text, refresh=True)
+
+    with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+        yield show
+
+
+class _ChangeLog:
+    def __init__(self) -> None:
+        self._shown: dict[str, str] = {}
+
+    def show(self, run: SwarmRun) -> None:
+        lines = {
+            agent.id: f"{agent.phase} {_items(agent)}" for agent in run.status.agents or () if agent.phase != "Pending"
+        }
+        if run.is_current and not run.is_ready:
+            lines[run.name] = run.status.summary
+        for subject, line in lines.items():
+            if self._shown.get(subject) != line:
+                complain(f"{subject}: {line}".rstrip())
+        self._shown |= lines

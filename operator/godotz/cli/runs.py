@@ -1,0 +1,217 @@
+"""What the `omc swarm` commands do in the cluster and the object store."""
+
+import asyncio
+import json
+from pathlib import Path
+
+from godotz.api import Swarm, SwarmRun
+from godotz.api.base import Ref
+from godotz.api.names import API_VERSION
+from godotz.api.values import Json, dollars, timestamp
+from godotz.cli import files, run_view
+from godotz.cli.output import Format, complain, say, say_json, show
+from godotz.errors import Refusal, Unavailable, count, suggest
+from godotz.files.tree import MANIFEST_SUFFIXES
+from godotz.kube import Kube
+from godotz.settings import Setting
+from godotz.swarm.export import export
+from godotz.swarm.store import Call, RunFiles, Store
+
+_POLL_SECONDS = 0.2
+_OUTAGE_SECONDS = 60
+# What was applied a moment ago gets this long to become ready, before a run that needs it is given up.
+_SETTLE_SECONDS = 3
+_PASSING_REASONS = ("LedgerUnavailable", "TemporalUnavailable", "StoreUnavailable", "ClusterUnavailable")
+
+
+def new_run(target: str, run_input: Json | None, namespace: str) -> Json:
+    spec: Json = {"swarm": target}
+    if Path(target).is_file() or "/" in target or target.endswith(MANIFEST_SUFFIXES):
+        swarms = [m for m in files.read([Path(target)], namespace).valid() if isinstance(m.resource, Swarm)]
+        if len(swarms) != 1:
+            raise Refusal(
+                "InvalidManifest", f"{target} has {count(len(swarms), 'Swarm')}. Give a file with one, or a name."
+            )
+        spec, namespace = {"swarm": swarms[0].ref.name, "inline": swarms[0].data["spec"]}, swarms[0].ref.namespace
+    metadata = {"generateName": f"{spec['swarm']}-", "namespace": namespace}
+    spec |= {} if run_input is None else {"input": run_input}
+    return {"apiVersion": API_VERSION, "kind": "SwarmRun", "metadata": metadata, "spec": spec}
+
+
+async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
+    """Whether it succeeded. Without a directory for its outputs, whether it started."""
+    store = Store(Setting.STORE_URL.require()) if directory else None
+    created = SwarmRun.parse(await kube.create(manifest))
+    try:
+        started = await _wait_for_start(kube, created)
+        if not (store and directory):
+            show(output, _as_json(started), started.name)
+            return True
+        complain(f"Started {started.name}.")
+        finished = await _follow(kube, started)
+    except asyncio.CancelledError:
+        complain(f"\nThe run goes on. To stop it: omc swarm cancel {created.name} -n {created.namespace}")
+        raise
+    if output is Format.TEXT:
+        say(run_view.details(finished))
+    await _export(finished, store, directory, output)
+    return finished.status.phase == "Succeeded"
+
+
+async def _wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
+    """A run that cannot start is deleted, or it would start by surprise on the day that its cause is mended."""
+    loop = asyncio.get_running_loop()
+    began = loop.time()
+    while run.status.phase in (None, "Pending"):
+        ready, waited = run.status.condition("Ready"), loop.time() - began
+        patience = _SETTLE_SECONDS if ready and ready.reason not in _PASSING_REASONS else _OUTAGE_SECONDS
+        if run.status.holds("Stalled") or waited > patience:
+            await kube.delete(run.ref)
+            reason = ready.reason if ready else "NoOperator"
+            raise Refusal(reason, f"The run did not start ({reason}). {run.status.summary}")
+        run = await _refreshed(kube, run)
+    return run
+
+
+async def _follow(kube: Kube, run: SwarmRun) -> SwarmRun:
+    with run_view.live_progress() as update:
+        while True:
+            update(run)
+            if run.is_finished:
+                return run
+            run = await _refreshed(kube, run)
+
+
+async def _refreshed(kube: Kube, run: SwarmRun) -> SwarmRun:
+    """After a pause. It sits out a restart of the API server, as the run does."""
+    deadline = asyncio.get_running_loop().time() + _OUTAGE_SECONDS
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
+        try:
+            raw = await kube.get(run.ref)
+        except Unavailable:
+            if asyncio.get_running_loop().time() > deadline:
+                raise
+            continue
+        if raw is None or raw["metadata"]["uid"] != run.metadata.uid:
+            raise Refusal("Deleted", f"{run.ref} was deleted.")
+        return SwarmRun.parse(raw)
+
+
+async def _candidates(kube: Kube, namespace: str, name: str | None) -> list[SwarmRun]:
+    """Oldest first: the run of that name, or else the runs of the Swarm of that name, or else all."""
+    if name and (raw := await kube.get(Ref("SwarmRun", namespace, name))):
+        return [SwarmRun.parse(raw)]
+    runs = sorted(map(SwarmRun.parse, await kube.list("SwarmRun", namespace)), key=lambda run: run.order)
+    matching = [run for run in runs if name in (None, run.spec.swarm)]
+    if name and not matching:
+        known = [known for run in runs for known in (run.name, run.spec.swarm)]
+        hint = suggest(name, known, "`omc swarm status` lists them.")
+        raise Refusal("NotFound", f"The namespace '{namespace}' has no run '{name}', and none of such a Swarm; {hint}")
+    return matching
+
+
+async def _find(kube: Kube, namespace: str, name: str | None) -> SwarmRun:
+    if not (runs := await _candidates(kube, namespace, name)):
+        raise Refusal("NotFound", f"The namespace '{namespace}' has no runs. Start one with `omc swarm run`.")
+    return runs[-1]
+
+
+def _as_json(run: SwarmRun) -> Json:
+    return {"name": run.name, "namespace": run.namespace, "swarm": run.spec.swarm, **run.status.as_written()}
+
+
+async def status(kube: Kube, namespace: str, name: str | None, watch: bool, output: Format) -> bool:
+    """False if a run that was watched to its end did not succeed."""
+    if name is None and not watch:
+        runs = await _candidates(kube, namespace, None)
+        show(output, [_as_json(run) for run in runs], run_view.listing(runs))
+        return True
+    found = await _find(kube, namespace, name)
+    found = await _follow(kube, found) if watch else found
+    show(output, _as_json(found), run_view.details(found))
+    return not watch or found.status.phase == "Succeeded"
+
+
+async def outputs(kube: Kube, namespace: str, name: str | None, directory: Path, output: Format) -> None:
+    await _export(await _find(kube, namespace, name), Store(Setting.STORE_URL.require()), directory, output)
+
+
+async def _export(run: SwarmRun, store: Store, directory: Path, output: Format) -> None:
+    summary = await export(run, store.run(run.id), directory / run.name)
+    for agent, figures in summary["agents"].items():
+        if figures["cutReplies"]:
+            complain(f"warning: a reply of '{agent}' was cut at its route's maxOutputTokens.")
+    if output is Format.JSON:
+        say_json(summary | {"directory": str(directory / run.name)})
+    else:
+        number = sum(len(figures["outputs"]) for figures in summary["agents"].values())
+        so_far = "" if run.is_finished else " so far"
+        say(f"Wrote {count(number, 'output')}{so_far} and the summary to {directory / run.name}/")
+
+
+async def logs(
+    kube: Kube, namespace: str, name: str | None, follow: bool, agent: str | None, prompts: bool, output: Format
+) -> None:
+    """As JSON, one object to a line."""
+    found = await _find(kube, namespace, name)
+    agents = [each.id for each in found.status.agents or ()]
+    if agent and agents and agent not in agents:
+        raise Refusal("NotFound", f"{found.ref} has no agent '{agent}'; {suggest(agent, agents)}")
+    run_files, shown = Store(Setting.STORE_URL.require()).run(found.id), set()
+    while True:
+        for call in await run_files.calls():
+            if agent in (None, call.task.agent) and (call.task, call.turn) not in shown:
+                shown.add((call.task, call.turn))
+                entry = await _log_entry(call, run_files, prompts)
+                say(json.dumps(entry) if output is Format.JSON else _log_text(call, entry))
+        if found.is_finished or not follow:
+            break
+        found = await _refreshed(kube, found)
+    if output is Format.TEXT:
+        say(f"{run_view.headline(found)}. {found.status.summary}")
+
+
+async def _log_entry(call: Call, run_files: RunFiles, prompts: bool) -> Json:
+    entry = {
+        "time": timestamp(call.finished_at),
+        "agent": call.task.agent,
+        "item": call.task.item,
+        "turn": call.turn,
+        "model": call.model,
+        "inputTokens": call.input_tokens,
+        "outputTokens": call.output_tokens,
+        "costUSD": call.cost_usd,
+        "reply": await run_files.text(call.reply),
+        "complaint": call.complaint,
+    }
+    return entry | ({"messages": json.loads(await run_files.file(call.request))} if prompts else {})
+
+
+def _log_text(call: Call, entry: Json) -> str:
+    figures = f"{call.input_tokens:,} in, {call.output_tokens:,} out, {dollars(call.cost_usd)}, {call.seconds:.1f} s"
+    lines = [f"{entry['time']} {call.task} on {call.model}: {figures}{', cut short' if call.was_cut else ''}"]
+    for message in entry.get("messages", ()):
+        lines += [f"  {message['role']}> {line}" for line in (message["content"] or "").splitlines()]
+    lines += [f"  | {line}" for line in entry["reply"].splitlines()]
+    return "\n".join([*lines, f"  Not accepted. {call.complaint}"] if call.complaint else lines)
+
+
+async def cancel(kube: Kube, namespace: str, name: str | None) -> None:
+    runs = await _candidates(kube, namespace, name)
+    active = [run for run in runs if not run.is_finished]
+    if len(active) > 1:
+        raise Refusal("Ambiguous", f"Several runs are under way. Name one: {', '.join(run.name for run in active)}")
+    if not active:
+        say(f"{runs[-1].name} has already ended: {runs[-1].status.phase}." if name else "No run is under way.")
+        return
+    cancelled = SwarmRun.parse(await kube.merge(active[0].ref, {"spec": {"cancel": True}}))
+    try:
+        async with asyncio.timeout(_OUTAGE_SECONDS):
+            while not cancelled.is_finished:
+                cancelled = await _refreshed(kube, cancelled)
+    except TimeoutError:
+        raise Unavailable(
+            "NoOperator", f"{cancelled.name} is marked, but has not stopped yet. Run `omc doctor`."
+        ) from None
+    say(run_view.headline(cancelled))

@@ -1,0 +1,121 @@
+"""`omc swarm`: its commands and their options. `runs` talks to the cluster, and `run_view` shows the result."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from godotz.api import ModelRoute
+from godotz.api.names import DEFAULT_NAMESPACE
+from godotz.api.values import Json
+from godotz.cli import files
+from godotz.cli.connection import glance, with_cluster
+from godotz.cli.output import Format, FormatOption, NamespaceOption
+
+commands = typer.Typer()
+swarm = typer.Typer(help="Check, run and follow swarms.", no_args_is_help=True)
+commands.add_typer(swarm, name="swarm")
+
+RunArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[RUN]", help="A run, or a Swarm for its newest run. Default: the newest of all."),
+]
+DirectoryOption = Annotated[Path, typer.Option("--to", help="Where each run gets a folder for its outputs.")]
+OUTPUTS = Path(".omc/swarm-outputs")
+
+
+@swarm.command()
+def validate(paths: files.PathsArgument, output: FormatOption = Format.TEXT) -> None:
+    """Check swarm files, with the cluster's routes for the family rule if a cluster answers."""
+    from godotz.files.review import review
+
+    loaded = files.read(paths)
+    routes = None if loaded.problems else glance(lambda kube: kube.list("ModelRoute"))
+    review(loaded, map(ModelRoute.parse, routes or ()))
+    files.report(loaded, output)
+
+
+def _json_object(text: str) -> Json:
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False)
+    except ValueError as error:
+        raise typer.BadParameter(f'not JSON ({error}); write \'{{"goal": "..."}}\'', param_hint="--input") from None
+    if not isinstance(value, dict):
+        raise typer.BadParameter('must be a JSON object, such as \'{"goal": "..."}\'', param_hint="--input")
+    return value
+
+
+@swarm.command()
+def run(
+    target: Annotated[str, typer.Argument(metavar="FILE|NAME", help="A swarm file, or a Swarm in the cluster.")],
+    input_: Annotated[
+        str | None, typer.Option("--input", metavar="JSON", help="Replaces keys of the Swarm's input.")
+    ] = None,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Print the run's name, and do not wait.")] = False,
+    to: DirectoryOption = OUTPUTS,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Start a run, show its progress, and fetch its outputs."""
+    from godotz.cli import runs
+
+    manifest = runs.new_run(target, None if input_ is None else _json_object(input_), namespace)
+    if not with_cluster(lambda kube: runs.run(kube, manifest, None if detach else to, output)):
+        raise typer.Exit(1)
+
+
+@swarm.command()
+def status(
+    name: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run, or a Swarm for its newest run.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow until the run ends.")] = False,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Show one run's agents, or list the runs."""
+    from godotz.cli import runs
+
+    if not with_cluster(lambda kube: runs.status(kube, namespace, name, watch, output)):
+        raise typer.Exit(1)
+
+
+@swarm.command()
+def logs(
+    name: RunArgument = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    agent: Annotated[str | None, typer.Option(help="Only this agent.")] = None,
+    prompts: Annotated[bool, typer.Option("--prompts", help="Also what each model was told.")] = False,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Print each model call of a run, with its reply and cost."""
+    from godotz.cli import runs
+
+    with_cluster(lambda kube: runs.logs(kube, namespace, name, follow, agent, prompts, output))
+
+
+@swarm.command()
+def outputs(
+    name: RunArgument = None,
+    to: DirectoryOption = OUTPUTS,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Write a run's outputs and summary to a folder, also those of a run that failed."""
+    from godotz.cli import runs
+
+    with_cluster(lambda kube: runs.outputs(kube, namespace, name, to, output))
+
+
+@swarm.command()
+def cancel(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run or a Swarm. Default: the only run under way.")
+    ] = None,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+) -> None:
+    """Stop a run. Its key stops working at once, and its outputs stay."""
+    from godotz.cli import runs
+
+    with_cluster(lambda kube: runs.cancel(kube, namespace, name))

@@ -1,0 +1,160 @@
+"""The one reconcile loop: signatures, finalizers, retries, kstatus conditions and events, for every kind."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from redis import RedisError
+
+from godotz.api.base import Metadata, Ref, Status
+from godotz.api.names import DELETION_POLICY, FINALIZER
+from godotz.api.values import Json
+from godotz.controllers import reporting
+from godotz.controllers.cache import Cache
+from godotz.controllers.objects import Objects, parse
+from godotz.controllers.policy import Policy
+from godotz.controllers.queue import WorkQueue
+from godotz.controllers.world import Backends, Controller, Ready, World
+from godotz.errors import GodotzError, Refusal, Unavailable, Waiting
+from godotz.kube import Rejected
+
+log = logging.getLogger(__name__)
+
+_WORKERS_PER_KIND = 8
+_FIRST_RETRY_SECONDS = 0.2
+_LONGEST_RETRY_SECONDS = 5
+_LONGEST_RETRY_AFTER_BUG_SECONDS = 300
+
+
+class Loop:
+    def __init__(self, controllers: Iterable[Controller[Any]], backends: Backends) -> None:
+        self._controllers = {controller.kind.__name__: controller for controller in controllers}
+        # A queue for each kind, so that a backend that hangs holds up only the kinds that need it.
+        self._queues = {kind: WorkQueue() for kind in self._controllers}
+        self._backends = backends
+        self._failures: Counter[Ref] = Counter()
+        self.cache = Cache(self.wake)
+
+    def wake(self, ref: Ref, after: float = 0) -> None:
+        if after:
+            self._queues[ref.kind].add_after(ref, after)
+        else:
+            self._queues[ref.kind].add(ref)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as workers:
+            for queue in self._queues.values():
+                for _ in range(_WORKERS_PER_KIND):
+                    workers.create_task(self._work(queue))
+
+    async def _work(self, queue: WorkQueue) -> None:
+        while True:
+            ref = await queue.take()
+            self.cache.unsubscribe(ref)
+            try:
+                with _classified(ref):
+                    await self._visit(ref)
+                del self._failures[ref]
+            except GodotzError as error:
+                self._failures[ref] += 1
+                longest = (
+                    _LONGEST_RETRY_AFTER_BUG_SECONDS if error.reason == "InternalError" else _LONGEST_RETRY_SECONDS
+                )
+                queue.add_after(ref, min(_FIRST_RETRY_SECONDS * 2 ** min(self._failures[ref] - 1, 16), longest))
+                if self._failures[ref] == 3:
+                    log.warning("%s keeps failing: %s", ref, error)
+            finally:
+                queue.done(ref)
+
+    async def _visit(self, ref: Ref) -> None:
+        if (entry := self.cache.entry(ref)) is None:
+            return
+        raw, controller = entry.raw, self._controllers[ref.kind]
+        objects = Objects(self.cache, self._backends.kube, ref)
+        world = World(
+            **vars(self._backends), objects=objects, policy=Policy(objects), recheck_in=lambda s: self.wake(ref, s)
+        )
+        metadata = Metadata.parse(raw["metadata"])
+        status = controller.kind.status_type().parse(raw.get("status", {}))
+        status.observed_generation = metadata.generation
+
+        outcome: Ready | GodotzError
+        try:
+            with _classified(ref):
+                if metadata.deletion_timestamp:
+                    await _finalize(controller, raw, metadata, world)
+                    return
+                outcome = await _converge(controller, raw, metadata, status, world)
+        except GodotzError as error:
+            outcome = error
+        if world.policy.changes_at:
+            world.recheck_at(world.policy.changes_at)
+        await reporting.report(raw, status, outcome, world)
+        if isinstance(outcome, Unavailable):
+            raise outcome
+
+
+async def _converge(controller: Controller[Any], raw: Json, metadata: Metadata, status: Status, world: World) -> Ready:
+    ref, unaccepted = Ref.of(raw), None
+    status.serial = status.signers = None
+    try:
+        parse(raw)
+        if world.policy.must_be_signed(ref.kind):
+            await world.policy.admit(raw)
+    except Refusal as refusal:
+        unaccepted = refusal
+    if world.policy.must_be_signed(ref.kind) and (standing := world.policy.standing(raw)):
+        raw, status.serial, status.signers = raw | {"spec": standing[0].spec}, standing[0].serial, standing[1]
+        if unaccepted:
+            cause, run, remedy = unaccepted.message.partition(" Run: ")
+            unaccepted = Refusal(unaccepted.reason, f"{cause} Serial {status.serial} stays in force.{run}{remedy}")
+
+    if (unaccepted and status.serial is None) or raw["spec"].get("revoked"):
+        if controller.withdraw:
+            await controller.withdraw(metadata, world)
+        outcome = Ready("Revoked", f"{ref} is retired and has no effect.")
+    else:
+        resource = parse(raw)
+        resource.status = status
+        if controller.finalize and FINALIZER not in metadata.finalizers:
+            await _set_finalizers(raw, [*metadata.finalizers, FINALIZER], world)
+        try:
+            outcome = await controller.reconcile(resource, world)
+        except (Refusal, Waiting) as error:
+            raise unaccepted or error from None
+    if unaccepted:
+        raise unaccepted
+    return outcome
+
+
+async def _finalize(controller: Controller[Any], raw: Json, metadata: Metadata, world: World) -> None:
+    if FINALIZER not in metadata.finalizers:
+        return
+    if controller.finalize and metadata.annotations.get(DELETION_POLICY) != "Orphan":
+        await controller.finalize(metadata, world)
+    await _set_finalizers(raw, [finalizer for finalizer in metadata.finalizers if finalizer != FINALIZER], world)
+
+
+async def _set_finalizers(raw: Json, finalizers: list[str], world: World) -> None:
+    patch = {"metadata": {"resourceVersion": raw["metadata"]["resourceVersion"], "finalizers": finalizers}}
+    await world.objects.written(world.kube.merge(Ref.of(raw), patch))
+
+
+@contextmanager
+def _classified(ref: Ref) -> Iterator[None]:
+    """Lets only the three kinds of `errors` out, so that no object can take the loop down."""
+    try:
+        yield
+    except Rejected as error:
+        raise Unavailable(error.reason, f"The API server refused: {error.message}") from None
+    except GodotzError:
+        raise
+    except RedisError as error:
+        raise Unavailable("LedgerUnavailable", f"The ledger's Redis did not answer: {error}") from None
+    except Exception as error:
+        log.exception("Reconciling %s failed", ref)
+        message = f"The operator failed with {type(error).__name__}. Its log has the details; please report them."
+        raise Unavailable("InternalError", message) from None

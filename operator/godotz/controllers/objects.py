@@ -1,0 +1,85 @@
+"""The cluster as one reconcile sees it. Each read subscribes, and each write shows in the next read."""
+
+from collections.abc import Awaitable
+from typing import TypeVar, cast
+
+from pydantic import ValidationError
+
+from godotz.api import KINDS, Resource
+from godotz.api.base import Ref
+from godotz.api.findings import explain, refuse
+from godotz.api.values import Json
+from godotz.controllers.cache import Cache, Facet, Topic
+from godotz.errors import Waiting
+from godotz.kube import Kube, new_object
+from godotz.notes import Note
+
+R = TypeVar("R", bound=Resource)
+N = TypeVar("N", bound=Note)
+
+
+def parse(raw: Json) -> Resource:
+    """Raises `Refusal` for the little that the CRD's schema lets through."""
+    kind = KINDS[raw["kind"]]
+    try:
+        return kind.parse(raw)
+    except ValidationError as error:
+        refuse(finding._replace(path=finding.path[1:]) for finding in explain(kind, error))
+        raise
+
+
+class Objects:
+    def __init__(self, cache: Cache, kube: Kube, reader: Ref) -> None:
+        self._cache = cache
+        self._kube = kube
+        self._reader = reader
+
+    def raw(self, ref: Ref, facet: Facet = "declared") -> Json | None:
+        self._cache.subscribe(self._reader, Topic(ref.kind, ref, facet))
+        entry = self._cache.entry(ref)
+        return entry.raw if entry else None
+
+    def get(self, kind: type[R], ref: Ref, facet: Facet = "declared") -> R | None:
+        """As applied, signed or not. Shared, so not to be changed."""
+        self._cache.subscribe(self._reader, Topic(ref.kind, ref, facet))
+        if entry := self._cache.entry(ref):
+            entry.parsed = entry.parsed or parse(entry.raw)
+        return cast(R, entry.parsed) if entry else None
+
+    def refs(self, kind: str, group: str | None = None, facet: Facet = "declared") -> list[Ref]:
+        self._cache.subscribe(self._reader, Topic(kind, group, facet))
+        return self._cache.refs(kind, group)
+
+    def peek_all(self, kind: str) -> list[Json]:
+        """Without subscribing."""
+        return [entry.raw for entry in map(self._cache.entry, self._cache.refs(kind)) if entry]
+
+    async def secret(self, namespace: str, name: str) -> Json | None:
+        ref = Ref("Secret", namespace, name)
+        self._cache.subscribe(self._reader, Topic(ref.kind, ref, "declared"))
+        return await self._kube.get(ref)
+
+    async def required_secret(self, namespace: str, name: str) -> Json:
+        if secret := await self.secret(namespace, name):
+            return secret
+        raise Waiting(
+            "SecretNotFound",
+            f"Secret '{namespace}/{name}' does not exist. Run: kubectl -n {namespace} create secret generic {name} "
+            "--from-literal=KEY=VALUE",
+        )
+
+    def note(self, kind: type[N], about: Ref) -> N | None:
+        return kind.read(self.raw(kind.location(about)))
+
+    async def put_note(self, note: Note) -> None:
+        """Fails if the note has changed since it was read, so that a stale cache can never roll one back."""
+        location = note.location(note.about)
+        manifest = new_object(location, data=note.config_map_data())
+        if stored := self.raw(location):
+            manifest["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"]
+        await self.written(self._kube.replace(manifest) if stored else self._kube.create(manifest))
+
+    async def written(self, write: Awaitable[Json]) -> Json:
+        result = await write
+        self._cache.observe(result, written_by=self._reader)
+        return result

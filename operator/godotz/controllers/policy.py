@@ -1,0 +1,90 @@
+"""Which spec of an object is in force: the applied one, or for a signed kind the last one that verified."""
+
+from datetime import UTC, datetime
+from typing import TypeVar, cast
+
+from godotz.api import Resource
+from godotz.api.base import Ref
+from godotz.api.securitygate import SecurityGateSpec
+from godotz.api.values import Json
+from godotz.controllers.cache import Facet
+from godotz.controllers.objects import Objects, parse
+from godotz.errors import Refusal
+from godotz.trust.records import ALWAYS_SIGNED, GATE, Verified
+from godotz.trust.root import TRUST_ROOT, TrustRoot
+from godotz.trust.signatures import Signed
+
+R = TypeVar("R", bound=Resource)
+
+
+class Policy:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self.changes_at: datetime | None = None
+        """When a signer's validity next begins or ends, if any signature was looked at."""
+
+    def gate(self) -> SecurityGateSpec:
+        """Deleting the gate changes nothing. Removing its signers takes back what it allows, not what it forbids."""
+        verified = self._objects.note(Verified, GATE)
+        if verified is None:
+            return SecurityGateSpec()
+        gate = SecurityGateSpec.parse(verified.spec)
+        if self._signers(verified):
+            return SecurityGateSpec() if gate.revoked else gate
+        signed_kinds = sorted({*gate.signed_kinds, *SecurityGateSpec().signed_kinds})
+        return SecurityGateSpec(signed_kinds=signed_kinds, quotas=gate.quotas)
+
+    def must_be_signed(self, kind: str) -> bool:
+        return kind in ALWAYS_SIGNED or kind in self.gate().signed_kinds
+
+    def in_force(self, kind: type[R], ref: Ref, facet: Facet = "declared") -> R | None:
+        raw = self._objects.raw(ref, facet)
+        if raw is None or raw["metadata"].get("deletionTimestamp"):
+            return None
+        try:
+            if not self.must_be_signed(ref.kind):
+                resource = self._objects.get(kind, ref, facet)
+            elif standing := self.standing(raw):
+                resource = cast(R, parse(raw | {"spec": standing[0].spec}))
+            else:
+                return None
+        except Refusal:
+            return None  # the object's own status says what is wrong with it
+        return resource if resource and not resource.spec.revoked else None
+
+    def all_in_force(self, kind: type[R], group: str | None = None) -> list[R]:
+        found = (self.in_force(kind, ref) for ref in self._objects.refs(kind.__name__, group))
+        return [resource for resource in found if resource]
+
+    def standing(self, raw: Json) -> tuple[Signed, list[str]] | None:
+        """The signed spec that stands for this object, and its signers. A recreated object inherits none."""
+        verified = self._objects.note(Verified, Ref.of(raw))
+        if verified is None or (verified.uid != raw["metadata"]["uid"] and verified.about != GATE):
+            return None
+        signers = self._signers(verified)
+        return (verified.signed, signers) if signers else None
+
+    async def admit(self, raw: Json) -> None:
+        """Puts the applied spec in force, or raises `Refusal`. Only an object's own reconcile may."""
+        signed = Signed.of(raw)
+        signed.verify(self._root(), datetime.now(UTC))
+        earlier = self._objects.note(Verified, signed.ref)
+        if earlier:
+            earlier.check_successor(signed)
+        verified = Verified(
+            about=signed.ref, uid=raw["metadata"]["uid"], spec=signed.spec, signatures=signed.signatures
+        )
+        if verified != earlier:
+            await self._objects.put_note(verified)
+
+    def _signers(self, verified: Verified) -> list[str]:
+        try:
+            return verified.signed.verify(self._root(), datetime.now(UTC))
+        except Refusal:
+            return []
+
+    def _root(self) -> TrustRoot:
+        config_map = self._objects.raw(TRUST_ROOT)
+        root = TrustRoot.parse(config_map.get("data", {}) if config_map else None)
+        self.changes_at = root.next_change(datetime.now(UTC))
+        return root

@@ -1,0 +1,102 @@
+"""A Swarm is checked against what it needs, and starts one run for each change of its spec."""
+
+from godotz.api import GitSource, Swarm, SwarmRun
+from godotz.api.base import Ref
+from godotz.api.names import API_VERSION, SOURCE, SPEC_DIGEST, SWARM
+from godotz.api.swarm import LastRun
+from godotz.api.values import Json
+from godotz.controllers.admission import admit
+from godotz.controllers.world import Controller, Ready, World
+from godotz.errors import Refusal, Waiting, count
+from godotz.kube import new_object
+from godotz.notes import Note
+from godotz.swarm.grant import spec_digest
+
+
+class Trigger(Note):
+    """The spec that last started a run. It outlives the Swarm, so that recreating one pays for nothing twice."""
+
+    spec_digest: str
+    number: int
+
+
+async def reconcile(swarm: Swarm, world: World) -> Ready:
+    try:
+        admit(swarm.spec, swarm.name, swarm.namespace, world)
+        if swarm.spec.suspend:
+            return Ready("Suspended", "It starts no run. Clear spec.suspend to resume.")
+        await _trigger(swarm, world)
+    finally:
+        runs = _runs(swarm, world)
+        _report_last_run(swarm, runs)
+    await _trim(swarm, runs, world)
+    agents = count(len(swarm.spec.agents), "agent")
+    if swarm.spec.input is None:
+        return Ready("Template", f"{agents}. It has no input; start it with: omc swarm run {swarm.name} --input JSON")
+    return Ready("Triggered", f"{agents}. This spec has had its run; a change to it starts the next.")
+
+
+async def _trigger(swarm: Swarm, world: World) -> None:
+    """The run comes before the note: after a crash in between, the same run is found again."""
+    digest, last = spec_digest(swarm.spec), world.objects.note(Trigger, swarm.ref)
+    if (last.spec_digest == digest) if last else swarm.spec.input is None:
+        return
+    _check_not_drifted(swarm, digest, world)
+    number = last.number if last else 0
+    while swarm.spec.input is not None:
+        number += 1
+        ref = Ref("SwarmRun", swarm.namespace, f"{swarm.name}-{number}")
+        run = world.objects.raw(ref) or await world.objects.written(world.kube.create(_new_run(swarm, ref, digest)))
+        if run["metadata"].get("annotations", {}).get(SPEC_DIGEST) == digest:
+            break
+    await world.objects.put_note(Trigger(about=swarm.ref, spec_digest=digest, number=number))
+
+
+def _check_not_drifted(swarm: Swarm, digest: str, world: World) -> None:
+    """Or an edit with kubectl would be paid for twice: once when it is made, and once when it is undone."""
+    source = world.policy.in_force(GitSource, Ref("GitSource", "", swarm.metadata.labels.get(SOURCE, "")))
+    if source and not source.spec.suspend and swarm.metadata.annotations.get(SPEC_DIGEST, digest) != digest:
+        world.recheck_in(2)  # git may come to agree, which changes only the annotation
+        raise Waiting("Drifted", f"The spec differs from that in {source.ref}, so it starts no run. Change it in git.")
+
+
+def _new_run(swarm: Swarm, ref: Ref, digest: str) -> Json:
+    run = new_object(ref, spec={"swarm": swarm.name})
+    owner = {"apiVersion": API_VERSION, "kind": "Swarm", "name": swarm.name, "uid": swarm.metadata.uid}
+    run["metadata"] |= {"annotations": {SPEC_DIGEST: digest}, "ownerReferences": [owner | {"controller": True}]}
+    run["metadata"]["labels"][SWARM] = swarm.name
+    return run
+
+
+def _runs(swarm: Swarm, world: World) -> list[SwarmRun]:
+    runs = []
+    for ref in world.objects.refs("SwarmRun", group=f"{swarm.namespace}/{swarm.name}", facet="status"):
+        try:
+            run = world.objects.get(SwarmRun, ref)
+        except Refusal:
+            continue
+        if run and not run.spec.inline and not run.metadata.deletion_timestamp:
+            runs.append(run)
+    return sorted(runs, key=lambda run: run.order)
+
+
+def _report_last_run(swarm: Swarm, runs: list[SwarmRun]) -> None:
+    status, last = swarm.status, runs[-1] if runs else None
+    status.last_run = (
+        LastRun(name=last.name, phase=last.status.phase or "Pending", cost_usd=last.status.cost_usd) if last else None
+    )
+    if last and (ending := last.status.condition("Succeeded")):
+        status.set_condition(
+            "LastRunSucceeded", ending.status == "True", ending.reason, f"{last.name}: {ending.message}"
+        )
+    else:
+        status.clear_condition("LastRunSucceeded")
+
+
+async def _trim(swarm: Swarm, runs: list[SwarmRun], world: World) -> None:
+    own = [run for run in runs if any(owner["uid"] == swarm.metadata.uid for owner in run.metadata.owner_references)]
+    for run in [run for run in own if run.is_finished][: -swarm.spec.history_limit]:
+        await world.kube.delete(run.ref, run.metadata.uid)
+
+
+CONTROLLER = Controller(Swarm, reconcile)

@@ -1,0 +1,186 @@
+"""A SwarmRun becomes a sealed grant, a key of its own and a workflow, whose progress shows in its status.
+
+How far a run has come is read from the object store and Temporal, never from its status.
+"""
+
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+
+from godotz.api import Swarm, SwarmRun
+from godotz.api.base import Metadata, Ref
+from godotz.api.names import SPEC_DIGEST, SWARM
+from godotz.api.swarm import Phase, SwarmSpec
+from godotz.api.swarmrun import AgentProgress, run_id
+from godotz.api.values import timestamp
+from godotz.controllers.admission import admit, require
+from godotz.controllers.virtualkey import key_id
+from godotz.controllers.world import Controller, Ready, World
+from godotz.errors import Refusal, Waiting
+from godotz.gateway.ledger import Account
+from godotz.gateway.prices import to_nano, to_usd
+from godotz.gateway.registry import RunAllowance, hash_token
+from godotz.swarm.engine import Execution
+from godotz.swarm.grant import Grant, run_token, spec_digest
+from godotz.swarm.store import Result
+
+_POLL_SECONDS = 0.5
+# The workflow times itself out. This much later the operator steps in, for a run that no worker took.
+_GRACE = timedelta(seconds=10)
+_UNFINISHED = {"Pending": "Skipped", "Running": "Cancelled"}
+
+
+async def reconcile(run: SwarmRun, world: World) -> Ready:
+    if run.metadata.labels.get(SWARM) != run.spec.swarm:
+        await world.objects.written(world.kube.merge(run.ref, {"metadata": {"labels": {SWARM: run.spec.swarm}}}))
+    files = world.store.run(run.id)
+    if (result := await files.result()) is None:
+        run.status.clear_condition("Succeeded")
+        if isinstance(outcome := await _advance(run, world), Ready):
+            world.recheck_in(_POLL_SECONDS)
+            return outcome
+        await files.put_result(result := outcome)
+    if not result.is_settled:
+        await withdraw(run.metadata, world)
+        await files.put_result(result := await _with_cost(result, run, world))
+    _report(run, result)
+    return Ready(result.phase, result.message)
+
+
+async def withdraw(metadata: Metadata, world: World) -> None:
+    token = run_token(world.seal, run_id(metadata))
+    try:
+        await world.engine.cancel(run_id(metadata))
+    finally:
+        await world.registry.revoke(token)  # spending stops whether or not Temporal is there
+    await world.replays.forget(hash_token(token))
+
+
+async def finalize(metadata: Metadata, world: World) -> None:
+    await withdraw(metadata, world)
+    await world.ledger.forget(*_accounts(run_id(metadata)))
+    await world.store.run(run_id(metadata)).delete()
+
+
+async def _advance(run: SwarmRun, world: World) -> Ready | Result:
+    files = world.store.run(run.id)
+    # Stopping needs no signature, so this reads the run as applied.
+    is_cancelled = (world.objects.raw(run.ref) or {}).get("spec", {}).get("cancel")
+    if (grant := await files.grant(world.seal)) is None:
+        run.status.phase = "Pending"
+        if is_cancelled:
+            return _ending(None, None, "Cancelled", "Cancelled", "It was cancelled before it started.")
+        if successor := _successor(run, world):
+            return _ending(None, None, "Cancelled", "Superseded", f"{successor} changed before this run could start.")
+        await files.put_grant(grant := _grant(run, world), world.seal)
+
+    if is_cancelled:
+        await world.registry.revoke(grant.token)
+    execution = await world.engine.describe(run.id)
+    if is_cancelled and not (execution and execution.phase == "Succeeded"):
+        return _ending(grant, execution, "Cancelled", "Cancelled", "It was cancelled.")
+    if execution and execution.phase != "Running":
+        return _ending(grant, execution, execution.phase, execution.reason, execution.message)
+    if datetime.now(UTC) > grant.deadline + _GRACE:
+        message = (
+            f"The run did not end within {grant.seconds} s. Check that a worker is running, or raise budget.seconds."
+        )
+        return _ending(grant, execution, "Failed", "TimedOut", message)
+    if execution is None:
+        aliases = sorted({step.alias for step in grant.steps.values()})
+        allowance = RunAllowance(id=run.id, nano_usd=grant.nano_usd, tokens=grant.tokens, models=aliases)
+        await world.registry.admit_run(grant.token, grant.key_id, allowance, until=grant.deadline + 2 * _GRACE)
+        await world.engine.start(run.id)
+    return await _report_progress(run, grant, execution, world)
+
+
+def _successor(run: SwarmRun, world: World) -> Ref | None:
+    """A run that a change started is for that very spec. The next change has a run of its own."""
+    ref, wanted = Ref("Swarm", run.namespace, run.spec.swarm), run.metadata.annotations.get(SPEC_DIGEST)
+    swarm = world.policy.in_force(Swarm, ref)
+    return ref if wanted and swarm and spec_digest(swarm.spec) != wanted else None
+
+
+def _spec_to_run(run: SwarmRun, world: World) -> SwarmSpec:
+    if run.spec.inline is None:
+        ref = Ref("Swarm", run.namespace, run.spec.swarm)
+        # Not through its readiness: admitting the spec here gives the cause itself, and with the same reason.
+        return (world.policy.in_force(Swarm, ref) or require(Swarm, ref, "swarm", world)).spec
+    if world.policy.must_be_signed("Swarm"):
+        raise Refusal(
+            "Blocked", "inline: the SecurityGate wants Swarms signed. Sign and apply it, then run it by name."
+        )
+    return run.spec.inline
+
+
+def _grant(run: SwarmRun, world: World) -> Grant:
+    spec = _spec_to_run(run, world)
+    admitted = admit(spec, run.spec.swarm, run.namespace, world)
+    suspended = [Ref("Swarm", run.namespace, run.spec.swarm)] if spec.suspend else admitted.suspended
+    if suspended:
+        raise Waiting("Suspended", f"{suspended[0]} is suspended. Clear its spec.suspend to let this run start.")
+    return Grant(
+        spec_digest=spec_digest(spec),
+        input=(spec.input or {}) | (run.spec.input or {}),
+        steps=admitted.steps,
+        key_id=key_id(admitted.key.metadata),
+        token=run_token(world.seal, run.id),
+        nano_usd=to_nano(spec.budget.usd),
+        tokens=spec.budget.tokens,
+        seconds=spec.budget.seconds,
+        issued_at=datetime.now(UTC),
+    )
+
+
+def _agents(grant: Grant | None, execution: Execution | None) -> list[AgentProgress]:
+    if execution and execution.progress.agents:
+        return [AgentProgress.model_validate(asdict(state)) for state in execution.progress.agents]
+    return [AgentProgress(id=agent) for agent in grant.steps] if grant else []
+
+
+def _ending(grant: Grant | None, execution: Execution | None, phase: Phase, reason: str, message: str) -> Result:
+    agents = _agents(grant, execution)
+    return Result(
+        phase=phase,
+        reason=reason,
+        message=message,
+        agents=[agent.model_copy(update={"phase": _UNFINISHED.get(agent.phase, agent.phase)}) for agent in agents],
+        spec_digest=grant.spec_digest if grant else None,
+        started_at=grant.issued_at if grant else None,
+        finished_at=(execution.closed_at if execution else None) or datetime.now(UTC),
+    )
+
+
+def _accounts(run: str) -> tuple[Account, Account]:
+    return Account("run", run), Account("run-tokens", run)
+
+
+async def _with_cost(result: Result, run: SwarmRun, world: World) -> Result:
+    money, tokens = [await world.ledger.balance(account) for account in _accounts(run.id)]
+    if tokens.held:
+        world.recheck_in(4 * _POLL_SECONDS)
+    return result.model_copy(
+        update={"cost_usd": to_usd(money.settled), "tokens": tokens.settled, "is_settled": not tokens.held}
+    )
+
+
+async def _report_progress(run: SwarmRun, grant: Grant, execution: Execution | None, world: World) -> Ready:
+    status = run.status
+    money, tokens = [await world.ledger.balance(account) for account in _accounts(run.id)]
+    status.phase, status.cost_usd, status.tokens = "Running", to_usd(money.settled), tokens.settled
+    status.spec_digest, status.workflow_id, status.agents = grant.spec_digest, run.id, _agents(grant, execution)
+    status.started_at, status.finished_at = timestamp(grant.issued_at), None
+    working = [agent.id for agent in status.agents if agent.phase == "Running"]
+    return Ready("Running", f"At work: {', '.join(working)}." if working else "Waiting for a worker.")
+
+
+def _report(run: SwarmRun, result: Result) -> None:
+    status = run.status
+    status.phase, status.cost_usd, status.tokens = result.phase, result.cost_usd, result.tokens
+    status.spec_digest, status.agents = result.spec_digest, result.agents
+    status.workflow_id = run.id if result.started_at else None
+    status.started_at = timestamp(result.started_at) if result.started_at else None
+    status.finished_at = timestamp(result.finished_at)
+    status.set_condition("Succeeded", result.phase == "Succeeded", result.reason, result.message)
+
+
+CONTROLLER = Controller(SwarmRun, reconcile, withdraw=withdraw, finalize=finalize)

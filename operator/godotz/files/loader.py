@@ -1,0 +1,227 @@
+"""From files to manifests: picks ours out, checks them, and inlines their prompts."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from godotz.api import KINDS, Resource, Swarm, SwarmRun
+from godotz.api.base import Model, Ref
+from godotz.api.findings import FieldPath, Finding, explain, spell
+from godotz.api.names import API_VERSION, DEFAULT_NAMESPACE, GROUP
+from godotz.api.swarm import SwarmSpec, is_prompt_path
+from godotz.api.values import Json
+from godotz.errors import Refusal, count, nearest, suggest
+from godotz.files.documents import Document, Node, Problem, Text, Unreadable, parse
+from godotz.files.envelope import ConfigMapFile, Envelope
+from godotz.files.tree import Tree
+from godotz.swarm import graph
+
+M = TypeVar("M", bound=Model)
+_MAX_PROBLEMS_SHOWN = 20
+
+
+@dataclass
+class Manifest:
+    file: str
+    node: Node
+    is_bare: bool = False
+    """A swarm file without apiVersion, kind and metadata: all of it is the spec."""
+    data: Json = field(default_factory=dict)
+    """As it goes to the cluster."""
+    resource: Resource | None = None
+    """None for a ConfigMap."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.data)
+
+    @property
+    def origin(self) -> str:
+        return f"{self.file}:{self.node.line}"
+
+    def problem(self, path: FieldPath, message: str) -> Problem:
+        """At a path from the top of the manifest."""
+        if self.is_bare:
+            path = path[1:]  # metadata.name is the file's name field, too
+        shown = path[1:] if path[:1] == ("spec",) and path[1:] else path
+        return Problem(self.file, self.node.line_of(path), f"{spell(shown)}: {message}" if shown else message)
+
+    def problems(self, findings: Iterable[Finding], under: FieldPath = ("spec",)) -> list[Problem]:
+        return [self.problem((*under, *finding.path), finding.message) for finding in findings]
+
+
+@dataclass
+class Loaded:
+    manifests: list[Manifest] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def valid(self) -> list[Manifest]:
+        if not self.problems:
+            return self.manifests
+        lines = [str(problem) for problem in self.problems[:_MAX_PROBLEMS_SHOWN]]
+        if more := len(self.problems) - len(lines):
+            lines.append(f"and {count(more, 'more problem')}")
+        raise Refusal("InvalidManifest", "\n".join(lines))
+
+
+class _Invalid(Exception):
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = problems
+
+
+def load(tree: Tree, paths: Iterable[str], namespace: str = DEFAULT_NAMESPACE) -> Loaded:
+    """`namespace` is for the namespaced objects that name none."""
+    loader = _Loader(tree, namespace)
+    for path in paths:
+        loader.add_path(path)
+    return loader.loaded
+
+
+class _Loader:
+    def __init__(self, tree: Tree, namespace: str) -> None:
+        self._tree = tree
+        self._namespace = namespace
+        self._files: set[str] = set()
+        self._seen: dict[Ref, Manifest] = {}
+        self.loaded = Loaded()
+
+    def add_path(self, path: str) -> None:
+        try:
+            files = self._tree.manifests(path)
+        except Unreadable as error:
+            self.loaded.problems.append(Problem(path, error.line, error.message))
+            return
+        for file in files:
+            if posixpath.normpath(file) not in self._files:
+                self._files.add(posixpath.normpath(file))
+                self._add_file(file)
+
+    def _add_file(self, file: str) -> None:
+        raw = b""
+        try:
+            raw = self._tree.read(file)
+            documents = parse(Text.decode(raw).content)
+        except Unreadable as error:
+            # Skipping a broken file could prune its objects. Only JSON is too often someone else's dialect.
+            if not (raw and file.endswith(".json") and GROUP.encode() not in raw and b'"agents"' not in raw):
+                self.loaded.problems.append(Problem(file, error.line, error.message))
+            return
+        for document in documents:
+            self._add_document(file, document)
+
+    def _add_document(self, file: str, document: Document) -> None:
+        ours = []
+        for node in _objects(document.root):
+            data = node.data()
+            if _is_ours(data) or _is_bare_swarm(data):
+                ours.append((Manifest(file, node, is_bare=not _is_ours(data)), data))
+            elif "apiVersion" in data and data.get("kind") not in (None, "Kustomization"):
+                message = f"{data['kind']} is left out: godotz applies only its own kinds and ConfigMaps"
+                self.loaded.warnings.append(Problem(file, node.line, message))
+        if not ours:
+            return
+        self.loaded.warnings += [Problem(file, *warning) for warning in document.warnings]
+        self.loaded.problems += [Problem(file, *fault) for fault in document.faults]
+        for manifest, data in [] if document.faults else ours:
+            try:
+                self._add(manifest, _wrap(file, data) if manifest.is_bare else data)
+            except _Invalid as invalid:
+                self.loaded.problems += sorted(set(invalid.problems))
+
+    def _add(self, manifest: Manifest, data: Json) -> None:
+        if data.get("kind") == "ConfigMap":
+            manifest.data = _parse(ConfigMapFile, data, manifest).as_written()
+            manifest.data["metadata"].setdefault("namespace", self._namespace)
+        else:
+            self._read_resource(manifest, data)
+        if (first := self._seen.setdefault(manifest.ref, manifest)) is not manifest:
+            message = f"{manifest.ref} is already defined at {first.origin}; rename or remove one"
+            raise _Invalid(manifest.problem(("metadata", "name"), message))
+        self.loaded.manifests.append(manifest)
+
+    def _read_resource(self, manifest: Manifest, data: Json) -> None:
+        envelope = _parse(Envelope, data, manifest)
+        if envelope.api_version != API_VERSION:
+            raise _Invalid(
+                manifest.problem(("apiVersion",), f"'{envelope.api_version}' is unknown; write {API_VERSION}")
+            )
+        if (kind := KINDS.get(envelope.kind)) is None:
+            raise _Invalid(manifest.problem(("kind",), f"no kind '{envelope.kind}'; {suggest(envelope.kind, KINDS)}"))
+        if len(envelope.metadata.name) > kind.max_name_length:
+            message = f"a {envelope.kind}'s name has at most {kind.max_name_length} characters; shorten it"
+            raise _Invalid(manifest.problem(("metadata", "name"), message))
+
+        spec = _parse(kind.spec_type(), envelope.spec, manifest, ("spec",))
+        # kubectl ignores a namespace on a cluster-scoped kind, and kustomize adds one.
+        envelope.metadata.namespace = (envelope.metadata.namespace or self._namespace) if kind.namespaced else None
+        manifest.data = envelope.as_written()
+        manifest.resource = resource = kind.parse(manifest.data | {"spec": spec})
+        if isinstance(resource, Swarm):
+            self._complete_swarm(manifest, resource.spec, resource.name, ("spec",))
+        elif isinstance(resource, SwarmRun) and resource.spec.inline:
+            self._complete_swarm(manifest, resource.spec.inline, resource.spec.swarm, ("spec", "inline"))
+        manifest.data["spec"] = resource.spec.as_written()
+
+    def _complete_swarm(self, manifest: Manifest, spec: SwarmSpec, name: str, under: FieldPath) -> None:
+        findings = list(graph.findings(spec, name))
+        for index, agent in enumerate(spec.agents):
+            if agent.prompt and is_prompt_path(agent.prompt):
+                path = posixpath.normpath(posixpath.join(posixpath.dirname(manifest.file), agent.prompt.strip()))
+                try:
+                    agent.prompt = self._prompt(agent.prompt, path)
+                except Unreadable as error:
+                    findings.append(Finding(("agents", index, "prompt"), "PromptNotFound", f"{path}: {error.message}"))
+        if findings:
+            raise _Invalid(*manifest.problems(findings, under))
+
+    def _prompt(self, written: str, path: str) -> str:
+        if written.strip().startswith("/"):
+            raise Unreadable(0, "a prompt's path starts at the YAML file's folder; remove the leading '/'")
+        # Line ends depend on who checked the file out, and the text is signed.
+        text = Text.decode(self._tree.read(path)).content.replace("\r\n", "\n")
+        if not text.strip() or is_prompt_path(text):
+            raise Unreadable(0, "holds no prompt; write one, or remove the field to get the role's own")
+        return text
+
+
+def _parse(model: type[M], data: Json, manifest: Manifest, under: FieldPath = ()) -> M:
+    try:
+        return model.parse(data)
+    except ValidationError as error:
+        raise _Invalid(*manifest.problems(explain(model, error), under)) from None
+
+
+def _objects(node: Node) -> Iterator[Node]:
+    """The mapping itself, or the items of a `List`."""
+    kind, items = node.child("kind"), node.child("items")
+    if kind and str(kind.value).endswith("List") and items and isinstance(items.value, list):
+        for item in items.value:
+            yield from _objects(item)
+    elif isinstance(node.value, dict):
+        yield node
+
+
+def _is_ours(data: Json) -> bool:
+    """Also with a slip in apiVersion or kind: skipping the object would get it pruned."""
+    group, kind = str(data.get("apiVersion") or "").partition("/")[0], str(data.get("kind"))
+    if kind == "ConfigMap" or "godotz" in group.lower():
+        return True
+    return kind in KINDS and ("." not in group or nearest(group.removesuffix(".ai"), ["godotz"]) is not None)
+
+
+def _is_bare_swarm(data: Json) -> bool:
+    if "apiVersion" in data or "kind" in data:
+        return False
+    agents = data.get(nearest("agents", data) or "")
+    if isinstance(agents, list) and any(isinstance(agent, dict) and "id" in agent for agent in agents):
+        return True
+    return "agents" in data and "name" in data and str(data.get("version")) == "1"
+
+
+def _wrap(file: str, spec: Json) -> Json:
+    name = spec.get("name") or posixpath.basename(file).partition(".")[0].lower().replace("_", "-")
+    return {"apiVersion": API_VERSION, "kind": "Swarm", "metadata": {"name": name}, "spec": spec}

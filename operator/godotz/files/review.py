@@ -1,0 +1,59 @@
+"""The checks that need more than one manifest, or the price list. In a cluster, each object's status has them."""
+
+from collections.abc import Iterable, Iterator
+
+from godotz.api import ModelRoute, Swarm
+from godotz.api.names import SIGNATURES
+from godotz.errors import Refusal, nearest
+from godotz.files.documents import Problem
+from godotz.files.loader import Loaded, Manifest
+from godotz.gateway.catalog import Catalog
+from godotz.gateway.routes import upstream_of
+from godotz.swarm import separation
+from godotz.trust.records import ALWAYS_SIGNED
+
+
+def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = ()) -> None:
+    """Adds to the problems and warnings. A route in the files replaces the applied one of its name."""
+    routes = {route.name: route for route in applied_routes}
+    routes |= {m.resource.name: m.resource for m in loaded.manifests if isinstance(m.resource, ModelRoute)}
+    catalog = Catalog(routes.values())
+    for manifest in loaded.manifests:
+        resource = manifest.resource
+        if isinstance(resource, ModelRoute):
+            loaded.problems += _route_problems(manifest, resource, catalog)
+        elif isinstance(resource, Swarm):
+            loaded.problems += manifest.problems(separation.findings(resource.spec, catalog))
+            loaded.warnings += _likely_slips(manifest, resource, catalog, loaded)
+        elif resource and resource.ref.kind in ALWAYS_SIGNED and SIGNATURES not in resource.metadata.annotations:
+            message = (
+                f"{resource.ref} is not signed, so it will have no effect. Run: omc sign {manifest.file} --key KEY"
+            )
+            loaded.warnings.append(manifest.problem((), message))
+
+
+def _route_problems(manifest: Manifest, route: ModelRoute, catalog: Catalog[ModelRoute]) -> Iterator[Problem]:
+    if (holder := catalog.by_alias[route.alias]) is not route:
+        yield manifest.problem(("spec", "alias"), f"{holder.ref} also claims {route.alias}; choose another")
+    for index, deployment in enumerate(route.spec.deployments):
+        try:
+            upstream_of(deployment)
+        except Refusal as refusal:
+            yield manifest.problem(("spec", "deployments", index), refusal.message)
+
+
+def _likely_slips(manifest: Manifest, swarm: Swarm, catalog: Catalog[ModelRoute], loaded: Loaded) -> Iterator[Problem]:
+    """Only warnings, since what is not in these files may be in the cluster."""
+    for index, agent in enumerate(swarm.spec.agents):
+        model = swarm.spec.model_of(agent)
+        if not catalog.resolve(model) and (similar := nearest(model, catalog.by_alias)):
+            yield manifest.problem(
+                ("spec", "agents", index, "model"), f"no route here serves '{model}'; did you mean '{similar}'?"
+            )
+    for field, kind, name in (
+        ("virtualKey", "VirtualKey", swarm.spec.virtual_key),
+        ("sandbox", "Sandbox", swarm.spec.sandbox),
+    ):
+        names = [other.ref.name for other in loaded.manifests if other.ref.kind == kind]
+        if name and name not in names and (similar := nearest(name, names)):
+            yield manifest.problem(("spec", field), f"no {kind} '{name}' here; did you mean '{similar}'?")

@@ -1,0 +1,45 @@
+"""Which route answers to a name. The gateway, the operator and `omc validate` all ask here."""
+
+from collections.abc import Iterable
+from typing import Generic, Protocol, TypeVar
+
+
+class Routable(Protocol):
+    @property
+    def alias(self) -> str: ...
+    @property
+    def models(self) -> list[str]: ...
+    @property
+    def fallbacks(self) -> list[str]: ...
+    @property
+    def seniority(self) -> tuple[str, str]: ...
+
+
+R = TypeVar("R", bound=Routable)
+
+
+class Catalog(Generic[R]):
+    def __init__(self, routes: Iterable[R]) -> None:
+        self.by_alias: dict[str, R] = {}
+        for route in sorted(routes, key=lambda route: route.seniority):
+            self.by_alias.setdefault(route.alias, route)
+
+    def resolve(self, name: str) -> R | None:
+        """By alias, or else the route that serves a model of that name: the narrowest, then the oldest."""
+        if route := self.by_alias.get(name):
+            return route
+        serving = [
+            route
+            for route in self.by_alias.values()
+            if any(model == name or model.endswith(f"/{name}") for model in route.models)
+        ]
+        return min(serving, key=lambda route: len(set(route.models)), default=None)
+
+    def with_fallbacks(self, route: R) -> list[R]:
+        """Every route that may answer in its place, in the order of trying. Fallbacks may form a loop."""
+        chain = [route]
+        for current in chain:
+            for fallback in map(self.resolve, current.fallbacks):
+                if fallback is not None and not any(fallback is known for known in chain):
+                    chain.append(fallback)
+        return chain

@@ -1,0 +1,81 @@
+-- The ledger's three operations, each atomic over all the accounts of a request.
+--
+-- KEYS holds two keys per account: a hash with the total charged in each calendar period (and, under
+-- "<period>:start", when that period began), and a sorted set of open holds by deadline. A reservation
+-- is charged at once and refunded on settling, so whatever a crash leaves behind errs against the spender.
+-- Amounts travel as decimal strings, because Lua would print a large number with an exponent.
+
+local request = cjson.decode(ARGV[1])
+
+local function charged(totals, period)
+  local stored = redis.call('HMGET', totals, period, period .. ':start')
+  if not stored[1] or tonumber(stored[2]) < request.starts[period] then return 0 end
+  return tonumber(stored[1])
+end
+
+local function held(holds, period)
+  local sum = 0
+  for _, hold in ipairs(redis.call('ZRANGEBYSCORE', holds, request.now, '+inf')) do
+    local at, amount = string.match(hold, ':(%d+):(%d+)$')
+    if tonumber(at) >= request.starts[period] then sum = sum + tonumber(amount) end
+  end
+  return sum
+end
+
+local function read()
+  local period = request.accounts[1].period
+  local open = held(KEYS[2], period)
+  return {charged(KEYS[1], period) - open, open}
+end
+
+local function reserve()
+  local contended = nil
+  for i, account in ipairs(request.accounts) do
+    local total, amount = charged(KEYS[2 * i - 1], account.period), tonumber(account.amount)
+    local ceiling = tonumber(account.ceiling)
+    if ceiling and total + amount > ceiling then
+      local settled = total - held(KEYS[2 * i], account.period)
+      if settled + amount > ceiling then return {'spent', i, settled} end
+      contended = {'contended', i, settled}
+    end
+  end
+  if contended then return contended end
+
+  for i, account in ipairs(request.accounts) do
+    local totals, holds = KEYS[2 * i - 1], KEYS[2 * i]
+    local stored = redis.call('HGETALL', totals)
+    local fields = {}
+    for j = 1, #stored, 2 do fields[stored[j]] = tonumber(stored[j + 1]) end
+    -- Every period is kept, so that editing a budget's period forgets nothing. None ever rolls back.
+    local update = {}
+    for period, start in pairs(request.starts) do
+      local known = fields[period .. ':start'] or -1
+      local total = (known >= start and fields[period] or 0) + tonumber(account.amount)
+      for _, value in ipairs({period, string.format('%.0f', total), period .. ':start', math.max(known, start)}) do
+        update[#update + 1] = value
+      end
+    end
+    redis.call('HSET', totals, unpack(update))
+    redis.call('ZREMRANGEBYSCORE', holds, '-inf', '(' .. request.now)
+    redis.call('ZADD', holds, request.deadline, request.hold .. ':' .. account.amount)
+  end
+  return {'reserved', 0, 0}
+end
+
+local function settle()
+  for i, account in ipairs(request.accounts) do
+    local totals = KEYS[2 * i - 1]
+    -- Only once, and only in the periods that the reservation was charged to.
+    if redis.call('ZREM', KEYS[2 * i], request.hold .. ':' .. account.amount) == 1 then
+      for period, start in pairs(request.starts) do
+        if tonumber(redis.call('HGET', totals, period .. ':start')) == start then
+          redis.call('HINCRBY', totals, period, account.correction)
+        end
+      end
+    end
+  end
+  redis.call('PUBLISH', request.channel, request.accounts[1].name)
+  return {}
+end
+
+return ({read = read, reserve = reserve, settle = settle})[request.operation]()

@@ -1,0 +1,129 @@
+"""The ledger: reserves an upper bound before each attempt, and settles afterwards. See `ledger.lua`."""
+
+import json
+import uuid
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from typing import Any, Literal, NamedTuple, Self
+
+from redis.asyncio import Redis
+
+from godotz.api.base import Budget
+from godotz.api.values import Json, Period
+from godotz.gateway.periods import PERIODS, period_start
+from godotz.gateway.prices import to_nano
+from godotz.gateway.redis_layout import redis_key
+from godotz.stored import Stored
+
+_SETTLED_CHANNEL = redis_key("settled")
+_LIFE = "life"
+
+
+class Limit(Stored):
+    ceiling: int
+    period: Period | None = None
+
+    @classmethod
+    def of(cls, budget: Budget) -> Self:
+        return cls(ceiling=to_nano(budget.usd), period=budget.period)
+
+
+class Usage(NamedTuple):
+    nano_usd: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Account:
+    kind: Literal["key", "namespace", "run", "run-tokens"]
+    owner: str
+    limit: Limit | None = None
+    """Without one, spend is still counted, for a limit that comes later."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}:{self.owner}"
+
+    def share(self, usage: Usage) -> int:
+        return usage.tokens if self.kind == "run-tokens" else usage.nano_usd
+
+
+class Balance(NamedTuple):
+    settled: int
+    held: int
+
+
+@dataclass(frozen=True)
+class Hold:
+    id: str
+    at: datetime
+    accounts: Sequence[Account]
+    bound: Usage
+
+
+@dataclass(frozen=True)
+class NoRoom:
+    account: Account
+    settled: int
+    bound: Usage
+    only_holds: bool
+    """Whether the request might fit once the open reservations are settled."""
+
+
+class Ledger:
+    def __init__(self, redis: Redis, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
+        self._redis = redis
+        self._clock = clock
+        self._script = redis.register_script(files(__package__).joinpath("ledger.lua").read_text())
+
+    async def reserve(self, accounts: Sequence[Account], bound: Usage, lifetime: timedelta) -> Hold | NoRoom:
+        """A hold that is not settled within its lifetime stays charged in full."""
+        now = self._clock()
+        hold = Hold(f"{uuid.uuid4().hex}:{int(now.timestamp())}", now, accounts, bound)
+        verdict, index, settled = await self._run(
+            "reserve", accounts, now, bound, bound, hold=hold.id, deadline=int((now + lifetime).timestamp())
+        )
+        if verdict == b"reserved":
+            return hold
+        return NoRoom(accounts[index - 1], settled, bound, only_holds=verdict == b"contended")
+
+    async def settle(self, hold: Hold, used: Usage) -> None:
+        await self._run("settle", hold.accounts, hold.at, hold.bound, used, hold=hold.id, channel=_SETTLED_CHANNEL)
+
+    async def balance(self, account: Account) -> Balance:
+        return Balance(*await self._run("read", [account], self._clock(), Usage(0, 0), Usage(0, 0)))
+
+    async def forget(self, *accounts: Account) -> None:
+        await self._redis.delete(*(key for account in accounts for key in _keys(account)))
+
+    async def settled_keys(self) -> AsyncIterator[str | None]:
+        """The id of each key whose spend changes. None comes first, once nothing more can be missed."""
+        async with self._redis.pubsub() as subscription:
+            await subscription.subscribe(_SETTLED_CHANNEL)
+            while True:
+                if message := await subscription.get_message(timeout=30):
+                    yield message["data"].decode().removeprefix("key:") if message["type"] == "message" else None
+
+    async def _run(
+        self, operation: str, accounts: Sequence[Account], now: datetime, bound: Usage, used: Usage, **extra: Any
+    ) -> Any:
+        entries: list[Json] = [
+            {
+                "name": account.name,
+                "period": (account.limit and account.limit.period) or _LIFE,
+                "ceiling": str(account.limit.ceiling) if account.limit else "none",
+                "amount": str(account.share(bound)),
+                "correction": str(account.share(used) - account.share(bound)),
+            }
+            for account in accounts
+        ]
+        starts = {_LIFE: 0} | {period: int(period_start(period, now).timestamp()) for period in PERIODS}
+        request = {"operation": operation, "accounts": entries, "now": int(now.timestamp()), "starts": starts}
+        keys = [key for account in accounts for key in _keys(account)]
+        return await self._script(keys, [json.dumps(request | extra)])
+
+
+def _keys(account: Account) -> tuple[str, str]:
+    return redis_key("totals", account.name), redis_key("holds", account.name)

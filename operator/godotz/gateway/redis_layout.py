@@ -1,0 +1,19 @@
+"""How godotz connects to Redis and names its keys there."""
+
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+_PREFIX = "godotz:v1"
+
+
+def redis_key(*parts: str) -> str:
+    return ":".join([_PREFIX, *parts])
+
+
+def connect(url: str) -> Redis:
+    # No retries: a reservation whose answer was lost would be charged twice.
+    pool = BlockingConnectionPool.from_url(
+        url, max_connections=64, socket_timeout=10, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
+    )
+    return Redis.from_pool(pool)

@@ -1,0 +1,61 @@
+"""What the gateway answers, and its refusals in OpenAI's error format."""
+
+import json
+from datetime import UTC, datetime
+
+from godotz.api.values import dollars, timestamp
+from godotz.gateway.ledger import NoRoom
+from godotz.gateway.periods import period_end
+from godotz.gateway.prices import to_usd
+from godotz.stored import Stored
+
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_HOLDERS = {
+    "key": ("VirtualKey '{owner}'", "Raise its spec.budget.usd"),
+    "namespace": ("The quota of namespace '{owner}'", "Raise it in the SecurityGate"),
+    "run": ("The run", "Raise the Swarm's budget.usd"),
+    "run-tokens": ("The run", "Raise the Swarm's budget.tokens"),
+}
+
+
+class Reply(Stored):
+    status: int
+    headers: dict[str, str]
+    body: str
+
+
+class Declined(Exception):
+    """A request that gets no completion. `retry` tells clients whether the same request could succeed."""
+
+    def __init__(self, status: int, code: str, message: str, *, retry: bool = False) -> None:
+        super().__init__(message)
+        self.status, self.code, self.message, self.retry = status, code, message, retry
+
+    @property
+    def reply(self) -> Reply:
+        kind = _ERROR_TYPES.get(self.status, "invalid_request_error" if self.status < 500 else "api_error")
+        error = {"message": self.message, "type": kind, "param": None, "code": self.code}
+        headers = {"x-should-retry": str(self.retry).lower()}
+        return Reply(status=self.status, headers=headers, body=json.dumps({"error": error}))
+
+
+def over_budget(no_room: NoRoom) -> Declined:
+    account = no_room.account
+    assert account.limit
+    holder, remedy = (text.format(owner=account.owner) for text in _HOLDERS[account.kind])
+    if no_room.only_holds:
+        message = f"{holder} has what is left of its budget reserved by requests in flight. Try again."
+        return Declined(429, "budget_contended", message, retry=True)
+
+    def shown(amount: int) -> str:
+        return f"{amount:,} tokens" if account.kind == "run-tokens" else dollars(to_usd(amount))
+
+    period = account.limit.period
+    wait = f", or wait until {timestamp(period_end(period, datetime.now(UTC)))}" if period else ""
+    return Declined(
+        429,
+        "budget_exceeded",
+        f"{holder} has {shown(max(account.limit.ceiling - no_room.settled, 0))} left of "
+        f"{shown(account.limit.ceiling)}, and this request may take up to {shown(account.share(no_room.bound))}. "
+        f"{remedy}, or lower max_tokens or the route's maxOutputTokens{wait}.",
+    )

@@ -1,0 +1,127 @@
+"""What a commit changes in the cluster. Plain data, computed with no I/O."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from godotz.api import KINDS, GitSource, Swarm
+from godotz.api.base import Ref
+from godotz.api.names import APPLIED_DIGEST, ORIGIN, SOURCE, SPEC_DIGEST, is_reserved_namespace
+from godotz.api.values import Json, digest
+from godotz.errors import Refusal
+from godotz.files.documents import Problem
+from godotz.files.loader import Loaded, Manifest
+from godotz.swarm.grant import spec_digest
+
+# What a source may write, in the order of writing. Prompts come before the Swarms that read them.
+APPLIED_KINDS = ("ConfigMap", *(kind for kind in KINDS if kind != "GitSource"))
+# Brakes that a person pulls with kubectl stay pulled, unless git has a word on them.
+_BRAKES = ("suspend", "cancel")
+
+
+@dataclass
+class Plan:
+    apply: list[Json] = field(default_factory=list)
+    prune: list[Json] = field(default_factory=list)
+
+
+def desired_objects(source: GitSource, loaded: Loaded) -> list[Json]:
+    """Raises `Refusal` unless every file is valid and within the source's reach."""
+    trespasses = [problem for manifest in loaded.manifests if (problem := _trespass(source, manifest))]
+    manifests = Loaded(loaded.manifests, [*loaded.problems, *trespasses]).valid()
+    if not manifests:
+        raise Refusal(
+            "NoManifests",
+            f"path: there is no manifest under '{source.spec.path}', so nothing is pruned either. Check spec.path.",
+        )
+    ordered = sorted(manifests, key=lambda manifest: APPLIED_KINDS.index(manifest.ref.kind))
+    return [_stamped(source, manifest) for manifest in ordered]
+
+
+def reaches(source: GitSource, ref: Ref) -> bool:
+    if source.spec.namespaces is not None:
+        return ref.namespace in source.spec.namespaces
+    return not is_reserved_namespace(ref.namespace)
+
+
+def _trespass(source: GitSource, manifest: Manifest) -> Problem | None:
+    ref = manifest.ref
+    if ref.kind not in APPLIED_KINDS:
+        message = f"only an administrator creates a {ref.kind}; apply it with kubectl, and move it out of spec.path"
+        return manifest.problem(("kind",), message)
+    if reaches(source, ref):
+        return None
+    if source.spec.namespaces is None:
+        return manifest.problem(("metadata", "namespace"), f"no source may write to '{ref.namespace}'; choose another")
+    confined = f"{source.ref} is confined to {', '.join(source.spec.namespaces)}"
+    if not ref.namespace:
+        return manifest.problem(("kind",), f"{confined}, and a {ref.kind} is cluster-scoped; ask an administrator")
+    return manifest.problem(("metadata", "namespace"), f"{confined}; set one of those in place of '{ref.namespace}'")
+
+
+def _stamped(source: GitSource, manifest: Manifest) -> Json:
+    metadata = manifest.data["metadata"]
+    stamps = {ORIGIN: manifest.origin, APPLIED_DIGEST: digest(manifest.data)}
+    if isinstance(manifest.resource, Swarm):
+        stamps[SPEC_DIGEST] = spec_digest(manifest.resource.spec)  # by which it knows a drifted spec, and runs none
+    return manifest.data | {
+        "metadata": metadata
+        | {
+            "labels": metadata.get("labels", {}) | {SOURCE: source.name},
+            "annotations": metadata.get("annotations", {}) | stamps,
+        }
+    }
+
+
+def plan(source: GitSource, desired: Iterable[Json], live: Mapping[Ref, Json], other_sources: set[str]) -> Plan:
+    """`live` has at least the desired objects that exist, and all that carry the source's label."""
+    result, wanted = Plan(), set()
+    for manifest in desired:
+        wanted.add(ref := Ref.of(manifest))
+        if existing := live.get(ref):
+            _check_claim(source, manifest, existing, other_sources)
+        if existing is None or not (_has_metadata(existing, manifest) and not drift(existing, manifest)):
+            result.apply.append(manifest)
+    if source.spec.prune:
+        result.prune = [
+            existing
+            for ref, existing in live.items()
+            if ref not in wanted and reaches(source, ref) and _was_applied_by(source, existing)
+        ]
+        result.prune.sort(key=lambda existing: -APPLIED_KINDS.index(existing["kind"]))
+    return result
+
+
+def drift(existing: Json, manifest: Json) -> Json:
+    """The fields to put back. An apply alone would leave in them what someone else has added."""
+    if manifest["kind"] == "ConfigMap":
+        wanted = {part: manifest.get(part, {}) for part in ("data", "binaryData")}
+    else:
+        brakes = {brake: True for brake in _BRAKES if existing["spec"].get(brake)}
+        wanted = {"spec": brakes | manifest["spec"]}
+    return {part: value for part, value in wanted.items() if existing.get(part, {}) != value}
+
+
+def _has_metadata(existing: Json, manifest: Json) -> bool:
+    return all(
+        manifest["metadata"][part].items() <= existing["metadata"].get(part, {}).items()
+        for part in ("labels", "annotations")
+    )
+
+
+def _was_applied_by(source: GitSource, existing: Json) -> bool:
+    metadata = existing["metadata"]
+    is_labelled = metadata.get("labels", {}).get(SOURCE) == source.name
+    return is_labelled and APPLIED_DIGEST in metadata.get("annotations", {}) and not metadata.get("deletionTimestamp")
+
+
+def _check_claim(source: GitSource, manifest: Json, existing: Json, other_sources: set[str]) -> None:
+    ref, origin = Ref.of(manifest), manifest["metadata"]["annotations"][ORIGIN]
+    owner = existing["metadata"].get("labels", {}).get(SOURCE)
+    if owner in other_sources:
+        raise Refusal(
+            "OwnedElsewhere", f"{origin}: {ref} belongs to GitSource '{owner}'. Remove it from one of the two."
+        )
+    if ref.kind == "ConfigMap" and APPLIED_DIGEST not in existing["metadata"].get("annotations", {}):
+        raise Refusal(
+            "OwnedElsewhere", f"{origin}: {ref} exists and is not ours. Rename it, or delete the one in the cluster."
+        )

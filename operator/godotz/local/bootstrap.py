@@ -1,0 +1,26 @@
+"""Prepares a cluster for the operator: the CRDs, the system namespace and an empty trust root."""
+
+import asyncio
+
+from godotz.api import KINDS, crd
+from godotz.api.base import Ref
+from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.api.values import Json
+from godotz.kube import Kube, new_object
+from godotz.trust.root import LOCAL_DOMAIN, TRUST_ROOT
+
+
+async def install(kubeconfig: str) -> None:
+    async with Kube.connect(kubeconfig) as kube, asyncio.timeout(60):
+        definitions = [await kube.apply(crd.definition(kind)) for kind in KINDS.values()]
+        await kube.apply(new_object(Ref("Namespace", "", SYSTEM_NAMESPACE)))
+        if await kube.get(TRUST_ROOT) is None:
+            await kube.create(new_object(TRUST_ROOT, data={"domain": LOCAL_DOMAIN, "allowed_signers": ""}))
+        for definition in definitions:
+            while not _is_established(await kube.get(Ref.of(definition)) or {}):  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+
+
+def _is_established(definition: Json) -> bool:
+    conditions = definition.get("status", {}).get("conditions") or []
+    return any(condition["type"] == "Established" and condition["status"] == "True" for condition in conditions)

@@ -1,0 +1,28 @@
+"""What must not be forged or lost with an object is kept in `godotz-system`, and never trusted from status."""
+
+from typing import Self
+
+from godotz.api.base import Ref
+from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.api.values import Json, short_hash
+from godotz.stored import Stored
+
+_DATA_KEY = "note.json"
+
+
+class Note(Stored):
+    """Something that the operator remembers about one object, in a ConfigMap."""
+
+    about: Ref
+
+    @classmethod
+    def location(cls, about: Ref) -> Ref:
+        name = f"{cls.__name__}-{about.kind}-{about.name[:40].replace('.', '-')}-{short_hash(list(about), 16)}"
+        return Ref("ConfigMap", SYSTEM_NAMESPACE, name.lower())
+
+    @classmethod
+    def read(cls, config_map: Json | None) -> Self | None:
+        return cls.load(config_map.get("data", {}).get(_DATA_KEY, "")) if config_map else None
+
+    def config_map_data(self) -> dict[str, str]:
+        return {_DATA_KEY: self.dump()}

@@ -1,0 +1,49 @@
+"""Where the backends are. Each setting is an environment variable, which `omc up` provides by itself."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+
+from godotz.errors import Refusal
+
+
+class Setting(StrEnum):
+    KUBECONFIG = "KUBECONFIG"
+    TEMPORAL_ADDRESS = "TEMPORAL_ADDRESS"
+    REDIS_URL = "REDIS_URL"
+    GATEWAY_URL = "OMP_GATEWAY_URL"
+    STORE_URL = "GODOTZ_STORE_URL"
+    SEAL_KEY_FILE = "GODOTZ_SEAL_KEY_FILE"
+
+    @property
+    def is_set(self) -> bool:
+        return bool(os.environ.get(self.value))
+
+    def require(self) -> str:
+        if value := os.environ.get(self.value):
+            return value
+        raise Refusal(
+            "NotConfigured",
+            f"{self.value} is not set. Start the embedded stack with `omc up --detach`, or set it to {_WANTED[self]}.",
+        )
+
+
+_WANTED = {
+    Setting.KUBECONFIG: "a kubeconfig file",
+    Setting.TEMPORAL_ADDRESS: "Temporal's host:port",
+    Setting.REDIS_URL: "the ledger's redis:// URL",
+    Setting.GATEWAY_URL: "the gateway's http:// URL",
+    Setting.STORE_URL: "the object store's file:// or s3:// URL",
+    Setting.SEAL_KEY_FILE: "a file with the secret that the operator and the workers share",
+}
+
+
+def temporal_namespace() -> str:
+    return os.environ.get("TEMPORAL_NAMESPACE") or "default"
+
+
+def cache_directory() -> Path:
+    """For what can be fetched again: programs, the demo's model, git mirrors."""
+    if chosen := os.environ.get("GODOTZ_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "godotz"

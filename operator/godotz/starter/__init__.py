@@ -1,0 +1,1 @@
+"""The repository that `omc init` writes."""

@@ -1,0 +1,82 @@
+"""The operator's side of Temporal: starts a run's workflow, looks at it and stops it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Self
+
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from godotz.api.swarm import Phase
+from godotz.errors import Unavailable
+from godotz.swarm import protocol
+from godotz.swarm.protocol import Progress, Start
+
+_RPC_TIMEOUT = timedelta(seconds=5)
+# How long a workflow task that a worker took with it to its death stays lost.
+_TASK_TIMEOUT = timedelta(seconds=5)
+_ENDINGS: dict[WorkflowExecutionStatus | None, tuple[Phase, str, str]] = {
+    WorkflowExecutionStatus.COMPLETED: ("Succeeded", "Succeeded", "Every agent finished."),
+    WorkflowExecutionStatus.FAILED: ("Failed", "Failed", "The workflow failed. Its history on Temporal says why."),
+    WorkflowExecutionStatus.CANCELED: ("Cancelled", "Cancelled", "The workflow was cancelled on Temporal."),
+    WorkflowExecutionStatus.TERMINATED: ("Cancelled", "Cancelled", "The workflow was terminated on Temporal."),
+}
+
+
+@dataclass(frozen=True)
+class Execution:
+    phase: Phase
+    reason: str
+    message: str
+    progress: Progress
+    closed_at: datetime | None
+
+
+class Engine:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    @classmethod
+    async def connect(cls, address: str, namespace: str) -> Self:
+        return cls(await Client.connect(address, namespace=namespace, lazy=True))
+
+    async def start(self, run_id: str) -> None:
+        with _reaching_temporal(), suppress(WorkflowAlreadyStartedError):
+            await self._client.start_workflow(
+                protocol.WORKFLOW,
+                Start(),
+                id=run_id,
+                task_queue=protocol.TASK_QUEUE,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                task_timeout=_TASK_TIMEOUT,
+                rpc_timeout=_RPC_TIMEOUT,
+            )
+
+    async def describe(self, run_id: str) -> Execution | None:
+        with _reaching_temporal(missing_is_fine=True):
+            described = await self._client.get_workflow_handle(run_id).describe(rpc_timeout=_RPC_TIMEOUT)
+            progress = await described.memo_value(protocol.PROGRESS_MEMO, Progress(), type_hint=Progress)
+            phase, reason, message = _ENDINGS.get(described.status, ("Running", "Running", ""))
+            return Execution(
+                phase, progress.reason or reason, progress.message or message, progress, described.close_time
+            )
+        return None
+
+    async def cancel(self, run_id: str) -> None:
+        with _reaching_temporal(missing_is_fine=True):
+            await self._client.get_workflow_handle(run_id).cancel(rpc_timeout=_RPC_TIMEOUT)
+
+
+@contextmanager
+def _reaching_temporal(missing_is_fine: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except (RPCError, RuntimeError) as error:  # the first connection fails with a RuntimeError
+        is_missing = isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND
+        # A missing Temporal namespace has the same code as a missing workflow.
+        if not (missing_is_fine and is_missing and not str(error).startswith("Namespace")):
+            raise Unavailable("TemporalUnavailable", f"Temporal did not answer: {str(error)[:200]}") from None

@@ -1,0 +1,53 @@
+"""What a model is told. The same task always yields the same messages, which a retry depends on."""
+
+import json
+import re
+from typing import Any
+
+from godotz.api.swarm import Role
+from godotz.api.values import Json
+from godotz.swarm.grant import Step
+
+_ROLE_PROMPTS: dict[Role, str] = {
+    "orchestrator": (
+        "You lead a team of agents. Given a goal, break it into independent pieces of work, each of which can be "
+        "done without seeing the others. Given the team's results, combine them into one answer to the goal."
+    ),
+    "worker": "You are one agent in a team. Do the work that you are given, completely, and reply with the result.",
+    "critic": (
+        "You review other agents' work. Look for errors and omissions against the goal. Reply with only this JSON: "
+        '{"score": <from 0 to 1>, "feedback": "<what must change>"}. From 0.7 the work is acceptable.'
+    ),
+    "arbiter": "You settle a disagreement between agents. Weigh both sides against the goal, decide, and say why.",
+    "verifier": "You check other agents' results for format and consistency. List each fault that you find.",
+}
+
+
+def opening(step: Step, run_input: Json, sections: list[tuple[str, str]]) -> list[Json]:
+    """`sections` are titles and texts: other agents' outputs, and the work item."""
+    parts = [f"{name}:\n{_fenced(as_text(value))}" for name, value in sorted(run_input.items())]
+    parts += [f"{title}:\n{_fenced(text)}" for title, text in sections]
+    if step.output.endswith(".json"):
+        shape = f" that matches this schema:\n{_fenced(as_text(step.output_schema))}" if step.output_schema else "."
+        parts.append(f"Your reply is saved as {step.output}. Reply with only JSON{shape}")
+    return [
+        {"role": "system", "content": step.prompt or _ROLE_PROMPTS[step.role]},
+        {"role": "user", "content": "\n\n".join(parts) or "Begin."},
+    ]
+
+
+def correction(reply: str, complaint: str) -> list[Json]:
+    return [
+        {"role": "assistant", "content": reply if reply.strip() else "(nothing)"},
+        {"role": "user", "content": f"{complaint} Reply again, with only the corrected result."},
+    ]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _fenced(text: str) -> str:
+    """In a fence that the text cannot close, so that one agent's output cannot pose as another section."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.strip()}\n{fence}"

@@ -1,0 +1,1 @@
+"""Human signatures: the trust root, what is signed, and which signed spec is in force."""

@@ -1,0 +1,37 @@
+"""A Secret goes only to the hosts that its owner listed, whatever address a pushed manifest names."""
+
+import base64
+from fnmatch import fnmatchcase
+
+from godotz.api.base import Ref
+from godotz.api.names import ALLOW_HOSTS
+from godotz.api.values import Json
+from godotz.errors import Refusal, suggest
+
+
+def secret_values(secret: Json) -> dict[str, bytes]:
+    return {key: base64.b64decode(value) for key, value in (secret.get("data") or {}).items()}
+
+
+def release(secret: Json, host: str) -> dict[str, bytes]:
+    ref = Ref.of(secret)
+    listed = (secret["metadata"].get("annotations") or {}).get(ALLOW_HOSTS, "")
+    patterns = [pattern.strip().lower() for pattern in listed.split(",") if pattern.strip()]
+    if not any(fnmatchcase(host.lower(), pattern) for pattern in patterns):
+        raise Refusal(
+            "HostNotAllowed",
+            f"{ref} may not be sent to {host}. If it should be, run: kubectl -n {ref.namespace} annotate secret "
+            f"{ref.name} --overwrite '{ALLOW_HOSTS}={','.join([*patterns, host])}'",
+        )
+    return secret_values(secret)
+
+
+def release_text(secret: Json, key: str, host: str) -> str:
+    """One value that is fit for a header."""
+    values = release(secret, host)
+    if key not in values:
+        raise Refusal("SecretKeyNotFound", f"{Ref.of(secret)} has no key '{key}'; {suggest(key, values, 'add it')}")
+    text = values[key].decode(errors="replace").strip()
+    if not (text and text.isascii() and text.isprintable()):
+        raise Refusal("InvalidSecret", f"'{key}' of {Ref.of(secret)} is not one line of ASCII text. Set it again.")
+    return text

@@ -1,0 +1,143 @@
+"""The trust root: who may sign, from the ConfigMap `godotz-system/godotz-trust`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Self
+
+from godotz.api.base import Ref
+from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.errors import Refusal
+from godotz.trust.sshsig import PublicKey
+
+TRUST_ROOT = Ref("ConfigMap", SYSTEM_NAMESPACE, "godotz-trust")
+LOCAL_DOMAIN = "local"
+
+_FIELD = re.compile(r'(?:[^\s"]|"[^"]*")+')
+_OPTION = re.compile(r'(?:[^,"]|"[^"]*")+')
+_KEY_TYPES = ("ssh-", "ecdsa-", "sk-")
+_TIME_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+
+@dataclass(frozen=True)
+class Signer:
+    """One line of `allowed_signers`, in the format of ssh-keygen(1)."""
+
+    principals: tuple[str, ...]
+    key: PublicKey
+    namespaces: str = "*"
+    valid_after: datetime | None = None
+    valid_before: datetime | None = None
+
+    @classmethod
+    def parse(cls, line: str) -> Self:
+        principals, *fields = _FIELD.findall(line)
+        options = {}
+        if fields and not fields[0].startswith(_KEY_TYPES):
+            for option in _OPTION.findall(fields.pop(0)):
+                name, _, value = option.partition("=")
+                options[name.lower()] = value.strip('"')
+        if unknown := options.keys() - {"namespaces", "valid-after", "valid-before"}:
+            raise ValueError(f"'{min(unknown)}' is not a supported option")
+        if len(fields) < 2:
+            raise ValueError("expected: name [options] key-type key")
+        return cls(
+            tuple(principals.strip('"').split(",")),
+            PublicKey.parse(fields[0], fields[1]),
+            options.get("namespaces", "*"),
+            *(_time(options[name]) if name in options else None for name in ("valid-after", "valid-before")),
+        )
+
+    @property
+    def name(self) -> str:
+        return self.principals[0]
+
+    def objection(self, namespace: str, now: datetime) -> str | None:
+        if not _matches(namespace, self.namespaces):
+            return f"may not sign in the namespace {namespace}"
+        if self.valid_after and now < self.valid_after:
+            return f"is not valid before {self.valid_after:%Y-%m-%d %H:%M:%S} UTC"
+        if self.valid_before and now.replace(microsecond=0) > self.valid_before:
+            return f"expired at {self.valid_before:%Y-%m-%d %H:%M:%S} UTC"
+        return None
+
+
+def _time(text: str) -> datetime:
+    """Local time unless it ends in Z, as in OpenSSH."""
+    digits = text.upper().removesuffix("Z")
+    if len(digits) not in _TIME_FORMATS:
+        raise ValueError(f"'{text}' is not a time; write YYYYMMDD[HHMM[SS]]Z")
+    moment = datetime.strptime(digits, _TIME_FORMATS[len(digits)])  # noqa: DTZ007
+    return moment.replace(tzinfo=UTC) if digits != text.upper() else moment.astimezone(UTC)
+
+
+def _matches(name: str, pattern_list: str) -> bool:
+    """OpenSSH's patterns: `*`, `?`, and `!` to rule out."""
+    matching = [
+        pattern
+        for pattern in pattern_list.split(",")
+        if re.fullmatch(re.escape(pattern.removeprefix("!")).replace(r"\*", ".*").replace(r"\?", "."), name)
+    ]
+    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
+
+
+@lru_cache(maxsize=8)
+def _parse_signers(text: str) -> tuple[tuple[Signer, ...], tuple[str, ...]]:
+    signers, ignored = [], []
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            try:
+                signers.append(Signer.parse(line))
+            except ValueError as error:
+                ignored.append(f"Line {number} of allowed_signers is ignored: {error}.")
+    return tuple(signers), tuple(ignored)
+
+
+@dataclass(frozen=True)
+class TrustRoot:
+    domain: str
+    signers: tuple[Signer, ...]
+    threshold: int = 1
+    require_touch: bool = False
+    ignored_lines: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, data: Mapping[str, str] | None) -> Self:
+        def unusable(why: str) -> Refusal:
+            return Refusal("NoTrustRoot", f"{TRUST_ROOT} {why}. Until then no signature counts.")
+
+        if data is None:
+            raise unusable("is missing; make it with `omc trust add NAME PUBKEY --domain DOMAIN`")
+        domain, threshold = data.get("domain", "").strip(), data.get("threshold", "1").strip()
+        require_touch = data.get("requireTouch", "false").strip().lower()
+        if not domain:
+            raise unusable("has no domain; set one that no other cluster uses")
+        if not re.fullmatch("[1-9][0-9]{0,2}", threshold):
+            raise unusable(f"has the threshold '{threshold}'; set a whole number from 1")
+        if require_touch not in ("true", "false"):
+            raise unusable(f"has requireTouch '{require_touch}'; set true or false")
+        signers, ignored = _parse_signers(data.get("allowed_signers", ""))
+        return cls(domain, signers, int(threshold), require_touch == "true", ignored)
+
+    def people(self, signers: Iterable[Signer]) -> list[str]:
+        """One name for each person. Lines that share a principal or a key are the same person's."""
+        names: dict[frozenset[object], str] = {}
+        for signer in signers:
+            marks: set[object] = {signer.key, *signer.principals}
+            while more := {
+                mark
+                for other in self.signers
+                if marks & {other.key, *other.principals}
+                for mark in (other.key, *other.principals)
+                if mark not in marks
+            }:
+                marks |= more
+            names.setdefault(frozenset(marks), signer.name)
+        return sorted(names.values())
+
+    def next_change(self, now: datetime) -> datetime | None:
+        """When a signer's validity next begins or ends."""
+        moments = (moment for signer in self.signers for moment in (signer.valid_after, signer.valid_before))
+        return min((moment for moment in moments if moment and moment >= now.replace(microsecond=0)), default=None)

@@ -1,0 +1,50 @@
+"""Seals what the operator hands to workers, under the secret that they share."""
+
+import hmac
+import os
+from pathlib import Path
+from typing import Self
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+
+from godotz.errors import Refusal
+
+_FORMAT = b"godotz-seal-1\n"
+_NONCE_BYTES = 12
+_MIN_SECRET_BYTES = 32
+
+
+class Seal:
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+        self._cipher = ChaCha20Poly1305(self.derive("seal"))
+
+    @classmethod
+    def from_file(cls, path: str) -> Self:
+        try:
+            secret = Path(path).read_bytes().strip()
+        except OSError as error:
+            raise Refusal("NotConfigured", f"The seal key {path} cannot be read: {error.strerror}.") from None
+        if len(secret) < _MIN_SECRET_BYTES:
+            raise Refusal("NotConfigured", f"The seal key {path} is too short. Make one with: openssl rand -hex 32")
+        return cls(secret)
+
+    def derive(self, purpose: str) -> bytes:
+        return hmac.digest(self._secret, purpose.encode(), "sha256")
+
+    def close(self, content: str, purpose: str) -> bytes:
+        """It opens only for the same purpose, so one run's grant is of no use to another."""
+        nonce = os.urandom(_NONCE_BYTES)
+        return _FORMAT + nonce + self._cipher.encrypt(nonce, content.encode(), _FORMAT + purpose.encode())
+
+    def open(self, sealed: bytes, purpose: str) -> bytes:
+        body = sealed.removeprefix(_FORMAT)
+        try:
+            return self._cipher.decrypt(body[:_NONCE_BYTES], body[_NONCE_BYTES:], _FORMAT + purpose.encode())
+        except (InvalidTag, ValueError):
+            raise Refusal(
+                "BadSeal",
+                f"The {purpose} was not sealed under this key. Give the operator and the workers the same "
+                "GODOTZ_SEAL_KEY_FILE.",
+            ) from None

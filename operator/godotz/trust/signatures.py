@@ -1,0 +1,90 @@
+"""What is signed, and whether a manifest's signatures satisfy the trust root."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import rfc8785
+
+from godotz.api.base import Ref
+from godotz.api.names import GROUP, ORIGIN, SIGNATURES
+from godotz.api.values import Json
+from godotz.errors import Refusal
+from godotz.trust import sshsig
+from godotz.trust.root import Signer, TrustRoot
+
+NAMESPACE = GROUP
+
+
+@dataclass(frozen=True)
+class Signed:
+    """A spec, whose it is, and the signatures that claim to cover it."""
+
+    ref: Ref
+    spec: Json
+    signatures: str
+    file: str = "FILE"
+
+    @classmethod
+    def of(cls, manifest: Json) -> Self:
+        annotations = manifest["metadata"].get("annotations") or {}
+        file = annotations.get(ORIGIN, "FILE:").rpartition(":")[0]
+        return cls(Ref.of(manifest), manifest["spec"], annotations.get(SIGNATURES, ""), file)
+
+    @property
+    def serial(self) -> int:
+        return int(self.spec.get("serial", 0))
+
+    @property
+    def remedy(self) -> str:
+        return f"Run: omc sign {self.file} --key KEY"
+
+    def payload(self, domain: str) -> bytes:
+        kind, namespace, name = self.ref
+        return rfc8785.dumps(
+            {"domain": domain, "group": GROUP, "kind": kind, "namespace": namespace, "name": name, "spec": self.spec}
+        )
+
+    def intact(self, domain: str) -> list[sshsig.Signature]:
+        """The signatures that cover this very spec, whoever made them."""
+        payload = self.payload(domain)
+        return [signature for signature in sshsig.parse_all(self.signatures) if signature.covers(payload, NAMESPACE)]
+
+    def verify(self, root: TrustRoot, now: datetime) -> list[str]:
+        """The people who signed. Raises `Refusal` if they are too few."""
+        if not self.signatures.strip():
+            raise Refusal("Unsigned", f"{self.ref} is not signed. {self.remedy}")
+        if not (intact := self.intact(root.domain)):
+            raise Refusal(
+                "BadSignature",
+                f"{self.ref} changed after it was signed, or was signed under another name or for a domain "
+                f"other than '{root.domain}'. {self.remedy}",
+            )
+        verdicts = [_judge(signature, root, now) for signature in intact]
+        people = root.people(verdict for verdict in verdicts if isinstance(verdict, Signer))
+        if len(people) >= root.threshold:
+            return people
+        objections = " ".join([*(verdict for verdict in verdicts if isinstance(verdict, str)), *root.ignored_lines])
+        if not people:
+            raise Refusal("UnknownSigner", f"{self.ref} has no signature that counts. {objections}")
+        raise Refusal(
+            "Unsigned",
+            f"{self.ref} needs {root.threshold} signers and has {len(people)} ({', '.join(people)}). "
+            f"{objections + ' ' if objections else ''}Another must sign it too. {self.remedy}",
+        )
+
+
+def _judge(signature: sshsig.Signature, root: TrustRoot, now: datetime) -> Signer | str:
+    """The signer, or why the signature does not count."""
+    listed = [signer for signer in root.signers if signer.key == signature.key]
+    if not listed:
+        return (
+            f"The key {signature.key.fingerprint} is not in the trust root; an administrator can add it with "
+            "`omc trust add NAME PUBKEY`."
+        )
+    valid = next((signer for signer in listed if not signer.objection(NAMESPACE, now)), None)
+    if valid is None:
+        return f"The key of {listed[0].name} {listed[0].objection(NAMESPACE, now)}; sign with another."
+    if root.require_touch and not signature.was_touched:
+        return f"The trust root has requireTouch, and {valid.name} signed without touching a security key."
+    return valid

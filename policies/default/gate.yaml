@@ -1,0 +1,10 @@
+# The cluster's policy. It has no effect until it is signed: omc sign FILE --key KEY
+apiVersion: godotz.ai/v1alpha1
+kind: SecurityGate
+metadata:
+  name: default
+spec:
+  # A ceiling for the whole namespace, whatever keys it gives itself.
+  quotas:
+    - namespace: default
+      budget: {usd: 100, period: 1mo}
