@@ -217,7 +217,7 @@ class Resource(Observed):
 
     @classmethod
     def plural(cls) -> str:
-        return cls.__name__.lower() + "s"
+        return cls.__name__.lower() + ("es" if cls.__name__.endswith("x") else "s")
 
     @classmethod
     def spec_type(cls) -> type[Spec]:

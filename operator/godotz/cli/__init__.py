@@ -1,5 +1,6 @@
 """`omc`. A command imports what it needs when it runs, so that `omc validate` does not wait for Temporal."""
 
+import re
 import sys
 
 import typer
@@ -21,7 +22,8 @@ for module in (demo, init, stack, doctor, files, source, swarm, trust, processes
 
 def main() -> None:
     try:
-        app(prog_name="omc")
+        # kubectl's users write -o=json.
+        app([re.sub(r"^(-[no])=", r"\1", argument) for argument in sys.argv[1:]], prog_name="omc")
     except GodotzError as error:
         complain(error.message)
         sys.exit(1)

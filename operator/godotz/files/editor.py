@@ -26,6 +26,8 @@ def locate(text: str, node: Node) -> FieldPath:
 
 def set_value(text: str, path: FieldPath, value: str | int) -> str:
     """`path` starts with the number of the document."""
+    if not text.endswith(("\n", "\r")):  # a block scalar on the last line needs a line end
+        text += "\r\n" if "\r\n" in text else "\n"
     roots = [document.root for document in parse(text)]
     expected = [root.data() for root in roots]
     holder: Any = expected

@@ -64,7 +64,8 @@ class Dispatcher:
             reported = None
             async for data in attempt.exchange.events():
                 if data == "[DONE]":
-                    attempt.used = reported or attempt.used
+                    if reported and attempt.exchange.stream_was_counted:
+                        attempt.used = reported
                     break
                 chunk = json.loads(data)
                 if "error" in chunk:

@@ -49,6 +49,7 @@ class Exchange:
 
     status: int = 500
     failure: BaseException | None = None
+    provider_chunks: list[Any] = field(default_factory=list)
     messages: asyncio.Queue[Message | None] = field(default_factory=lambda: asyncio.Queue(64))
 
     async def chunks(self) -> AsyncIterator[bytes]:
@@ -68,6 +69,11 @@ class Exchange:
             for line in lines:
                 if line.startswith(b"data:"):
                     yield line.removeprefix(b"data:").strip().decode()
+
+    @property
+    def stream_was_counted(self) -> bool:
+        """Whether a stream's usage is the provider's. Without one, LiteLLM adds an estimate that looks the same."""
+        return any(getattr(getattr(chunk, "usage", None), "completion_tokens", 0) for chunk in self.provider_chunks)
 
     @property
     def was_free(self) -> bool:
@@ -117,9 +123,14 @@ class Proxy:
             from litellm.integrations.custom_logger import CustomLogger
             from litellm.proxy import proxy_server
 
-            class FailureRecorder(CustomLogger):  # type: ignore[misc]
+            class Witness(CustomLogger):  # type: ignore[misc]
+                """Notes what LiteLLM's answer no longer shows."""
+
                 async def async_post_call_failure_hook(self, original_exception: Exception, **_: Any) -> None:
                     _current.get().failure = original_exception
+
+                async def async_post_call_response_headers_hook(self, response: Any, **_: Any) -> None:
+                    _current.get().provider_chunks = getattr(response, "chunks", [])  # grows with the stream
 
             # LiteLLM logs a provider's error with a traceback, and the error may quote the provider's key.
             for name in ("LiteLLM", "LiteLLM Proxy", "LiteLLM Router"):
@@ -127,7 +138,7 @@ class Proxy:
             litellm.suppress_debug_info = True
             async with proxy_server.app.router.lifespan_context(proxy_server.app):
                 proxy_server.llm_router = litellm.Router(model_list=[], num_retries=0, disable_cooldowns=True)
-                litellm.logging_callback_manager.add_litellm_callback(FailureRecorder())
+                litellm.logging_callback_manager.add_litellm_callback(Witness())
                 yield cls(proxy_server, master_key)
 
     def load(self, upstream: Upstream) -> None:

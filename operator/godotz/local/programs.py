@@ -86,6 +86,7 @@ _BACKENDS = ("kubernetes-client ==1.34.3", "temporalio-cli ==1.7.0", "redis-serv
 BACKENDS = Bundle("backends", _BACKENDS)
 STACK = Bundle("stack", (*_BACKENDS, "etcd ==3.4.16", "kubernetes-server ==1.34.3"))
 OPENSSH = Bundle("openssh", ("openssh ==10.5p1",))
+BUBBLEWRAP = Bundle("bubblewrap", ("bubblewrap ==0.11.1",))
 LLAMA_CPP = Bundle("llama-cpp", ("llama.cpp ==9222 cpu*",))
 
 

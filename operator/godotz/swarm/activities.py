@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import aiohttp
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from godotz.api.values import Json
 from godotz.errors import Refusal
@@ -19,6 +20,8 @@ from godotz.swarm.outputs import Unusable, to_output, work_items
 from godotz.swarm.protocol import Outline, Start, Task, Turn, TurnResult
 from godotz.swarm.store import Call, Finished, RunFiles, Store
 from godotz.trust.seal import Seal
+
+log = logging.getLogger(__name__)
 
 _CORRECTIONS = 2
 
@@ -105,7 +108,13 @@ class Activities:
                 )
             yield grant, files
         except Refusal as refusal:
-            raise ApplicationError(f"{who} failed: {refusal}", type=refusal.reason, non_retryable=True) from None
+            log.info("%s: %s failed: %s", activity.info().workflow_id, who, refusal)
+            raise ApplicationError(
+                f"{who} failed: {refusal}",
+                type=refusal.reason,
+                non_retryable=True,
+                category=ApplicationErrorCategory.BENIGN,
+            ) from None
         finally:
             heartbeat.cancel()
 

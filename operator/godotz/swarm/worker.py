@@ -1,6 +1,7 @@
 """`omc worker`: runs workflows and activities. It holds no Kubernetes, Redis or provider credentials."""
 
 import asyncio
+import logging
 from datetime import timedelta
 
 import aiohttp
@@ -16,7 +17,13 @@ from godotz.swarm.workflow import SwarmWorkflow
 from godotz.trust.seal import Seal
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """The SDK logs a traceback for an activity whose run has ended, or whose worker is stopping."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 async def serve(slots: int, ready: asyncio.Event, stop: asyncio.Event) -> None:
+    logging.getLogger("temporalio.activity").addFilter(_is_news)
     store, seal = Store(Setting.STORE_URL.require()), Seal.from_file(Setting.SEAL_KEY_FILE.require())
     gateway_url, address = Setting.GATEWAY_URL.require(), Setting.TEMPORAL_ADDRESS.require()
     try:

@@ -36,9 +36,8 @@ class SwarmWorkflow:
             await _all([self._run_agent(node) for node in outline.nodes], outline.seconds)
         except ApplicationError as error:
             self._progress.reason, self._progress.message = error.type or "Failed", error.message
-            raise
-        finally:
             self._publish()
+            raise
 
     async def _run_agent(self, node: Node) -> None:
         state = self._states[node.id]
@@ -125,7 +124,8 @@ async def _all(branches: Iterable[Awaitable[None]], seconds: float | None = None
             task.result()
         if pending:
             raise ApplicationError(f"The run took more than {seconds:g} s. Raise budget.seconds.", type="TimedOut")
-    finally:
+    except (Exception, asyncio.CancelledError):  # not `finally`, which would also run when a worker drops the run
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        raise

@@ -2,14 +2,14 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: sandboxs.godotz.ai
+  name: sandboxes.godotz.ai
 spec:
   group: godotz.ai
   names:
     categories:
     - godotz
     kind: Sandbox
-    plural: sandboxs
+    plural: sandboxes
     singular: sandbox
   scope: Cluster
   versions:

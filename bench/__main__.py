@@ -1,0 +1,97 @@
+"""`make bench`: each target beside a baseline from the same run. `make bench ARGS=recovery` runs one."""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from godotz.cli.output import table
+from godotz.settings import Setting
+from tests.support.cluster import Cluster, unique
+from tests.support.provider import Provider
+from tests.support.stack import Shell, Stack, clean_environment
+from tests.support.team import Team
+
+REPEATS = 3
+
+
+def timed(action):
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+def median(measure, repeats=REPEATS):
+    return statistics.median(measure() for _ in range(repeats))
+
+
+def start(scratch):
+    stack = Stack(scratch / "home")
+
+    def once():
+        seconds = timed(stack.up)
+        stack.down()
+        return seconds
+
+    once()  # fills the cache and the state
+    shell = Shell(clean_environment(scratch) | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}, scratch)
+    floor = median(lambda: timed(lambda: shell.run(sys.executable, "-c", "import litellm.proxy.proxy_server")))
+    yield "warm `omc up`", median(once), 30, "importing LiteLLM's proxy", floor
+
+
+def recovery(scratch):
+    """From the fault to the end of a three-agent chain whose second call was in flight."""
+    stack = Stack(scratch / "home")
+    stack.up()
+    try:
+        team = Team(Cluster(stack.settings[Setting.KUBECONFIG]), Provider(), stack.gateway_url)
+        team.key()
+
+        def once(victim):
+            route, name = team.route(), unique("chain")
+            with route.holding(lambda request: request.system == "b"):
+                team.start(route, [{"id": "a"}, {"id": "b", "deps": ["a"]}, {"id": "c", "deps": ["b"]}], name=name)
+                route.wait_for(2)
+                began = time.monotonic()
+                if victim:
+                    stack.kill(victim)
+            team.ended(name=f"{name}-1")
+            assert len(route.requests) == 3
+            return time.monotonic() - began
+
+        undisturbed = median(lambda: once(None))
+        for victim in ("worker", "operator"):
+            yield f"kill -9 of the {victim} to Succeeded", median(lambda v=victim: once(v)), 15, "no kill", undisturbed
+    finally:
+        stack.down()
+
+
+def demo(scratch):
+    stack = Stack(scratch / "home", "--small-model")
+    stack.up()  # fills the cache
+    stack.down()
+    floor = timed(stack.up)
+    stack.down()
+    shell = Shell(clean_environment(scratch), scratch)
+    yield "`omc demo`", median(lambda: timed(lambda: shell.omc("demo"))), 180, "starting its stack", floor
+
+
+BENCHES = {bench.__name__: bench for bench in (start, recovery, demo)}
+
+
+def main():
+    rows = []
+    for name in sys.argv[1:] or BENCHES:
+        print(f"Measuring {name}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(prefix="godotz-bench-") as scratch:
+            rows += BENCHES[name](Path(scratch))
+    shown = [
+        (what, f"{seconds:.3g} s", f"{target} s", "met" if seconds < target else "MISSED", f"{floor:.3g} s, {baseline}")
+        for what, seconds, target, baseline, floor in rows
+    ]
+    print(table([("WORK", "MEDIAN", "TARGET", "", "BASELINE"), *shown]))
+    sys.exit(any(seconds >= target for _, seconds, target, _, _ in rows))
+
+
+main()

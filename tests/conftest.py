@@ -1,0 +1,118 @@
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from godotz.settings import Setting  # noqa: E402
+from tests.support.cluster import SYSTEM, Cluster, manifest, unique  # noqa: E402
+from tests.support.provider import Provider  # noqa: E402
+from tests.support.repository import Repository  # noqa: E402
+from tests.support.signers import Person, set_trust  # noqa: E402
+from tests.support.stack import Shell, Stack, clean_environment  # noqa: E402
+from tests.support.team import Team  # noqa: E402
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kind", action="store_true", help="use a kind cluster as the API server; needs Docker")
+
+
+def pytest_configure(config):
+    # pytest-kind's own default is older than the CEL rules in the CRDs.
+    os.environ.setdefault("KIND_VERSION", "v0.30.0")
+    os.environ.setdefault("KUBECTL_VERSION", "v1.34.3")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--kind"):
+        items[:] = [item for item in items if "stack" in item.fixturenames and "embedded" not in item.keywords]
+
+
+@pytest.fixture(scope="session")
+def stack(request, tmp_path_factory):
+    """The API server, Temporal, Redis, LiteLLM, the operator and a worker, once for the whole run."""
+    options = []
+    if request.config.getoption("--kind"):
+        options = ["--kubeconfig", request.getfixturevalue("kind_cluster").kubeconfig_path.absolute()]
+    stack = Stack(tmp_path_factory.mktemp("stack") / "home", *options)
+    stack.up()
+    yield stack
+    stack.down()
+    for component in ("operator", "gateway", "worker"):
+        assert "Traceback" not in stack.log(component), stack.log(component)[-5000:]
+
+
+@pytest.fixture(scope="session")
+def provider():
+    with Provider() as provider:
+        yield provider
+        provider.shutdown()
+
+
+@pytest.fixture
+def cluster(stack):
+    cluster = Cluster(stack.settings[Setting.KUBECONFIG], unique("team"))
+    cluster.apply(manifest("Namespace", cluster.namespace))
+    yield cluster
+    cluster.clean_up()
+
+
+@pytest.fixture
+def team(cluster, provider, stack):
+    return Team(cluster, provider, stack.gateway_url)
+
+
+@pytest.fixture
+def route(team):
+    """A route, and the key named `default`: all that a swarm needs."""
+    team.key()
+    return team.route()
+
+
+@pytest.fixture
+def shell(stack, tmp_path):
+    return stack.shell(tmp_path)
+
+
+@pytest.fixture
+def offline(tmp_path):
+    """A shell with no cluster to find."""
+    return Shell(clean_environment(tmp_path / "no-home") | {"KUBECONFIG": str(tmp_path / "none")}, tmp_path)
+
+
+@pytest.fixture
+def repository(shell, cluster):
+    return Repository(shell, cluster)
+
+
+@pytest.fixture
+def alice(cluster, tmp_path):
+    """The only signer in the trust root."""
+    alice = Person(tmp_path, "alice")
+    set_trust(cluster, alice.line)
+    return alice
+
+
+@pytest.fixture
+def gate(cluster, alice):
+    """Puts a gate in force. Afterwards it is removed as only an administrator can: with its note."""
+
+    def put_in_force(**spec):
+        cluster.apply(alice.sign(manifest("SecurityGate", "default", {"serial": 1} | spec)))
+        cluster.wait("SecurityGate", "default")
+
+    yield put_in_force
+    cluster.delete("SecurityGate", "default")
+    for note in cluster.list("ConfigMap", SYSTEM):
+        if note["metadata"]["name"].startswith("verified-securitygate-default-"):
+            cluster.delete("ConfigMap", note["metadata"]["name"], SYSTEM)
+
+
+@pytest.fixture
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the folder of real files is absent")
+    return SHARED_DATA

@@ -1,0 +1,96 @@
+"""The real stack, started the way a user starts it, and the commands that a user has."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import httpx
+
+from godotz.local.home import Home
+from godotz.settings import Setting
+from tests.support.waiting import eventually
+
+GIT_IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+
+
+def clean_environment(home):
+    """Nothing of the developer's own cluster, keys or git configuration."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in list(Setting) and not name.endswith("_API_KEY") and name != "SSH_AUTH_SOCK"
+    }
+    return inherited | GIT_IDENTITY | {"OMC_HOME": str(home), "GIT_CONFIG_GLOBAL": os.devnull}
+
+
+class Shell:
+    def __init__(self, environment, directory):
+        self.environment = environment
+        self.directory = directory
+
+    def start(self, *command):
+        command = [sys.executable, "-m", "godotz", *command[1:]] if command[0] == "omc" else command
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(list(map(str, command)), env=self.environment, cwd=self.directory, text=True, **pipes)
+
+    def run(self, *command, status=0, stdin=""):
+        with self.start(*command) as process:
+            try:
+                stdout, stderr = process.communicate(stdin)
+            except BaseException:
+                process.terminate()
+                raise
+        assert "Traceback" not in stderr, stderr
+        assert process.returncode == status, f"{command} exited with {process.returncode}:\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def omc(self, *arguments, **options):
+        return self.run("omc", *arguments, **options)
+
+    def kubectl(self, *arguments, **options):
+        return self.run("kubectl", *arguments, **options)
+
+
+class Stack:
+    def __init__(self, root, *options):
+        self.home = Home(root)
+        self._options = options
+        self._shell = Shell(clean_environment(root), root.parent)
+
+    def up(self):
+        self._shell.omc("up", "--detach", *self._options)
+        self.settings = self.home.settings(self.home.load())
+        self.gateway_url = self.settings[Setting.GATEWAY_URL]
+
+    def down(self):
+        self._shell.omc("down")
+
+    def shell(self, directory):
+        """As after `eval "$(omc env)"`."""
+        exports = {name.value: value for name, value in self.settings.items()} | {"PATH": self.home.search_path()}
+        return Shell(self._shell.environment | exports, directory)
+
+    def pid(self, component):
+        try:
+            return int(self.home.pid_file(component).read_text())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def kill(self, component):
+        """kill -9, and wait until the supervisor has started another."""
+        old = self.pid(component)
+        os.kill(old, signal.SIGKILL)
+        eventually(lambda: self.pid(component) not in (old, None))
+
+    def wait_until_ready(self, component):
+        def answers():
+            try:
+                return httpx.get(f"http://{self.home.load().address(component)}/health/readiness").is_success
+            except httpx.HTTPError:
+                return False
+
+        eventually(answers, timeout=90)
+
+    def log(self, component):
+        return self.home.log(component).read_text()

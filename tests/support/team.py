@@ -1,0 +1,72 @@
+"""One team's routes, keys and swarms, in a namespace of its own."""
+
+import httpx
+
+from tests.support.cluster import condition, manifest, unique
+
+# A token costs a millionth of a dollar in, and two out: the default answer costs $0.00005.
+PRICE = {"inputPerMTok": 1, "outputPerMTok": 2}
+CALL_USD = 0.00005
+
+
+class Team:
+    def __init__(self, cluster, provider, gateway_url):
+        self.cluster = cluster
+        self.namespace = cluster.namespace
+        self._provider = provider
+        self._gateway_url = gateway_url
+
+    def deployment(self, endpoint, **fields):
+        defaults = {"model": "openai/glm-5.1", "apiBase": endpoint.url, "price": PRICE, "maxOutputTokens": 100}
+        return _without_nones(defaults | fields)
+
+    def route(self, fallbacks=(), **deployment):
+        """A provider's endpoint, with the `name` and `alias` of the ready route to it."""
+        endpoint = self._provider.endpoint()
+        endpoint.name = unique("route")
+        endpoint.alias = f"omp/{endpoint.name}"
+        spec = {"deployments": [self.deployment(endpoint, **deployment)], "fallbacks": [f.alias for f in fallbacks]}
+        self.cluster.apply(manifest("ModelRoute", endpoint.name, spec))
+        self.cluster.wait("ModelRoute", endpoint.name)
+        return endpoint
+
+    def key(self, name="default", usd=10, **spec):
+        self.cluster.apply(manifest("VirtualKey", name, {"budget": {"usd": usd}} | spec))
+        self.cluster.wait("VirtualKey", name)
+        return self.cluster.secret(name)["OPENAI_API_KEY"]
+
+    def chat(self, token, model, headers=None, timeout=60, **body):
+        return httpx.post(
+            f"{self._gateway_url}/v1/chat/completions",
+            json={"model": model, "messages": [{"role": "user", "content": "hello"}]} | body,
+            headers={"Authorization": f"Bearer {token}"} | (headers or {}),
+            timeout=timeout,
+            verify=False,  # plain HTTP; loading the certificates would take longer than the call
+        )
+
+    def spent(self, name="default"):
+        return self.cluster.get("VirtualKey", name)["status"]["spentUSD"]
+
+    def swarm(self, route, agents, name="job", **spec):
+        """Each agent's prompt is its id, so that the provider can tell them apart."""
+        agents = [_without_nones({"prompt": agent["id"]} | agent) if "cmd" not in agent else agent for agent in agents]
+        spec = {"input": {"goal": "win"}, "defaults": {"model": route.alias}, "agents": agents} | spec
+        return manifest("Swarm", name, _without_nones(spec), self.namespace)
+
+    def start(self, route, agents, **spec):
+        self.cluster.apply(self.swarm(route, agents, **spec))
+
+    def ended(self, phase="Succeeded", name="job-1", timeout=45):
+        return self.cluster.wait("SwarmRun", name, phase, timeout=timeout)
+
+    def failure(self, name="job-1"):
+        ending = condition(self.ended("Failed", name), "Succeeded")
+        return ending["reason"], ending["message"]
+
+
+def _without_nones(fields):
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def phases(run):
+    return {agent["id"]: agent["phase"] for agent in run["status"]["agents"]}

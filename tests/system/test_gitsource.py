@@ -1,0 +1,245 @@
+import base64
+
+import pytest
+
+from tests.support.cluster import SYSTEM, condition, manifest, unique
+from tests.support.git_servers import https_server, ssh_server
+from tests.support.repository import Repository
+from tests.support.signers import Person
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def key(cluster):
+    return lambda name="key", usd=1: manifest("VirtualKey", name, {"budget": {"usd": usd}}, cluster.namespace)
+
+
+def credentials(cluster, hosts="127.0.0.1", **values):
+    name = unique("git")
+    annotations = {"godotz.ai/allow-hosts": hosts}
+    cluster.apply(manifest("Secret", name, namespace=SYSTEM, annotations=annotations, stringData=values))
+    return {"name": name}
+
+
+def test_push_becomes_a_run_with_the_prompt_from_beside_the_file(team, route, repository):
+    swarm = team.swarm(route, [{"id": "only", "prompt": "prompts/only.md"}])
+    repository.push({"swarms/job.yaml": [swarm], "swarms/prompts/only.md": "First wording."})
+    repository.follow()
+    team.ended()
+
+    repository.sync({"README.md": "no change to the swarm"})
+    repository.sync({"swarms/prompts/only.md": "Second wording."})
+
+    team.ended(name="job-2")
+    assert [request.system for request in route.requests] == ["First wording.", "Second wording."]
+
+
+def test_removed_object_is_pruned_and_a_moved_one_is_kept(cluster, repository, key):
+    cluster.apply(key("by-hand"))
+    repository.follow()
+    repository.sync({"a.yaml": [key("moved")], "b.yaml": [key("removed")]})
+    uid = cluster.get("VirtualKey", "moved")["metadata"]["uid"]
+
+    repository.sync({"a.yaml": None, "b.yaml": None, "keys/c.yml": [key("moved")]})
+
+    eventually(lambda: cluster.names("VirtualKey") == ["by-hand", "moved"])
+    assert cluster.get("VirtualKey", "moved")["metadata"]["uid"] == uid
+
+
+def test_prune_can_be_off_and_deleting_the_source_leaves_its_objects(cluster, repository, key):
+    repository.follow(prune=False)
+    repository.sync({"a.yaml": [key("a"), key("b")]})
+
+    repository.sync({"a.yaml": [key("a")]})
+    cluster.delete("GitSource", repository.name)
+
+    assert cluster.names("VirtualKey") == ["a", "b"]
+
+
+def test_drift_is_undone_without_waiting_for_a_fetch(cluster, repository, key):
+    prompts = manifest("ConfigMap", "prompts", namespace=cluster.namespace, data={"a": "1"})
+    commit = repository.push({"a.yaml": [key(), prompts]})
+    repository.follow(interval="1h")
+    repository.wait_until_applied(commit)
+
+    cluster.patch("VirtualKey", "key", {"spec": {"budget": {"usd": 999, "period": "1h"}, "models": ["x"]}})
+    eventually(lambda: cluster.get("VirtualKey", "key")["spec"] == {"budget": {"usd": 1}})
+    cluster.patch("ConfigMap", "prompts", {"data": {"a": "2", "b": "3"}})
+    eventually(lambda: cluster.get("ConfigMap", "prompts")["data"] == {"a": "1"})
+    uid = cluster.get("VirtualKey", "key")["metadata"]["uid"]
+    cluster.http.delete(cluster.path("VirtualKey", "key"))
+    eventually(lambda: cluster.wait("VirtualKey", "key")["metadata"]["uid"] != uid)
+
+
+def test_drifted_swarm_is_not_run_and_a_pulled_brake_stays(team, cluster, route, repository):
+    repository.follow()
+    repository.sync({"job.yaml": [team.swarm(route, [{"id": "only"}])]})
+    team.ended()
+
+    cluster.patch("Swarm", "job", {"spec": {"input": {"goal": "drift"}}})
+    eventually(lambda: cluster.wait("Swarm", "job")["spec"]["input"] == {"goal": "win"})
+    cluster.patch("Swarm", "job", {"spec": {"suspend": True}})
+    repository.sync({"job.yaml": [team.swarm(route, [{"id": "changed"}])]})
+
+    cluster.wait("Swarm", "job", "Suspended")
+    assert cluster.names("SwarmRun") == ["job-1"]
+
+
+def test_commit_with_an_invalid_file_applies_nothing_and_the_last_good_one_stays(cluster, repository, key):
+    repository.follow()
+    good = repository.sync({"a.yaml": [key()]})
+    broken = "name: review\nagents:\n  - id: implementer\n  - id: critic\n    deps: [implementor]\n"
+
+    repository.push({"a.yaml": [key(usd=2), key("new")], "swarms/review.yaml": broken})
+
+    message = repository.refusal("InvalidManifest")
+    assert "swarms/review.yaml:5: agents[1].deps: no agent 'implementor'; did you mean 'implementer'?" in message
+    assert f"{good[:12]} stays in force" in message
+    assert cluster.names("VirtualKey") == ["key"]
+    cluster.patch("VirtualKey", "key", {"spec": {"budget": {"usd": 999}}})
+    eventually(lambda: cluster.get("VirtualKey", "key")["spec"]["budget"] == {"usd": 1})
+
+    repository.sync({"swarms/review.yaml": None})
+    assert cluster.names("VirtualKey") == ["key", "new"]
+
+
+def test_object_that_the_api_server_would_refuse_stops_the_whole_commit(cluster, repository, key):
+    lost = manifest("VirtualKey", "lost", {"budget": {"usd": 1}}, "no-such-namespace")
+    repository.push({"a.yaml": [key(), lost]})
+
+    repository.follow()
+
+    assert "kubectl create namespace no-such-namespace" in repository.refusal("NamespaceNotFound")
+    assert cluster.names("VirtualKey") == []
+
+
+def test_stalled_object_says_which_file_it_came_from(team, cluster, route, repository):
+    repository.follow()
+    repository.sync({"swarms/job.yaml": [team.swarm(route, [{"id": "a"}, {"id": "critic", "deps": ["a"]}])]})
+    assert cluster.message("Swarm", "job", "EchoChamber").startswith("swarms/job.yaml:1: agents[1].model: ")
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason"), [({"path": "typo"}, "InvalidManifest"), ({"branch": "typo"}, "BranchNotFound")]
+)
+def test_wrong_path_or_branch_prunes_nothing(cluster, repository, key, spec, reason):
+    repository.follow(path="live")
+    repository.sync({"live/a.yaml": [key()], "other/b.yaml": [key("elsewhere")]})
+
+    repository.follow(**spec)
+
+    assert "typo" in repository.refusal(reason)
+    assert cluster.names("VirtualKey") == ["key"]
+
+
+def test_empty_tree_prunes_nothing(cluster, repository, key):
+    repository.follow()
+    repository.sync({"a.yaml": [key()]})
+
+    repository.push({"a.yaml": None})
+
+    repository.refusal("NoManifests")
+    assert cluster.names("VirtualKey") == ["key"]
+
+
+def test_suspended_source_leaves_drift_alone(cluster, repository, key):
+    repository.follow()
+    repository.sync({"a.yaml": [key()]})
+    repository.follow(suspend=True)
+    cluster.wait("GitSource", repository.name, "Suspended")
+
+    cluster.patch("VirtualKey", "key", {"spec": {"budget": {"usd": 5}}})
+
+    assert cluster.wait("VirtualKey", "key")["status"]["remainingUSD"] == 5
+    repository.follow()
+    eventually(lambda: cluster.wait("VirtualKey", "key")["status"]["remainingUSD"] == 1)
+
+
+@pytest.mark.parametrize(
+    ("confined", "trespasser", "words"),
+    [
+        (False, manifest("ConfigMap", "godotz-trust", namespace=SYSTEM, data={"domain": "x"}), "no source may write"),
+        (False, manifest("GitSource", "more", {"url": "/elsewhere"}), "only an administrator"),
+        (True, manifest("VirtualKey", "theirs", {"budget": {"usd": 1}}, "default"), "is confined to"),
+        (True, manifest("Sandbox", "mine", {}), "cluster-scoped"),
+    ],
+)
+def test_source_cannot_reach_past_its_namespaces(cluster, repository, key, confined, trespasser, words):
+    repository.push({"a.yaml": [key(), trespasser]})
+
+    repository.follow(**({"namespaces": [cluster.namespace]} if confined else {}))
+
+    assert words in repository.refusal("InvalidManifest")
+    assert cluster.names("VirtualKey") == []
+
+
+def test_source_takes_over_neither_a_configmap_nor_another_sources_object(cluster, shell, repository, key):
+    cluster.apply(manifest("ConfigMap", "theirs", data={"a": "theirs"}))
+    repository.follow()
+    repository.sync({"a.yaml": [key()]})
+    rival = Repository(shell, cluster)
+
+    rival.push({"a.yaml": [key(usd=9)]})
+    rival.follow()
+    assert repository.name in rival.refusal("OwnedElsewhere")
+    rival.push({"a.yaml": [manifest("ConfigMap", "theirs", namespace=cluster.namespace, data={"a": "mine"})]})
+    eventually(lambda: "is not ours" in rival.refusal("OwnedElsewhere"))
+
+    assert cluster.get("VirtualKey", "key")["spec"]["budget"] == {"usd": 1}
+    assert cluster.get("ConfigMap", "theirs")["data"] == {"a": "theirs"}
+
+
+def test_prompt_cannot_be_a_link_out_of_the_repository(team, route, repository, tmp_path):
+    (tmp_path / "private.txt").write_text("the operator's own file")
+    (repository.directory / "prompt.md").symlink_to(tmp_path / "private.txt")
+    repository.push({"job.yaml": [team.swarm(route, [{"id": "only", "prompt": "prompt.md"}])]})
+
+    repository.follow()
+
+    assert "out of the repository" in repository.refusal("InvalidManifest")
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize(
+    ("secret", "header"),
+    [
+        ({"username": "bot", "password": "p@ss:word"}, "Basic " + base64.b64encode(b"bot:p@ss:word").decode()),
+        ({"bearerToken": "t0ken"}, "Bearer t0ken"),
+    ],
+)
+def test_https_with_credentials(stack, cluster, repository, key, tmp_path, secret, header):
+    certificate, private = (stack.home.root / "credentials" / f"apiserver.{suffix}" for suffix in ("crt", "key"))
+    trusted, commit = {"ca.crt": certificate.read_text()}, repository.push({"a.yaml": [key()]})
+    with https_server(tmp_path, header, certificate, private) as server:
+        url = f"https://127.0.0.1:{server.server_port}/{repository.origin.name}"
+
+        repository.follow(url=url, secretRef=credentials(cluster, "git.example", **secret, **trusted))
+        repository.refusal("HostNotAllowed")
+        assert server.seen == []
+        repository.follow(url=url, secretRef=credentials(cluster, password="wrong", **trusted))
+        assert "wrong" not in repository.refusal("AuthenticationFailed")
+        repository.follow(url=url, secretRef=credentials(cluster, **secret))
+        assert "certificate" in repository.refusal("FetchFailed")
+        repository.follow(url=url, secretRef=credentials(cluster, **secret, **trusted))
+        repository.wait_until_applied(commit)
+
+    assert cluster.names("VirtualKey") == ["key"]
+
+
+def test_ssh_with_a_deploy_key_and_a_pinned_host(cluster, repository, key, tmp_path):
+    deploy, stranger = Person(tmp_path, "deploy"), Person(tmp_path, "stranger")
+    commit = repository.push({"a.yaml": [key()]})
+    with ssh_server(tmp_path, deploy.public) as (server, known_hosts):
+
+        def follow(person, hosts):
+            secret = credentials(cluster, identity=person.key.read_text(), known_hosts=hosts)
+            repository.follow(url=f"{server}{repository.origin}", secretRef=secret)
+
+        follow(deploy, f"{known_hosts.split()[0]} {stranger.public}")
+        repository.refusal("UnknownHostKey")
+        follow(stranger, known_hosts)
+        repository.refusal("AuthenticationFailed")
+        follow(deploy, known_hosts)
+        repository.wait_until_applied(commit)
+
+    assert condition(cluster.wait("VirtualKey", "key"))["reason"] == "Issued"

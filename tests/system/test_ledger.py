@@ -1,0 +1,96 @@
+"""The ledger on the real Redis, with a clock that the test sets."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from godotz.gateway.ledger import Account, Hold, Ledger, Limit, Usage
+from godotz.gateway.redis_layout import connect
+from godotz.settings import Setting
+from tests.support.cluster import unique
+
+MINUTE = timedelta(minutes=1)
+
+
+class Clock:
+    now = datetime(2030, 1, 31, 23, 59, 30, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def ledger(stack, clock):
+    async with connect(stack.settings[Setting.REDIS_URL]) as redis:
+        yield Ledger(redis, clock)
+
+
+def account(ceiling, period=None, owner=None):
+    return Account("key", owner or f"ledger/{unique('key')}", Limit(ceiling=ceiling, period=period))
+
+
+async def test_budget_can_be_spent_to_the_last_unit(ledger):
+    key = account(10**15)
+    await ledger.settle(await ledger.reserve([key], Usage(10**15 - 1, 0), MINUTE), Usage(10**15 - 1, 0))
+
+    assert not (await ledger.reserve([key], Usage(2, 0), MINUTE)).only_holds
+    assert isinstance(await ledger.reserve([key], Usage(1, 0), MINUTE), Hold)
+
+
+async def test_refusal_by_one_account_charges_none(ledger):
+    roomy, tight = account(100), account(5)
+
+    refused = await ledger.reserve([roomy, tight], Usage(10, 0), MINUTE)
+
+    assert refused.account == tight
+    assert await ledger.balance(roomy) == (0, 0)
+
+
+async def test_settling_twice_refunds_once(ledger):
+    key = account(100)
+    hold = await ledger.reserve([key], Usage(60, 0), MINUTE)
+    assert await ledger.balance(key) == (0, 60)
+
+    for _ in range(2):
+        await ledger.settle(hold, Usage(10, 0))
+
+    assert await ledger.balance(key) == (10, 0)
+
+
+async def test_hold_that_nobody_settles_becomes_spend(ledger, clock):
+    key = account(100)
+    await ledger.reserve([key], Usage(60, 0), MINUTE)
+    assert (await ledger.reserve([key], Usage(60, 0), MINUTE)).only_holds
+
+    clock.now += 2 * MINUTE
+
+    assert not (await ledger.reserve([key], Usage(60, 0), MINUTE)).only_holds
+    assert await ledger.balance(key) == (60, 0)
+
+
+async def test_refund_from_last_month_does_not_enlarge_this_months_budget(ledger, clock):
+    monthly = account(100, "1mo")
+    january = await ledger.reserve([monthly], Usage(90, 0), 10 * MINUTE)
+    clock.now += MINUTE
+    february = await ledger.reserve([monthly], Usage(80, 0), MINUTE)
+
+    await ledger.settle(february, Usage(80, 0))
+    await ledger.settle(january, Usage(5, 0))
+
+    assert await ledger.balance(monthly) == (80, 0)
+    assert await ledger.balance(account(100, "1y", monthly.owner)) == (85, 0)
+
+
+async def test_gateway_with_a_late_clock_does_not_reopen_the_period(ledger, clock):
+    monthly = account(100, "1mo")
+    clock.now += MINUTE
+    await ledger.settle(await ledger.reserve([monthly], Usage(90, 0), MINUTE), Usage(90, 0))
+
+    clock.now -= MINUTE
+
+    assert not (await ledger.reserve([monthly], Usage(20, 0), MINUTE)).only_holds

@@ -1,0 +1,245 @@
+"""A SecurityGate or Sandbox takes effect only with a trusted human's signature."""
+
+import copy
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import yaml
+
+from tests.support.cluster import condition, manifest, unique
+from tests.support.signers import SIGNATURES, Person, set_trust, with_signature
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def name():
+    return unique("cage")
+
+
+@pytest.fixture
+def sandbox(name):
+    return lambda serial=1, **spec: manifest("Sandbox", name, {"serial": serial} | spec)
+
+
+@pytest.fixture
+def caged(team, route, name):
+    """A template that names the Sandbox."""
+    return lambda **spec: team.start(route, [{"id": "only"}], **{"sandbox": name, "input": None} | spec)
+
+
+def serial_in_force(cluster, name, reason):
+    return cluster.wait("Sandbox", name, reason)["status"].get("serial")
+
+
+def test_swarm_is_blocked_until_its_sandbox_is_signed(team, cluster, route, shell, tmp_path, name, sandbox):
+    set_trust(cluster)
+    person, file = Person(tmp_path, "alice"), tmp_path / "sandbox.yaml"
+    file.write_text(yaml.safe_dump(sandbox()))
+    team.start(route, [{"id": "only"}], sandbox=name)
+    cluster.wait("Swarm", "job", "Blocked")
+    cluster.apply(sandbox())
+    eventually(lambda: "is not signed. Run: omc sign" in cluster.message("Swarm", "job", "Blocked"))
+    assert "Unsigned" in shell.omc("verify", file, status=1).stderr
+
+    assert "not in the trust root" in shell.omc("sign", file, "--key", person.key).stderr
+    shell.kubectl("apply", "--server-side", "--force-conflicts", "-f", file)
+    cluster.wait("Sandbox", name, "UnknownSigner")
+    assert (route.requests, cluster.names("SwarmRun")) == ([], [])
+    shell.omc("trust", "add", "alice", person.public_file)
+
+    team.ended()
+    assert cluster.wait("Sandbox", name)["status"]["signers"] == ["alice"]
+    assert json.loads(shell.omc("verify", file, "-o", "json").stdout)[0]["signers"] == ["alice"]
+
+
+def test_edit_after_signing_leaves_the_signed_spec_in_force(cluster, alice, name, sandbox, caged):
+    cluster.apply(alice.sign(sandbox(3)))
+    cluster.wait("Sandbox", name)
+
+    cluster.patch("Sandbox", name, {"spec": {"isolation": ["rcopy", "none"]}})
+
+    assert "Serial 3 stays in force. Run: omc sign" in cluster.message("Sandbox", name, "BadSignature")
+    caged()
+    cluster.wait("Swarm", "job", "Template")
+    caged(defaults={"isolation": "none"})
+    assert "isolation" in cluster.message("Swarm", "job", "Blocked")
+
+
+def test_signature_counts_for_no_other_name_kind_domain_or_purpose(cluster, alice, name, sandbox):
+    def signature_of(resource, **options):
+        return alice.sign(resource, **options)["metadata"]["annotations"][SIGNATURES]
+
+    for serial, armoured in enumerate(
+        [
+            signature_of(manifest("Sandbox", "another", {"serial": 0})),
+            signature_of(manifest("SecurityGate", name, {"serial": 1})),
+            signature_of(sandbox(2), domain="staging"),
+            signature_of(sandbox(3), namespace="git"),
+            "not a signature",
+        ]
+    ):
+        cluster.apply(with_signature(sandbox(serial), armoured))
+        assert serial_in_force(cluster, name, "BadSignature") is None
+
+
+def test_older_serial_is_refused_also_after_recreation_and_a_restart(cluster, stack, alice, name, sandbox, caged):
+    loose, tight = alice.sign(sandbox(1, isolation=["none"])), alice.sign(sandbox(2))
+    for signed in (loose, tight):
+        cluster.apply(signed)
+        cluster.wait("Sandbox", name)
+
+    cluster.apply(loose)
+    assert serial_in_force(cluster, name, "StaleSerial") == 2
+    cluster.apply(alice.sign(sandbox(2, isolation=["shared"])))
+    assert "another spec" in cluster.message("Sandbox", name, "StaleSerial")
+
+    cluster.delete("Sandbox", name)
+    stack.kill("operator")
+    cluster.apply(loose)
+    assert serial_in_force(cluster, name, "StaleSerial") is None
+    caged()
+    cluster.wait("Swarm", "job", "Blocked")
+
+    cluster.apply(tight)
+    cluster.wait("Swarm", "job", "Template")
+
+
+def test_forged_status_unblocks_nothing(cluster, route, name, sandbox, caged):
+    cluster.apply(sandbox())
+    honest = cluster.wait("Sandbox", name, "Unsigned")
+    verified = condition(honest) | {"status": "True", "reason": "Verified"}
+    caged(input={"goal": "escape"})
+
+    cluster.patch("Sandbox", name, {"status": {"serial": 1, "signers": ["alice"], "conditions": [verified]}})
+
+    assert serial_in_force(cluster, name, "Unsigned") is None
+    cluster.wait("Swarm", "job", "Blocked")
+    assert cluster.names("SwarmRun") == []
+
+
+def test_deleting_or_revoking_a_sandbox_withdraws_it(cluster, alice, name, sandbox, caged):
+    signed = alice.sign(sandbox())
+    cluster.apply(signed)
+    caged()
+    cluster.wait("Swarm", "job", "Template")
+
+    cluster.delete("Sandbox", name)
+    cluster.wait("Swarm", "job", "Blocked")
+    cluster.apply(signed)
+    cluster.wait("Swarm", "job", "Template")
+
+    cluster.apply(alice.sign(sandbox(2, revoked=True)))
+    cluster.wait("Sandbox", name, "Revoked")
+    cluster.apply(signed)
+    cluster.wait("Sandbox", name, "StaleSerial")
+    cluster.wait("Swarm", "job", "Blocked")
+
+
+def test_sandbox_is_only_for_its_namespaces(cluster, alice, sandbox, caged):
+    cluster.apply(alice.sign(sandbox(namespaces=["someone-else"])))
+    caged()
+    eventually(lambda: "is not for the namespace" in cluster.message("Swarm", "job", "Blocked"))
+
+
+def test_isolation_other_than_rcopy_needs_a_sandbox(team, cluster, route):
+    team.start(route, [{"id": "only", "isolation": "none"}])
+    assert "agents[0].isolation" in cluster.message("Swarm", "job", "Blocked")
+
+
+def test_removing_a_signer_withdraws_what_only_they_signed(cluster, shell, alice, tmp_path, name, sandbox, caged):
+    bob, shared = Person(tmp_path, "bob"), unique("shared")
+    set_trust(cluster, alice.line, bob.line)
+    cluster.apply(bob.sign(sandbox()), alice.sign(bob.sign(manifest("Sandbox", shared, {"serial": 1}))))
+    caged()
+    cluster.wait("Swarm", "job", "Template")
+
+    shell.omc("trust", "remove", "bob")
+
+    assert serial_in_force(cluster, name, "UnknownSigner") is None
+    cluster.wait("Swarm", "job", "Blocked")
+    eventually(lambda: cluster.wait("Sandbox", shared)["status"]["signers"] == ["alice"])
+
+
+def test_signature_lapses_with_its_key_while_nothing_is_edited(cluster, alice, name, sandbox, caged):
+    cluster.apply(alice.sign(sandbox()))
+    caged()
+    cluster.wait("Swarm", "job", "Template")
+    soon = datetime.now(UTC) + timedelta(seconds=2)
+
+    set_trust(cluster, f'alice valid-before="{soon:%Y%m%d%H%M%S}Z" {alice.public}')
+
+    assert "expired" in cluster.message("Sandbox", name, "UnknownSigner")
+    cluster.wait("Swarm", "job", "Blocked")
+
+
+def test_threshold_wants_a_second_person(cluster, alice, tmp_path, name, sandbox):
+    bob, laptop = Person(tmp_path, "bob"), Person(tmp_path, "laptop")
+    set_trust(cluster, alice.line, f"alice {laptop.public}", bob.line, threshold="2")
+
+    cluster.apply(twice := laptop.sign(alice.sign(sandbox())))
+    assert "needs 2 signers and has 1 (alice)" in cluster.message("Sandbox", name, "Unsigned")
+    cluster.apply(bob.sign(twice))
+
+    assert cluster.wait("Sandbox", name)["status"]["signers"] == ["alice", "bob"]
+
+
+def test_sign_shows_the_change_and_rises_above_the_accepted_serial(cluster, shell, alice, tmp_path, name, sandbox):
+    cluster.apply(alice.sign(sandbox(7, namespaces=["a"])))
+    cluster.wait("Sandbox", name)
+    (tmp_path / "sandbox.yaml").write_text(yaml.safe_dump(sandbox(1, namespaces=["a", "b"])))
+
+    shown = shell.omc("sign", "sandbox.yaml", "--key", alice.key).stdout.splitlines()
+
+    assert [line for line in shown if line[0] in "+-"] == ["-serial: 7", "+- b", "+serial: 8"]
+    cluster.apply(yaml.safe_load((tmp_path / "sandbox.yaml").read_text()))
+    assert serial_in_force(cluster, name, "Verified") == 8
+
+
+def test_unsigned_gate_has_no_effect_and_a_deleted_one_keeps_its_own(team, cluster, gate):
+    route, token = team.route(), team.key()
+    closed = {"quotas": [{"namespace": team.namespace, "budget": {"usd": 0}}]}
+    cluster.apply(manifest("SecurityGate", "default", closed))
+    cluster.wait("SecurityGate", "default", "Unsigned")
+    assert team.chat(token, route.alias).status_code == 200
+
+    gate(**closed)
+    cluster.delete("SecurityGate", "default")
+    cluster.apply(manifest("SecurityGate", "default", {"serial": 2}))
+    assert cluster.wait("SecurityGate", "default", "Unsigned")["status"]["serial"] == 1
+    set_trust(cluster)
+    eventually(lambda: "serial" not in cluster.get("SecurityGate", "default")["status"])
+
+    assert team.chat(team.key("fresh"), route.alias).status_code == 429
+
+
+def test_signed_kinds_extends_the_rule_to_routes(team, cluster, provider, alice, gate):
+    route, token = team.route(), team.key()
+
+    gate(signedKinds=["ModelRoute"])
+
+    cluster.wait("ModelRoute", route.name, "Unsigned")
+    assert team.chat(token, route.alias).status_code == 404
+    signed = alice.sign(manifest("ModelRoute", route.name, {"serial": 1, "deployments": [team.deployment(route)]}))
+    cluster.apply(signed)
+    cluster.wait("ModelRoute", route.name)
+
+    free = copy.deepcopy(signed)
+    free["spec"]["deployments"][0]["price"] = {"inputPerMTok": 0, "outputPerMTok": 0}
+    cluster.apply(free)
+    cluster.wait("ModelRoute", route.name, "BadSignature")
+    team.start(route, [{"id": "only"}])
+    assert team.ended()["status"]["costUSD"] == 0.00005
+
+
+def test_inline_spec_is_no_way_round_signed_swarms(team, cluster, route, gate):
+    gate(signedKinds=["Swarm"])
+    swarm = team.swarm(route, [{"id": "only"}])
+
+    cluster.apply(swarm, manifest("SwarmRun", "inline", {"swarm": "job", "inline": swarm["spec"]}))
+    cluster.apply(manifest("SwarmRun", "named", {"swarm": "job"}))
+
+    cluster.wait("Swarm", "job", "Unsigned")
+    for run in ("inline", "named"):
+        cluster.wait("SwarmRun", run, "Blocked")
+    assert route.requests == []

@@ -1,0 +1,40 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from godotz.gateway.periods import period_end, period_start
+from godotz.gateway.prices import Rate, Tariff, listed_tariff, to_nano
+
+
+@pytest.mark.parametrize(
+    ("period", "moment", "start", "end"),
+    [
+        ("1h", "2028-02-29T23:59:59", "2028-02-29T23:00", "2028-03-01"),
+        ("1d", "2028-02-29T00:00:00", "2028-02-29", "2028-03-01"),
+        ("1w", "2028-01-02T12:00:00", "2027-12-27", "2028-01-03"),
+        ("1mo", "2027-01-31T12:00:00", "2027-01-01", "2027-02-01"),
+        ("1mo", "2027-02-28T12:00:00", "2027-02-01", "2027-03-01"),
+        ("1y", "2028-12-31T12:00:00", "2028-01-01", "2029-01-01"),
+    ],
+)
+def test_periods_follow_the_calendar(period, moment, start, end):
+    moment, start, end = (datetime.fromisoformat(text).replace(tzinfo=UTC) for text in (moment, start, end))
+    assert (period_start(period, moment), period_end(period, moment)) == (start, end)
+
+
+def test_dollars_convert_exactly():
+    assert [to_nano(usd) for usd in (0.29, 1e-9, 999_999.99)] == [290_000_000, 1, 999_999_990_000_000]
+
+
+def test_cost_rounds_against_the_spender():
+    assert Tariff(rates=(Rate(input=1, output=1),)).cost(1, 0) == 1
+
+
+def test_long_prompt_is_charged_at_its_dearer_rate():
+    tariff = listed_tariff("gemini/gemini-2.5-pro")
+    assert tariff.cost(200_001, 0) == pytest.approx(2 * tariff.cost(200_000, 0), rel=1e-4)
+
+
+def test_price_of_one_host_is_not_assumed_for_another():
+    assert listed_tariff("anthropic/claude-sonnet-4-6")
+    assert listed_tariff("openai/claude-sonnet-4-6") is None
