@@ -120,6 +120,7 @@ def test_billion_laughs_is_refused(read):
         KEY.replace("  name: key", "  name: key\n  uid: abc\n  resourceVersion: '1'") + "status: {spentUSD: 1}\n",
         json.dumps(yaml.safe_load(KEY), indent="\t"),
         yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(KEY)]}),
+        yaml.safe_dump({"apiVersion": "v1", "kind": "list", "items": [yaml.safe_load(KEY)]}),
         f"on: push\non: !Ref twice\n---\napiVersion: apps/v1\nkind: Deployment\n---\n{KEY}",
     ],
 )

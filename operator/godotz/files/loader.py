@@ -196,9 +196,9 @@ def _parse(model: type[M], data: Json, manifest: Manifest, under: FieldPath = ()
 
 
 def _objects(node: Node) -> Iterator[Node]:
-    """The mapping itself, or the items of a `List`."""
-    kind, items = node.child("kind"), node.child("items")
-    if kind and str(kind.value).endswith("List") and items and isinstance(items.value, list):
+    """The mapping itself, or the items of a `List`, however its kind is spelt."""
+    items = node.child("items")
+    if items and isinstance(items.value, list) and not (node.child("spec") or node.child("agents")):
         for item in items.value:
             yield from _objects(item)
     elif isinstance(node.value, dict):
