@@ -116,6 +116,12 @@ spec:
                     promptFrom:
                       description: The system prompt from a ConfigMap, which is the way under Flux and Argo CD.
                       properties:
+                        digest:
+                          description: Pins the text. Required where Swarms must be signed, because a ConfigMap
+                            is not.
+                          maxLength: 71
+                          pattern: ^(sha256:[0-9a-f]{64})$
+                          type: string
                         key:
                           description: 'Key within the ConfigMap. Absent: its only key.'
                           maxLength: 253

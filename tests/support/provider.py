@@ -37,6 +37,7 @@ class Answer:
     finish_reason: str = "stop"
     hang_up: bool = False
     has_usage: bool = True
+    body: dict | None = None
     tool_calls: list = field(default_factory=list)
 
 
@@ -102,6 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
         if answer.hang_up:
             self.close_connection = True
             return None
+        if answer.body:
+            return self._send(200, head | usage | answer.body)
         message = {"role": "assistant", "content": answer.text}
         if answer.tool_calls:
             message["tool_calls"] = [

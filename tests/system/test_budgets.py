@@ -166,3 +166,20 @@ def test_quota_binds_all_of_a_namespaces_keys(team, gate):
 
     assert (first.status_code, second.status_code) == (200, 429)
     assert "quota of namespace" in second.text
+
+
+def test_error_inside_a_200_is_not_taken_for_free(team):
+    route = team.route()
+    route.script = lambda request: Answer(body={"error": {"message": "filtered", "code": 422}})
+
+    assert not team.chat(team.key(), route.alias).is_success
+
+    assert eventually(team.spent) >= CALL_USD
+
+
+def test_key_that_is_suspended_in_mid_call_starts_no_fallback(team):
+    spare, token = team.route(), team.key()
+    route = team.route(fallbacks=[spare])
+    route.script = lambda request: team.key(suspend=True) and Answer("down", status=500)
+
+    assert (team.chat(token, route.alias).status_code, spare.requests) == (403, [])

@@ -42,9 +42,9 @@ def test_env_points_kubectl_at_the_stack(stack, tmp_path):
     shell = Shell(clean_environment(stack.home.root), tmp_path)
 
     exports = shell.omc("env").stdout
-    script = f'{exports}\nkubectl get namespace godotz-system -o name; echo "$OMP_GATEWAY_URL"'
+    script = f'{exports}\nkubectl get namespace godotz-system -o name; redis-cli -u "$REDIS_URL" ping'
 
-    assert shell.run("sh", "-c", script).stdout.split() == ["namespace/godotz-system", stack.gateway_url]
+    assert shell.run("sh", "-c", script).stdout.split() == ["namespace/godotz-system", "PONG"]
     assert "already up" in shell.omc("up", "--detach").stdout
 
 

@@ -92,6 +92,12 @@ def test_orphan_policy_releases_the_finalizer_and_leaves_the_outside_state(team,
     cluster.delete("ModelRoute", route.name)
 
     assert team.chat(token, route.alias).status_code == 200
-    cluster.apply(manifest("ModelRoute", route.name, {"suspend": True, "deployments": [team.deployment(route)]}))
-    cluster.wait("ModelRoute", route.name, "Suspended")
+    heir = team.route()
+    cluster.patch("ModelRoute", heir.name, {"spec": {"alias": route.alias}})
+    cluster.wait("ModelRoute", heir.name)
+    team.chat(token, route.alias)
+    assert (len(route.requests), len(heir.requests)) == (1, 1)
+
+    cluster.patch("ModelRoute", heir.name, {"spec": {"suspend": True}})
+    cluster.wait("ModelRoute", heir.name, "Suspended")
     assert team.chat(token, route.alias).status_code == 404

@@ -184,3 +184,15 @@ def test_client_cannot_steer_litellm(team, field):
 def test_litellms_other_routes_are_closed(team, stack, path):
     response = httpx.post(stack.gateway_url + path, json={}, headers={"Authorization": f"Bearer {team.key()}"})
     assert response.json()["error"]["code"] == "unsupported_endpoint"
+
+
+def test_fallback_that_is_out_of_service_is_reported(team, cluster):
+    spare = team.route()
+    route = team.route(fallbacks=[spare])
+
+    cluster.patch("ModelRoute", spare.name, {"spec": {"deployments": [team.deployment(spare, price=None)]}})
+
+    assert (
+        "out of service"
+        in eventually(lambda: condition(cluster.get("ModelRoute", route.name), "FallbackMissing"))["message"]
+    )

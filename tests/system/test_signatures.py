@@ -1,6 +1,7 @@
 """A SecurityGate or Sandbox takes effect only with a trusted human's signature."""
 
 import copy
+import hashlib
 import json
 from datetime import UTC, datetime, timedelta
 
@@ -243,3 +244,53 @@ def test_inline_spec_is_no_way_round_signed_swarms(team, cluster, route, gate):
     for run in ("inline", "named"):
         cluster.wait("SwarmRun", run, "Blocked")
     assert route.requests == []
+
+
+def test_orphaning_is_no_way_round_signed_routes(team, cluster, alice, gate):
+    before, after, token = team.route(), team.route(), team.key()
+    orphan = {"metadata": {"annotations": {"godotz.ai/deletion-policy": "Orphan"}}}
+    cluster.patch("ModelRoute", before.name, orphan)
+    cluster.delete("ModelRoute", before.name)
+
+    gate(signedKinds=["ModelRoute"])
+    cluster.apply(alice.sign(manifest("ModelRoute", after.name, {"deployments": [team.deployment(after)]})))
+    cluster.wait("ModelRoute", after.name)
+    cluster.patch("ModelRoute", after.name, orphan)
+    cluster.delete("ModelRoute", after.name)
+
+    assert [team.chat(token, route.alias).status_code for route in (before, after)] == [404, 404]
+
+
+def test_signed_key_can_be_suspended_unsigned_and_still_takes_signed_changes(team, cluster, alice, gate):
+    route = team.route()
+    gate(signedKinds=["VirtualKey"])
+
+    def apply(serial):
+        cluster.apply(
+            alice.sign(manifest("VirtualKey", "key", {"serial": serial, "budget": {"usd": 1}}, team.namespace))
+        )
+
+    apply(1)
+    cluster.wait("VirtualKey", "key")
+    cluster.patch("VirtualKey", "key", {"spec": {"suspend": True}})
+    apply(2)
+
+    assert cluster.wait("VirtualKey", "key", "Suspended")["status"]["serial"] == 2
+    assert team.chat(cluster.secret("key")["OPENAI_API_KEY"], route.alias).status_code == 403
+
+
+def test_signed_swarm_takes_no_unsigned_prompt_from_a_configmap(team, cluster, route, alice, gate):
+    gate(signedKinds=["Swarm"])
+    cluster.apply(manifest("ConfigMap", "prompt", data={"text": "Be good."}))
+
+    def apply(serial, **pin):
+        agent = {"id": "only", "prompt": None, "promptFrom": {"name": "prompt", **pin}}
+        cluster.apply(alice.sign(team.swarm(route, [agent], input=None, serial=serial)))
+
+    apply(1)
+    pin = "sha256:" + hashlib.sha256(b"Be good.").hexdigest()
+    assert pin in cluster.message("Swarm", "job", "Blocked")
+    apply(2, digest=pin)
+    cluster.wait("Swarm", "job", "Template")
+    cluster.apply(manifest("ConfigMap", "prompt", data={"text": "Be bad."}))
+    cluster.wait("Swarm", "job", "Blocked")

@@ -2,6 +2,7 @@ import json
 
 import yaml
 
+from tests.support.cluster import manifest
 from tests.support.provider import Answer
 from tests.support.team import CALL_USD
 from tests.support.waiting import eventually
@@ -112,3 +113,12 @@ def test_rendered_manifests_mean_the_same_to_kubectl(team, route, shell, tmp_pat
     ours = json.loads(shell.omc("render", "job.yaml", "-o", "json").stdout)["items"][0]["spec"]
     assert ours == as_kubectl_reads((tmp_path / "job.yaml").read_text())
     assert ours == as_kubectl_reads(shell.omc("render", "job.yaml").stdout)
+
+
+def test_run_with_a_bad_spec_hides_no_other(team, route, shell):
+    team.start(route, CHAIN, input=None)
+    huge = {"id": 2**60}
+    team.cluster.apply(manifest("SwarmRun", "bad", {"swarm": "job", "input": huge}))
+
+    assert "put it in quotes" in swarm_command(shell, team, "run", "job", "--input", json.dumps(huge), status=1).stderr
+    assert "bad" in swarm_command(shell, team, "status").stdout

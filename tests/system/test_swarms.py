@@ -266,3 +266,22 @@ async def test_workflow_started_on_temporal_directly_does_nothing(team, route, s
             )
         assert failure.value.cause.type == reason
     assert len(route.requests) == 1
+
+
+def test_pending_run_outlasts_a_broken_edit_that_is_reverted(team, cluster, route):
+    team.key(suspend=True)
+    team.start(route, [{"id": "only"}])
+    cluster.wait("SwarmRun", "job-1", "Suspended")
+
+    team.start(route, [{"id": "only", "model": "omp/typo"}])
+    cluster.wait("SwarmRun", "job-1", "DependencyNotReady")
+    team.start(route, [{"id": "only"}])
+    team.key()
+
+    assert team.ended()["status"]["costUSD"] == CALL_USD
+
+
+def test_reply_that_breaks_the_validator_fails_the_run_and_does_not_hang_it(team, route):
+    route.script = lambda request: "1e999"
+    team.start(route, [{"id": "only", "outputs": ["n.json"], "schema": {"multipleOf": 0.5}}])
+    assert team.failure()[0] == "InvalidOutput"

@@ -83,6 +83,8 @@ def read(tmp_path, monkeypatch):
         (SWARM + "    - {id: b, prompt: /etc/b.txt}\n", "remove the leading '/'"),
         (SWARM + "    - {id: b, outputs: [b.json], schema: {type: lisst}}\n", "7: agents[1].schema: is not a usable"),
         (SWARM + "    - {id: b, outputs: [b.json], schema: {$ref: other.json}}\n", "nothing is fetched"),
+        (SWARM + "    - {id: b, outputs: [b.json], schema: {$ref: '#'}}\n", "it cannot be applied"),
+        (SWARM + "    - {id: b, outputs: [b.json], schema: {$ref: '#/required/x', required: [a]}}\n", "not a usable"),
         (SWARM + "  version: 1\n", '7: version: expected text; put it in quotes: "1"'),
         (
             SWARM + "    - {id: a, deps: [c]}\n    - {id: b, deps: [a]}\n    - {id: c, deps: [b]}\n",

@@ -25,6 +25,13 @@ APPLIED_DIGEST = f"{GROUP}/applied-digest"
 ORIGIN = f"{GROUP}/origin"
 SPEC_DIGEST = f"{GROUP}/spec-digest"
 
+# Fields that only stop things. A person may set them with kubectl, past git and without a signature.
+BRAKES = ("suspend", "cancel")
+
+
+def pulled_brakes(spec: dict[str, object]) -> dict[str, bool]:
+    return {brake: True for brake in BRAKES if spec.get(brake)}
+
 
 def is_reserved_namespace(namespace: str) -> bool:
     return namespace == SYSTEM_NAMESPACE or namespace.startswith("kube-")

@@ -3,7 +3,7 @@ from typing import Annotated, Literal, cast, get_args
 from pydantic import Field
 
 from godotz.api.base import Column, Model, Observed, Resource, Rule, Spec, Status
-from godotz.api.values import DataKey, Dollars, FreeForm, Isolation, ModelName, ObjectName, matching, published
+from godotz.api.values import DataKey, Digest, Dollars, FreeForm, Isolation, ModelName, ObjectName, matching, published
 
 Role = Literal["orchestrator", "worker", "critic", "arbiter", "verifier"]
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Cancelled"]
@@ -29,6 +29,8 @@ class ConfigMapKeyRef(Model):
     """Name of a ConfigMap in the Swarm's namespace."""
     key: DataKey | None = None
     """Key within the ConfigMap. Absent: its only key."""
+    digest: Digest | None = None
+    """Pins the text. Required where Swarms must be signed, because a ConfigMap is not."""
 
 
 class RunBudget(Model):

@@ -30,6 +30,7 @@ LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
 _KEY = r"[-._a-zA-Z0-9]+"
 _MODEL = r"[A-Za-z0-9][-A-Za-z0-9._:/@+]*"
+_DIGEST = "sha256:[0-9a-f]{64}"
 _DURATION = r"([0-9]{1,6}(ms|s|m|h|d))+"
 _HTTP_URL = r"https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^\s#]*)?"
 
@@ -45,6 +46,7 @@ DataKey = Annotated[str, published(_KEY, 253), matching(_KEY, "a key; use letter
 ModelName = Annotated[
     str, published(_MODEL, 253), matching(_MODEL, "a model's name, such as omp/worker or openai/gpt-4.1")
 ]
+Digest = Annotated[str, published(_DIGEST, 71), matching(_DIGEST, "a digest: sha256: and 64 hex digits")]
 Duration = Annotated[
     str, published(_DURATION, 32), matching(_DURATION, "a duration; write a number and a unit, such as 30s or 1h")
 ]

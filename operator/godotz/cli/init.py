@@ -83,7 +83,8 @@ def _write(directory: Path, files: dict[str, str]) -> str:
 
 
 def _next_steps(directory: Path, branch: str, providers: "list[Provider]", gitops: GitOps) -> list[str]:
-    steps = [f"cd {shlex.quote(str(directory))}", 'omc up --detach && eval "$(omc env)"']
+    up = "omc up --detach" if providers else "omc up --detach --small-model"
+    steps = [f"cd {shlex.quote(str(directory))}", f'{up} && eval "$(omc env)"']
     for provider in providers:
         kubectl, variable = f"kubectl -n {SYSTEM_NAMESPACE}", provider.variable
         steps.append(f'{kubectl} create secret generic {provider.name} --from-literal={variable}="${variable}"')

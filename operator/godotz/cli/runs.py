@@ -38,10 +38,15 @@ def new_run(target: str, run_input: Json | None, namespace: str) -> Json:
     return {"apiVersion": API_VERSION, "kind": "SwarmRun", "metadata": metadata, "spec": spec}
 
 
+def _parse(raw: Json) -> SwarmRun:
+    """Without its input, so that one run with a bad spec hides no other."""
+    return SwarmRun.parse(raw | {"spec": {"swarm": raw["spec"]["swarm"]}})
+
+
 async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
     """Whether it succeeded. Without a directory for its outputs, whether it started."""
     store = Store(Setting.STORE_URL.require()) if directory else None
-    created = SwarmRun.parse(await kube.create(manifest))
+    created = _parse(await kube.create(manifest))
     try:
         started = await _wait_for_start(kube, created)
         if not (store and directory):
@@ -95,14 +100,14 @@ async def _refreshed(kube: Kube, run: SwarmRun) -> SwarmRun:
             continue
         if raw is None or raw["metadata"]["uid"] != run.metadata.uid:
             raise Refusal("Deleted", f"{run.ref} was deleted.")
-        return SwarmRun.parse(raw)
+        return _parse(raw)
 
 
 async def _candidates(kube: Kube, namespace: str, name: str | None) -> list[SwarmRun]:
     """Oldest first: the run of that name, or else the runs of the Swarm of that name, or else all."""
     if name and (raw := await kube.get(Ref("SwarmRun", namespace, name))):
-        return [SwarmRun.parse(raw)]
-    runs = sorted(map(SwarmRun.parse, await kube.list("SwarmRun", namespace)), key=lambda run: run.order)
+        return [_parse(raw)]
+    runs = sorted(map(_parse, await kube.list("SwarmRun", namespace)), key=lambda run: run.order)
     matching = [run for run in runs if name in (None, run.spec.swarm)]
     if name and not matching:
         known = [known for run in runs for known in (run.name, run.spec.swarm)]
@@ -205,7 +210,7 @@ async def cancel(kube: Kube, namespace: str, name: str | None) -> None:
     if not active:
         say(f"{runs[-1].name} has already ended: {runs[-1].status.phase}." if name else "No run is under way.")
         return
-    cancelled = SwarmRun.parse(await kube.merge(active[0].ref, {"spec": {"cancel": True}}))
+    cancelled = _parse(await kube.merge(active[0].ref, {"spec": {"cancel": True}}))
     try:
         async with asyncio.timeout(_OUTAGE_SECONDS):
             while not cancelled.is_finished:

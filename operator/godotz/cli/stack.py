@@ -68,6 +68,8 @@ def down() -> None:
     from godotz.local import stack
 
     home = Home.from_environment()
+    if home.is_running():
+        say("Stopping. Model calls in flight get up to two minutes to finish.")
     say(f"Stopped. The state is kept in {home.root}." if stack.stop(home) else "The stack is not running.")
 
 

@@ -1,5 +1,6 @@
 """Whether a Swarm's spec may run, and with what. Asked for the Swarm's status, and again as each run starts."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -105,6 +106,10 @@ def _prompt(index: int, agent: Agent, namespace: str, world: World) -> str | Non
     if key not in data:
         problem = f"has no key '{key}'" if key else "does not have exactly one key, so promptFrom needs a key"
         raise Refusal("PromptNotFound", f"{field}: {ref} {problem}; {suggest(key, data) if data else 'add one.'}")
+    found = "sha256:" + hashlib.sha256(data[key].encode()).hexdigest()
+    if source.digest != found and (source.digest or world.policy.must_be_signed("Swarm")):
+        message = f'{field}: no digest pins the text now in {ref}. Read it, set digest: "{found}", and sign the Swarm.'
+        raise Refusal("Blocked", message)
     return data[key]
 
 

@@ -15,7 +15,7 @@ from godotz.api.values import Json
 from godotz.controllers import reporting
 from godotz.controllers.cache import Cache
 from godotz.controllers.objects import Objects, parse
-from godotz.controllers.policy import Policy
+from godotz.controllers.policy import Policy, with_spec
 from godotz.controllers.queue import WorkQueue
 from godotz.controllers.world import Backends, Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Unavailable, Waiting
@@ -107,7 +107,7 @@ async def _converge(controller: Controller[Any], raw: Json, metadata: Metadata, 
     except Refusal as refusal:
         unaccepted = refusal
     if world.policy.must_be_signed(ref.kind) and (standing := world.policy.standing(raw)):
-        raw, status.serial, status.signers = raw | {"spec": standing[0].spec}, standing[0].serial, standing[1]
+        raw, status.serial, status.signers = with_spec(raw, standing[0]), standing[0].serial, standing[1]
         if unaccepted:
             cause, run, remedy = unaccepted.message.partition(" Run: ")
             unaccepted = Refusal(unaccepted.reason, f"{cause} Serial {status.serial} stays in force.{run}{remedy}")
@@ -131,10 +131,13 @@ async def _converge(controller: Controller[Any], raw: Json, metadata: Metadata, 
 
 
 async def _finalize(controller: Controller[Any], raw: Json, metadata: Metadata, world: World) -> None:
-    if FINALIZER not in metadata.finalizers:
+    if FINALIZER not in metadata.finalizers or not controller.finalize:
         return
-    if controller.finalize and metadata.annotations.get(DELETION_POLICY) != "Orphan":
+    if metadata.annotations.get(DELETION_POLICY) != "Orphan":
         await controller.finalize(metadata, world)
+    elif world.policy.must_be_signed(raw["kind"]) and controller.withdraw:
+        # The annotation is not signed, and nobody could take an orphan's signature back.
+        await controller.withdraw(metadata, world)
     await _set_finalizers(raw, [finalizer for finalizer in metadata.finalizers if finalizer != FINALIZER], world)
 
 

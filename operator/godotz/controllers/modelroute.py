@@ -3,7 +3,7 @@
 import aiohttp
 
 from godotz.api import ModelRoute
-from godotz.api.base import Metadata
+from godotz.api.base import Metadata, Ref
 from godotz.api.modelroute import Deployment
 from godotz.api.names import SYSTEM_NAMESPACE
 from godotz.controllers.world import Controller, Ready, World
@@ -25,6 +25,7 @@ async def reconcile(route: ModelRoute, world: World) -> Ready:
         upstreams = [await _upstream(index, each, world) for index, each in enumerate(route.spec.deployments)]
         served = Route(alias=route.alias, upstreams=upstreams, fallbacks=route.fallbacks, seniority=route.seniority)
         await world.registry.put_route(route.name, served)
+        await _displace_orphan(route.alias, world)
         await _confirm(served, world)
     except (Refusal, Waiting):
         # Or a key whose Secret was deleted, or a price that git no longer has, would stay in use.
@@ -45,6 +46,13 @@ def _check_alias(route: ModelRoute, world: World) -> None:
         raise Refusal(
             "AliasTaken", f"alias: the older {holder.ref} has {route.alias}. Choose another, or delete that route."
         )
+
+
+async def _displace_orphan(alias: str, world: World) -> None:
+    if holder := (await world.registry.catalog()).by_alias.get(alias):
+        _, name = holder.seniority
+        if not world.objects.raw(Ref("ModelRoute", "", name)):
+            await world.registry.put_route(name, None)
 
 
 async def _upstream(index: int, deployment: Deployment, world: World) -> Upstream:
@@ -75,14 +83,23 @@ async def _confirm(route: Route, world: World) -> None:
 def _lost_fallbacks(route: ModelRoute, world: World) -> str:
     """A missing fallback takes no route out of service, but nobody should learn of it in an outage."""
     catalog = Catalog(world.policy.all_in_force(ModelRoute) if route.fallbacks else ())
-    missing = next((name for name in route.fallbacks if catalog.resolve(name) is None), None)
-    if missing is None:
-        route.status.clear_condition("FallbackMissing")
-        return ""
-    hint = suggest(missing, set(catalog.by_alias) - {route.alias}, "apply a ModelRoute for it.")
-    message = f"No route serves the fallback '{missing}'; {hint}"
-    route.status.set_condition("FallbackMissing", True, "RouteNotFound", message)
-    return f" {message}"
+    for name in route.fallbacks:
+        if (fallback := catalog.resolve(name)) is None:
+            hint = suggest(name, set(catalog.by_alias) - {route.alias}, "apply a ModelRoute for it.")
+            reason, message = "RouteNotFound", f"No route serves the fallback '{name}'; {hint}"
+        elif fallback.spec.suspend or not _is_served(fallback, world):
+            reason, message = "DependencyNotReady", f"The fallback '{name}' is out of service; see {fallback.ref}."
+        else:
+            continue
+        route.status.set_condition("FallbackMissing", True, reason, message)
+        return f" {message}"
+    route.status.clear_condition("FallbackMissing")
+    return ""
+
+
+def _is_served(route: ModelRoute, world: World) -> bool:
+    applied = world.objects.get(ModelRoute, route.ref, "readiness")
+    return applied is not None and (applied.status.holds("Ready") or applied.spec != route.spec)
 
 
 CONTROLLER = Controller(ModelRoute, reconcile, withdraw=withdraw, finalize=withdraw)

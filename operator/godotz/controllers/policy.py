@@ -1,10 +1,12 @@
 """Which spec of an object is in force: the applied one, or for a signed kind the last one that verified."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar, cast
 
 from godotz.api import Resource
 from godotz.api.base import Ref
+from godotz.api.names import pulled_brakes
 from godotz.api.securitygate import SecurityGateSpec
 from godotz.api.values import Json
 from godotz.controllers.cache import Facet
@@ -15,6 +17,10 @@ from godotz.trust.root import TRUST_ROOT, TrustRoot
 from godotz.trust.signatures import Signed
 
 R = TypeVar("R", bound=Resource)
+
+
+def with_spec(raw: Json, signed: Signed) -> Json:
+    return raw | {"spec": signed.spec | pulled_brakes(raw["spec"])}
 
 
 class Policy:
@@ -45,7 +51,7 @@ class Policy:
             if not self.must_be_signed(ref.kind):
                 resource = self._objects.get(kind, ref, facet)
             elif standing := self.standing(raw):
-                resource = cast(R, parse(raw | {"spec": standing[0].spec}))
+                resource = cast(R, parse(with_spec(raw, standing[0])))
             else:
                 return None
         except Refusal:
@@ -67,6 +73,8 @@ class Policy:
     async def admit(self, raw: Json) -> None:
         """Puts the applied spec in force, or raises `Refusal`. Only an object's own reconcile may."""
         signed = Signed.of(raw)
+        if (brakes := pulled_brakes(signed.spec)) and not signed.intact(self._root().domain):
+            signed = replace(signed, spec={field: value for field, value in signed.spec.items() if field not in brakes})
         signed.verify(self._root(), datetime.now(UTC))
         earlier = self._objects.note(Verified, signed.ref)
         if earlier:

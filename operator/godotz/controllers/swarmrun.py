@@ -13,6 +13,7 @@ from godotz.api.swarm import Phase, SwarmSpec
 from godotz.api.swarmrun import AgentProgress, run_id
 from godotz.api.values import timestamp
 from godotz.controllers.admission import admit, require
+from godotz.controllers.swarm import Trigger
 from godotz.controllers.virtualkey import key_id
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import Refusal, Waiting
@@ -63,20 +64,18 @@ async def finalize(metadata: Metadata, world: World) -> None:
 
 async def _advance(run: SwarmRun, world: World) -> Ready | Result:
     files = world.store.run(run.id)
-    # Stopping needs no signature, so this reads the run as applied.
-    is_cancelled = (world.objects.raw(run.ref) or {}).get("spec", {}).get("cancel")
     if (grant := await files.grant(world.seal)) is None:
         run.status.phase = "Pending"
-        if is_cancelled:
+        if run.spec.cancel:
             return _ending(None, None, "Cancelled", "Cancelled", "It was cancelled before it started.")
-        if successor := _successor(run, world):
-            return _ending(None, None, "Cancelled", "Superseded", f"{successor} changed before this run could start.")
+        if _is_superseded(run, world):
+            return _ending(None, None, "Cancelled", "Superseded", "Its Swarm changed before it could start.")
         await files.put_grant(grant := _grant(run, world), world.seal)
 
-    if is_cancelled:
+    if run.spec.cancel:
         await world.registry.revoke(grant.token)
     execution = await world.engine.describe(run.id)
-    if is_cancelled and not (execution and execution.phase == "Succeeded"):
+    if run.spec.cancel and not (execution and execution.phase == "Succeeded"):
         return _ending(grant, execution, "Cancelled", "Cancelled", "It was cancelled.")
     if execution and execution.phase != "Running":
         return _ending(grant, execution, execution.phase, execution.reason, execution.message)
@@ -93,11 +92,15 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
     return await _report_progress(run, grant, execution, world)
 
 
-def _successor(run: SwarmRun, world: World) -> Ref | None:
-    """A run that a change started is for that very spec. The next change has a run of its own."""
+def _is_superseded(run: SwarmRun, world: World) -> bool:
+    """A run that a change started is for that very spec. It gives way once a later change has a run of its own."""
     ref, wanted = Ref("Swarm", run.namespace, run.spec.swarm), run.metadata.annotations.get(SPEC_DIGEST)
     swarm = world.policy.in_force(Swarm, ref)
-    return ref if wanted and swarm and spec_digest(swarm.spec) != wanted else None
+    if not (wanted and swarm and spec_digest(swarm.spec) != wanted):
+        return False
+    if (trigger := world.objects.note(Trigger, ref)) and trigger.spec_digest != wanted:
+        return True
+    raise Waiting("DependencyNotReady", f"{ref} has changed, and the change has not started a run of its own yet.")
 
 
 def _spec_to_run(run: SwarmRun, world: World) -> SwarmSpec:

@@ -26,7 +26,8 @@ from godotz.gateway.replies import Declined, Reply
 from godotz.service import configure_logging
 
 _MAX_BODY_BYTES = 32 * 2**20
-_DRAIN_SECONDS = 8
+# On SIGTERM, calls in flight get this long to finish and be stored. A retry pays again for one that does not.
+_DRAIN_SECONDS = 120
 
 
 class Gateway:
@@ -54,8 +55,6 @@ class Gateway:
             self._dispatcher = Dispatcher(self._registry, Ledger(self._redis), self._proxy)
             gc.freeze()  # scanning LiteLLM's millions of objects again would stall requests
             yield
-            if self._calls:
-                await asyncio.wait(self._calls, timeout=_DRAIN_SECONDS)
 
     async def _readiness(self, _: Request) -> Response:
         await self._redis.ping()

@@ -86,6 +86,8 @@ class Dispatcher:
         no_room: NoRoom | None = None
         for route in await self._routes(caller, request.model):
             for upstream in random.sample(route.upstreams, len(route.upstreams)):
+                if failure:  # that attempt took time, in which the key may have been revoked
+                    caller = await self.authenticate(caller.token_hash)
                 hold = await self._reserve(caller, request.bound(upstream))
                 if isinstance(hold, NoRoom):
                     no_room = hold

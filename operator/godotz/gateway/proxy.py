@@ -48,6 +48,7 @@ class Exchange:
     """One request to LiteLLM, from its status line on."""
 
     status: int = 500
+    was_sent: bool = False
     failure: BaseException | None = None
     provider_chunks: list[Any] = field(default_factory=list)
     messages: asyncio.Queue[Message | None] = field(default_factory=lambda: asyncio.Queue(64))
@@ -85,7 +86,7 @@ class Exchange:
 
         if self.status in _TIMEOUT_STATUSES:
             return False
-        return self.status < 500 or any(
+        return (self.status < 500 and not self.was_sent) or any(
             isinstance(cause, httpx.HTTPStatusError | httpx.ConnectError | aiohttp.ClientConnectorError)
             or (isinstance(cause, openai.APIStatusError) and type(cause).__module__.startswith("openai"))
             for cause in _causes(self.failure)
@@ -125,6 +126,9 @@ class Proxy:
 
             class Witness(CustomLogger):  # type: ignore[misc]
                 """Notes what LiteLLM's answer no longer shows."""
+
+                def log_pre_api_call(self, *_: Any, **__: Any) -> None:
+                    _current.get().was_sent = True
 
                 async def async_post_call_failure_hook(self, original_exception: Exception, **_: Any) -> None:
                     _current.get().failure = original_exception

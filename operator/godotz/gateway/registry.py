@@ -1,6 +1,7 @@
 """Routes, keys and quotas in Redis: the operator writes them, and every gateway reads them per request."""
 
 import hashlib
+import os
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
@@ -96,6 +97,13 @@ class Registry:
             revision, routes = await lookups.execute()
             self._revision, self._catalog = revision, Catalog(map(Route.load, routes))
         return self._catalog
+
+    async def route_names(self) -> list[str]:
+        return [os.fsdecode(name) for name in await self._redis.hkeys(_ROUTES)]
+
+    async def key_ids(self) -> list[str]:
+        prefix = redis_key("key", "")
+        return [name.decode().removeprefix(prefix) async for name in self._redis.scan_iter(f"{prefix}*", 1000)]
 
     async def put_key(self, key_id: str, key: Key | None) -> None:
         stored = await self._redis.get(redis_key("key", key_id))

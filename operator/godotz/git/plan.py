@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from godotz.api import KINDS, GitSource, Swarm
 from godotz.api.base import Ref
-from godotz.api.names import APPLIED_DIGEST, ORIGIN, SOURCE, SPEC_DIGEST, is_reserved_namespace
+from godotz.api.names import APPLIED_DIGEST, ORIGIN, SOURCE, SPEC_DIGEST, is_reserved_namespace, pulled_brakes
 from godotz.api.values import Json, digest
 from godotz.errors import Refusal
 from godotz.files.documents import Problem
@@ -14,8 +14,6 @@ from godotz.swarm.grant import spec_digest
 
 # What a source may write, in the order of writing. Prompts come before the Swarms that read them.
 APPLIED_KINDS = ("ConfigMap", *(kind for kind in KINDS if kind != "GitSource"))
-# Brakes that a person pulls with kubectl stay pulled, unless git has a word on them.
-_BRAKES = ("suspend", "cancel")
 
 
 @dataclass
@@ -96,8 +94,7 @@ def drift(existing: Json, manifest: Json) -> Json:
     if manifest["kind"] == "ConfigMap":
         wanted = {part: manifest.get(part, {}) for part in ("data", "binaryData")}
     else:
-        brakes = {brake: True for brake in _BRAKES if existing["spec"].get(brake)}
-        wanted = {"spec": brakes | manifest["spec"]}
+        wanted = {"spec": pulled_brakes(existing["spec"]) | manifest["spec"]}
     return {part: value for part, value in wanted.items() if existing.get(part, {}) != value}
 
 

@@ -6,7 +6,7 @@ import socket
 import ssl
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import httpx
@@ -35,6 +35,7 @@ class Component:
     after: tuple[str, ...] = ()
     environment: dict[str, str] = field(default_factory=dict)
     before_start: Callable[[], None] = lambda: None
+    stop_seconds: int = 10
 
 
 def base_environment() -> dict[str, str]:
@@ -175,7 +176,7 @@ def _godotz(home: Home, stack: StackFile) -> list[Component]:
     cluster = () if stack.kubeconfig else ("controller-manager",)
     for_workers = (Setting.TEMPORAL_ADDRESS, Setting.GATEWAY_URL, Setting.STORE_URL, Setting.SEAL_KEY_FILE)
     return [
-        process("gateway", "--listen", ("redis",), Setting.REDIS_URL),
+        replace(process("gateway", "--listen", ("redis",), Setting.REDIS_URL), stop_seconds=130),  # it drains
         process("worker", "--health", ("temporal",), *for_workers),
         process("operator", "--health", ("redis", "temporal", *cluster), *Setting),
     ]

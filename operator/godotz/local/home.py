@@ -117,7 +117,7 @@ class Home:
             Setting.KUBECONFIG: stack.kubeconfig or str(self.root / "kubeconfig"),
             Setting.TEMPORAL_ADDRESS: stack.address("temporal"),
             Setting.GATEWAY_URL: f"http://{stack.address('gateway')}",
-            Setting.REDIS_URL: f"redis://:{stack.redis_password}@{stack.address('redis')}/0",
+            Setting.REDIS_URL: f"redis://default:{stack.redis_password}@{stack.address('redis')}/0",
             Setting.STORE_URL: (self.root / "store").as_uri(),
             Setting.SEAL_KEY_FILE: str(self.seal_key),
         }

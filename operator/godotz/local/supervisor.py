@@ -15,7 +15,6 @@ from godotz.local.components import Component, base_environment
 from godotz.local.home import Home
 
 _STARTUP_SECONDS = 180
-_STOP_SECONDS = 10
 _LONGEST_BACKOFF_SECONDS = 10
 _STABLE_AFTER_SECONDS = 5
 _MAX_LOG_BYTES = 20 * 2**20
@@ -114,7 +113,7 @@ class Supervisor:
         if process := child.process:
             process.terminate()
             try:
-                process.wait(_STOP_SECONDS)
+                process.wait(child.component.stop_seconds)
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()

@@ -12,7 +12,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from godotz.api.values import Json
-from godotz.errors import Refusal
+from godotz.errors import Refusal, Unavailable
 from godotz.swarm import prompts, protocol
 from godotz.swarm.grant import Grant, Step
 from godotz.swarm.model_client import ModelCall
@@ -96,7 +96,7 @@ class Activities:
 
     @asynccontextmanager
     async def _granted(self, who: str) -> AsyncIterator[tuple[Grant, RunFiles]]:
-        """Keeps the heartbeat going. A refusal fails the run; any other error is retried."""
+        """Keeps the heartbeat going. A refusal fails the run, and a store that is down is waited for."""
         heartbeat = asyncio.create_task(_beat())
         try:
             files = self._store.run(activity.info().workflow_id or "")
@@ -115,6 +115,13 @@ class Activities:
                 non_retryable=True,
                 category=ApplicationErrorCategory.BENIGN,
             ) from None
+        except Unavailable:
+            raise
+        except Exception as error:
+            message = (
+                f"{who} failed: the worker met {type(error).__name__}. Its log has the details; please report them."
+            )
+            raise ApplicationError(message, type="InternalError", non_retryable=activity.info().attempt >= 3) from error
         finally:
             heartbeat.cancel()
 

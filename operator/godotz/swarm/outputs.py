@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
-from referencing import Registry
+from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
@@ -22,19 +22,26 @@ class Unusable(Exception):
 
 
 def schema_fault(schema: Json) -> str | None:
-    if not isinstance(schema.get("$schema", ""), str):
-        return "$schema must be a URL"
     try:
         validator_for(schema, Draft202012Validator).check_schema(schema)
+        resolver = Registry().resolver_with_root(Resource.from_contents(schema, DRAFT202012))
+        for reference in _references(schema):
+            resolver.lookup(reference)
+        mismatch(None, schema)
     except SchemaError as error:
         return f"{error.json_path}: {error.message}"
-    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-    for reference in _references(schema):
-        try:
-            resolver.lookup(reference)
-        except Unresolvable:
-            return f"$ref '{reference}' is not within the schema; nothing is fetched, so move it to $defs"
+    except Unresolvable as error:
+        return f"$ref '{error.ref}' is not within the schema; nothing is fetched, so move it to $defs"
+    except Exception as error:  # the libraries let through whatever an odd $ref causes
+        return f"it cannot be applied ({type(error).__name__}); check its $schema and each $ref"
     return None
+
+
+def mismatch(value: Any, schema: Json) -> str | None:
+    # An empty registry, or the library would fetch whatever a $ref names.
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    found = best_match(validator.iter_errors(value))
+    return f"{found.json_path}: {found.message[:500]}" if found else None
 
 
 def _references(node: Any) -> Iterator[str]:
@@ -53,11 +60,12 @@ def to_output(reply: str, name: str, schema: Json | None) -> str:
         text, value = _json_in(reply)
     except (ValueError, RecursionError) as error:
         raise Unusable(f"The reply is not valid JSON: {error}.") from None
-    if schema is not None:
-        # An empty registry, or the library would fetch whatever a $ref names.
-        validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-        if mismatch := best_match(validator.iter_errors(value)):
-            raise Unusable(f"The JSON does not match the schema at {mismatch.json_path}: {mismatch.message[:500]}.")
+    try:
+        fault = None if schema is None else mismatch(value, schema)
+    except Exception as error:  # such as 1e999 against multipleOf
+        fault = f"a value that cannot be checked ({type(error).__name__})"
+    if fault:
+        raise Unusable(f"The JSON does not match the schema at {fault}.")
     return text
 
 
