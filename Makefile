@@ -1,4 +1,5 @@
 PYTHON ?= python3
+UV ?= uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -27,7 +28,7 @@ bench: $(INSTALLED)
 
 # Needs uv. Versions that are already locked stay.
 lock:
-	uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(UV) pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
 		--generate-hashes --no-annotate --no-header -o requirements.lock
 
 $(INSTALLED): requirements.lock pyproject.toml

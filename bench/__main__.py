@@ -1,12 +1,17 @@
 """`make bench`: each target beside a baseline from the same run. `make bench ARGS=recovery` runs one."""
 
+import asyncio
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from godotz.cli.output import table
+from godotz.programs import BUBBLEWRAP
+from godotz.sandbox.cage import Cage
+from godotz.sandbox.machine import Machine
 from godotz.settings import Setting
 from tests.support.cluster import Cluster, unique
 from tests.support.provider import Provider
@@ -45,7 +50,7 @@ def recovery(scratch):
     stack = Stack(scratch / "home")
     stack.up()
     try:
-        team = Team(Cluster(stack.settings[Setting.KUBECONFIG]), Provider(), stack.gateway_url)
+        team = Team(Cluster(stack.settings[Setting.KUBECONFIG]), Provider(), stack)
         team.key()
 
         def once(victim):
@@ -77,7 +82,25 @@ def demo(scratch):
     yield "`omc demo`", median(lambda: timed(lambda: shell.omc("demo"))), 180, "starting its stack", floor
 
 
-BENCHES = {bench.__name__: bench for bench in (start, recovery, demo)}
+def sandbox(scratch):
+    """From asking for a sandbox to the first line of the program in it."""
+
+    async def measure():
+        machine, samples = await Machine.probe(), []
+        for _ in range(51):
+            began = time.monotonic()
+            async with machine.start(Cage(), ["echo"]) as process:
+                await process.stdout.readline()
+                samples.append(time.monotonic() - began)
+        return statistics.median(samples), machine.enforcement
+
+    seconds, enforcement = asyncio.run(measure())
+    bare = [BUBBLEWRAP.bin / "bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
+    floor = median(lambda: timed(lambda: subprocess.run(bare, check=True)), 51)
+    yield f"sandbox start ({enforcement})", seconds, 0.05, "bare bubblewrap", floor
+
+
+BENCHES = {bench.__name__: bench for bench in (start, recovery, demo, sandbox)}
 
 
 def main():

@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.signers
       name: Signers
       type: string
+    - jsonPath: .status.enforcement[0]
+      name: Enforcement
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -52,7 +55,8 @@ spec:
             description: The permissions. They take effect only with a signature from the trust root.
             properties:
               isolation:
-                description: 'The isolation modes that agents may ask for. Default: ["rcopy"].'
+                description: 'The isolation modes that agents may ask for. None of them runs outside the sandbox.
+                  Default: ["rcopy"].'
                 items:
                   enum:
                   - rcopy
@@ -62,27 +66,95 @@ spec:
                 maxItems: 3
                 minItems: 1
                 type: array
+              limits:
+                description: For each command and each Tool.
+                properties:
+                  cpu:
+                    description: 'Cores. A program that wants more is slowed down. Default: 1.'
+                    maximum: 1024
+                    minimum: 0.01
+                    type: number
+                  disk:
+                    description: 'For all that it writes. The disk is in memory, on top of the memory limit. Default:
+                      "1Gi".'
+                    maxLength: 8
+                    pattern: ^([1-9][0-9]{0,5}(Ki|Mi|Gi|k|M|G))$
+                    type: string
+                  memory:
+                    description: 'For all of its processes together. A program that takes more is stopped. Default:
+                      "1Gi".'
+                    maxLength: 8
+                    pattern: ^([1-9][0-9]{0,5}(Ki|Mi|Gi|k|M|G))$
+                    type: string
+                  output:
+                    description: 'For what it prints, for each output file and for each reply of a tool. Default:
+                      "16Mi".'
+                    maxLength: 8
+                    pattern: ^([1-9][0-9]{0,5}(Ki|Mi|Gi|k|M|G))$
+                    type: string
+                  processes:
+                    description: 'Processes and threads at one time. Default: 256.'
+                    maximum: 32768
+                    minimum: 1
+                    type: integer
+                  seconds:
+                    description: 'For one command or tool call, whatever timeout an agent gives itself. Default:
+                      3600.'
+                    maximum: 2592000
+                    minimum: 1
+                    type: integer
+                type: object
               namespaces:
-                description: 'Whose Swarms may use it. Absent: all.'
+                description: 'Whose Swarms and Tools may use it. Absent: all.'
                 items:
                   maxLength: 63
                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
                   type: string
                 maxItems: 256
                 type: array
+              network:
+                description: 'Absent: only the gateway.'
+                properties:
+                  allow:
+                    description: What programs may reach through the proxy, as host:port. A host is a name, *.name,
+                      * for any public one, an address or a CIDR range. A name that resolves to a private address
+                      needs that address listed too.
+                    items:
+                      maxLength: 260
+                      pattern: ^((\*|(\*\.)?[A-Za-z0-9][-A-Za-z0-9._]*|[0-9.]+/[0-9]{1,2}|\[[0-9A-Fa-f:.]+(/[0-9]{1,3})?\]):[1-9][0-9]{0,4})$
+                      type: string
+                    maxItems: 256
+                    type: array
+                type: object
               revoked:
                 description: Retires a signed object for good, when it is signed with a higher serial.
                 type: boolean
+              secrets:
+                description: Keys of Secrets, in the user's namespace, that agents and Tools may ask for.
+                items:
+                  maxLength: 128
+                  pattern: ^([A-Za-z_][A-Za-z0-9_]*)$
+                  type: string
+                maxItems: 64
+                type: array
               serial:
                 description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
                 maximum: 9007199254740991
                 minimum: 0
                 type: integer
+              toolchain:
+                description: conda-forge packages, mounted read-only and put on PATH.
+                items:
+                  maxLength: 128
+                  pattern: ^([a-z0-9_][-a-z0-9_.]*( ?[=<>!~]=?[0-9][-0-9a-z.*,<>=!]*)?)$
+                  type: string
+                maxItems: 64
+                type: array
             type: object
           status:
             default:
               observedGeneration: -1
-            description: Which signed spec is in force.
+            description: Which signed spec is in force, and how it is enforced.
             properties:
               conditions:
                 description: Ready always has the reason. Reconciling means that the operator is at work or waiting,
@@ -123,6 +195,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              enforcement:
+                description: 'How the workers hold programs to the limits: by cgroups, or by rlimits and a watchdog.'
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: 'The generation that this status describes. Default: -1.'
                 type: integer

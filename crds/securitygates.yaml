@@ -51,6 +51,32 @@ spec:
           spec:
             description: The policy. It takes effect only with a signature from the trust root.
             properties:
+              advisories:
+                description: Where known vulnerabilities are looked up. Stale or unreachable advisories deny.
+                properties:
+                  denyFrom:
+                    description: 'The lowest severity that denies. Malware, and an advisory with no severity, always
+                      deny. Default: "HIGH".'
+                    enum:
+                    - LOW
+                    - MODERATE
+                    - MEDIUM
+                    - HIGH
+                    - CRITICAL
+                    type: string
+                  maxAge:
+                    description: 'A dump whose files were last written longer ago than this denies every package.
+                      Default: "7d".'
+                    maxLength: 32
+                    pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
+                  source:
+                    description: 'OSV''s API, or a file:/// folder or zip of OSV records on the operator''s machine.
+                      Default: "https://api.osv.dev".'
+                    maxLength: 2048
+                    pattern: ^(https?://[^\s@]+|file:///[^\n]+)$
+                    type: string
+                type: object
               quotas:
                 description: Ceilings that hold whatever keys a namespace gives itself. List ModelRoute in signedKinds
                   too, or whoever can push can price a model at 0.
@@ -103,6 +129,7 @@ spec:
                   enum:
                   - ModelRoute
                   - VirtualKey
+                  - Tool
                   - Swarm
                   - SwarmRun
                   - GitSource
@@ -110,6 +137,38 @@ spec:
                   - FleetNode
                   type: string
                 maxItems: 16
+                type: array
+              trustedTools:
+                description: The only Tools that may run.
+                items:
+                  properties:
+                    accept:
+                      description: Ids of findings that the signer has judged harmless. Malware cannot be accepted.
+                      items:
+                        maxLength: 128
+                        type: string
+                      maxItems: 256
+                      type: array
+                    descriptions:
+                      description: 'Of what it tells models about itself. Absent: pinned when it first passes.'
+                      maxLength: 71
+                      pattern: ^(sha256:[0-9a-f]{64})$
+                      type: string
+                    digest:
+                      description: Of its spec and its whole dependency tree, from `omc tool inspect` or its status.
+                      maxLength: 71
+                      pattern: ^(sha256:[0-9a-f]{64})$
+                      type: string
+                    name:
+                      description: The Tool's name, in any namespace.
+                      maxLength: 253
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                      type: string
+                  required:
+                  - name
+                  - digest
+                  type: object
+                maxItems: 1024
                 type: array
             type: object
             x-kubernetes-validations:

@@ -68,6 +68,12 @@ spec:
                         allowSameFamily:
                           description: Lets this critic share a model family with what it reviews.
                           type: boolean
+                        cmd:
+                          description: A shell command to run in the Sandbox, in place of a model call. {{input.KEY}},
+                            {{outputs.NAME}}, {{item}} and {{run}} stand for values, which stay text.
+                          maxLength: 100000
+                          minLength: 1
+                          type: string
                         deps:
                           description: Agents that must finish first.
                           items:
@@ -76,6 +82,12 @@ spec:
                             type: string
                           maxItems: 256
                           type: array
+                        env:
+                          additionalProperties:
+                            type: string
+                          description: Variables for cmd, on top of the Swarm's.
+                          maxProperties: 256
+                          type: object
                         id:
                           description: The name that deps, inputs and outputs know it by.
                           maxLength: 63
@@ -108,7 +120,8 @@ spec:
                           pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
                           type: string
                         outputs:
-                          description: 'The file that the reply becomes; a .json file must parse. Absent: output.md.'
+                          description: 'The file that the reply becomes, or the files that cmd writes in its workspace;
+                            a .json file must parse. Absent: output.md, which for cmd is what it prints.'
                           items:
                             maxLength: 200
                             pattern: ^([A-Za-z0-9_][-A-Za-z0-9._]*(/[A-Za-z0-9_][-A-Za-z0-9._]*)*)$
@@ -156,6 +169,14 @@ spec:
                           description: A JSON Schema that the .json output must match.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        secrets:
+                          description: Secrets for cmd, on top of the Swarm's.
+                          items:
+                            maxLength: 128
+                            pattern: ^([A-Za-z_][A-Za-z0-9_]*)$
+                            type: string
+                          maxItems: 64
+                          type: array
                         slice:
                           description: Takes work items [slice::n], where n agents share the list.
                           maximum: 255
@@ -166,6 +187,14 @@ spec:
                           maximum: 2592000
                           minimum: 1
                           type: integer
+                        tools:
+                          description: Tools in the Swarm's namespace that the model may call.
+                          items:
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                          maxItems: 64
+                          type: array
                       required:
                       - id
                       type: object
@@ -175,7 +204,10 @@ spec:
                         rule: '!(has(self.prompt) && has(self.promptFrom))'
                       - fieldPath: .outputs
                         message: a model's reply becomes one file; declare one output, or split the agent
-                        rule: '!has(self.outputs) || size(self.outputs) <= 1'
+                        rule: has(self.cmd) || !has(self.outputs) || size(self.outputs) <= 1
+                      - fieldPath: .tools
+                        message: tools are for a model, and cmd runs in place of one; keep either
+                        rule: '!(has(self.cmd) && has(self.tools) && size(self.tools) > 0)'
                     maxItems: 256
                     minItems: 1
                     type: array
@@ -195,6 +227,11 @@ spec:
                         description: 'Input and output tokens together. Default: 2000000.'
                         maximum: 1000000000000
                         minimum: 1
+                        type: integer
+                      toolCalls:
+                        description: 'Calls of tools by all agents together. Default: 500.'
+                        maximum: 100000
+                        minimum: 0
                         type: integer
                       usd:
                         description: 'US dollars, within the key''s own budget. Default: 5.'
@@ -229,6 +266,12 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                  env:
+                    additionalProperties:
+                      type: string
+                    description: Variables for every cmd. Agents inherit nothing from the host.
+                    maxProperties: 256
+                    type: object
                   historyLimit:
                     description: 'How many finished runs to keep, with their files, of those that the Swarm started
                       itself. Default: 10.'
@@ -249,10 +292,20 @@ spec:
                     description: Retires a signed object for good, when it is signed with a higher serial.
                     type: boolean
                   sandbox:
-                    description: The Sandbox that the agents work under. The Swarm is Blocked until it is signed.
+                    description: The Sandbox that cmd and tools run under. The Swarm is Blocked until it is signed.
                     maxLength: 253
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                     type: string
+                  secrets:
+                    description: Keys of Secrets in the Swarm's namespace that every cmd gets as variables, if the
+                      Sandbox permits them. Under the name of a provider's key, such as ANTHROPIC_API_KEY, it gets
+                      the run's key.
+                    items:
+                      maxLength: 128
+                      pattern: ^([A-Za-z_][A-Za-z0-9_]*)$
+                      type: string
+                    maxItems: 64
+                    type: array
                   serial:
                     description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
                     maximum: 9007199254740991
@@ -271,6 +324,42 @@ spec:
                     maxLength: 253
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                     type: string
+                  workspace:
+                    description: What cmd and tools find in /workspace.
+                    properties:
+                      git:
+                        description: Fetched once, when a run starts.
+                        properties:
+                          ref:
+                            description: 'A branch, a tag or a full commit id. Default: "main".'
+                            maxLength: 255
+                            pattern: ^([A-Za-z0-9_][-A-Za-z0-9._/+@#]*)$
+                            type: string
+                          secretRef:
+                            description: Credentials in the Swarm's namespace, as for a GitSource. No agent or worker
+                              sees them.
+                            properties:
+                              name:
+                                description: Name of the Secret. Its annotation godotz.ai/allow-hosts must list
+                                  the repository's host.
+                                maxLength: 253
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          url:
+                            description: The repository, over HTTPS or SSH. A path works only in the trust domain
+                              `local`.
+                            maxLength: 2048
+                            pattern: ^((https?://|ssh://([A-Za-z0-9_][-A-Za-z0-9._]*@)?)([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/\S+|([A-Za-z0-9_][-A-Za-z0-9._]*@)?([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\]):([^\s:/]|/[^\s/])\S*|(file://)?/[^\n]+)$
+                            type: string
+                        required:
+                        - url
+                        type: object
+                    required:
+                    - git
+                    type: object
                 required:
                 - agents
                 type: object

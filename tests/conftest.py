@@ -1,3 +1,4 @@
+import itertools
 import os
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from tests.support.cluster import SYSTEM, Cluster, manifest, unique  # noqa: E40
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.repository import Repository  # noqa: E402
 from tests.support.signers import Person, set_trust  # noqa: E402
+from tests.support.site import Site  # noqa: E402
 from tests.support.stack import Shell, Stack, clean_environment  # noqa: E402
 from tests.support.team import Team  # noqa: E402
+from tests.support.tools import ToolShelf  # noqa: E402
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -62,7 +65,7 @@ def cluster(stack):
 
 @pytest.fixture
 def team(cluster, provider, stack):
-    return Team(cluster, provider, stack.gateway_url)
+    return Team(cluster, provider, stack)
 
 
 @pytest.fixture
@@ -100,8 +103,10 @@ def alice(cluster, tmp_path):
 def gate(cluster, alice):
     """Puts a gate in force. Afterwards it is removed as only an administrator can: with its note."""
 
+    serials = itertools.count(1)
+
     def put_in_force(**spec):
-        cluster.apply(alice.sign(manifest("SecurityGate", "default", {"serial": 1} | spec)))
+        cluster.apply(alice.sign(manifest("SecurityGate", "default", {"serial": next(serials)} | spec)))
         cluster.wait("SecurityGate", "default")
 
     yield put_in_force
@@ -109,6 +114,31 @@ def gate(cluster, alice):
     for note in cluster.list("ConfigMap", SYSTEM):
         if note["metadata"]["name"].startswith("verified-securitygate-default-"):
             cluster.delete("ConfigMap", note["metadata"]["name"], SYSTEM)
+
+
+@pytest.fixture
+def sandbox(cluster, alice):
+    """Signs a Sandbox into force, or a new serial of it, and returns its name."""
+    name, serials = unique("sandbox"), itertools.count(1)
+
+    def put_in_force(**spec):
+        cluster.apply(alice.sign(manifest("Sandbox", name, {"serial": next(serials)} | spec)))
+        cluster.wait("Sandbox", name)
+        return name
+
+    return put_in_force
+
+
+@pytest.fixture
+def tools(cluster, gate, sandbox, tmp_path):
+    return ToolShelf(cluster, gate, sandbox, tmp_path)
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site
+        site.shutdown()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import os
 from enum import StrEnum
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from godotz.errors import Refusal
 
@@ -40,6 +41,16 @@ _WANTED = {
 
 def temporal_namespace() -> str:
     return os.environ.get("TEMPORAL_NAMESPACE") or "default"
+
+
+def private_folders() -> list[Path]:
+    """What no sandbox may see of a worker's machine."""
+    store, seal = (os.environ.get(setting, "") for setting in (Setting.STORE_URL, Setting.SEAL_KEY_FILE))
+    folders = [Path.home(), cache_directory()]
+    folders += [Path(unquote(urlsplit(store).path)).parent] if store.startswith("file:") else []
+    folders += [Path(seal).parent] if seal else []
+    resolved = {folder.resolve() for folder in folders} - {Path("/")}
+    return [folder for folder in resolved if not resolved & set(folder.parents)]
 
 
 def cache_directory() -> Path:

@@ -4,6 +4,9 @@ kind: SecurityGate
 metadata:
   name: default
 spec:
+  # Only these Tools may run. `omc tool inspect` prints an entry.
+  trustedTools: []
+  advisories: {denyFrom: HIGH, maxAge: 7d}
   # A ceiling for the whole namespace, whatever keys it gives itself.
   quotas:
     - namespace: default

@@ -5,3 +5,7 @@ metadata:
   name: default
 spec:
   isolation: [rcopy]
+  # Hosts that commands and tools may reach besides the gateway, as host:port.
+  network: {allow: []}
+  secrets: []
+  limits: {cpu: 1, memory: 1Gi, processes: 256, disk: 1Gi}

@@ -53,10 +53,10 @@ class Shell:
 
 
 class Stack:
-    def __init__(self, root, *options):
+    def __init__(self, root, *options, **variables):
         self.home = Home(root)
         self._options = options
-        self._shell = Shell(clean_environment(root), root.parent)
+        self._shell = Shell(clean_environment(root) | variables, root.parent)
 
     def up(self):
         self._shell.omc("up", "--detach", *self._options)

@@ -1,5 +1,7 @@
 """One team's routes, keys and swarms, in a namespace of its own."""
 
+import json
+
 import httpx
 
 from tests.support.cluster import condition, manifest, unique
@@ -10,11 +12,11 @@ CALL_USD = 0.00005
 
 
 class Team:
-    def __init__(self, cluster, provider, gateway_url):
+    def __init__(self, cluster, provider, stack):
         self.cluster = cluster
         self.namespace = cluster.namespace
         self._provider = provider
-        self._gateway_url = gateway_url
+        self._gateway_url, self._store = stack.gateway_url, stack.home.root / "store"
 
     def deployment(self, endpoint, **fields):
         defaults = {"model": "openai/glm-5.1", "apiBase": endpoint.url, "price": PRICE, "maxOutputTokens": 100}
@@ -58,6 +60,13 @@ class Team:
 
     def ended(self, phase="Succeeded", name="job-1", timeout=45):
         return self.cluster.wait("SwarmRun", name, phase, timeout=timeout)
+
+    def output(self, path, name="job-1"):
+        """As `omc swarm outputs` would write it."""
+        (run,) = (self._store / "runs" / self.namespace / name).iterdir()
+        agent, _, file = path.partition("/")
+        digest = json.loads((run / "tasks" / agent / "all.json").read_text())["outputs"][file or "output.md"]
+        return (run / "files" / digest).read_text()
 
     def failure(self, name="job-1"):
         ending = condition(self.ended("Failed", name), "Succeeded")

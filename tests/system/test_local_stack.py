@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from godotz.settings import Setting
-from tests.support.cluster import Cluster, manifest
+from tests.support.cluster import Cluster, condition, manifest
+from tests.support.signers import Person, set_trust
 from tests.support.stack import Shell, Stack, clean_environment
 from tests.support.team import CALL_USD, Team
 from tests.support.waiting import eventually
@@ -55,7 +56,18 @@ def test_doctor_finds_the_stack_healthy_and_names_a_stalled_object(shell, cluste
     checks = json.loads(shell.omc("doctor", "-o", "json").stdout)
 
     healthy = {check["name"] for check in checks if check["verdict"] == "ok"}
-    assert healthy >= {"git", "cluster", "crds", "ledger", "gateway", "temporal", "workers", "store", "operator"}
+    assert healthy >= {
+        "git",
+        "cluster",
+        "crds",
+        "ledger",
+        "gateway",
+        "temporal",
+        "workers",
+        "store",
+        "operator",
+        "sandbox",
+    }
     assert any(check["name"] == "objects" and check["verdict"] == "warning" for check in checks)
 
 
@@ -86,20 +98,28 @@ def test_state_and_a_run_in_flight_survive_down_and_up(stack, team, route, tmp_p
     eventually(lambda: team.spent() == pytest.approx(5 * CALL_USD))
 
 
-def test_existing_cluster_can_stand_in_for_the_embedded_one(tmp_path, provider):
+def test_existing_cluster_and_no_bubblewrap_give_model_calls_and_no_bare_commands(tmp_path, provider):
     """The path that `pytest --kind` and macOS take, here against a second embedded API server."""
     host = Stack(tmp_path / "host")
     host.up()
     try:
         os.kill(host.pid("operator"), signal.SIGSTOP)  # it is only here for its API server
-        guest = Stack(tmp_path / "guest", "--kubeconfig", host.settings[Setting.KUBECONFIG])
+        guest = Stack(tmp_path / "guest", "--kubeconfig", host.settings[Setting.KUBECONFIG], GODOTZ_BWRAP="/none")
         guest.up()
         try:
-            team = Team(Cluster(guest.settings[Setting.KUBECONFIG]), provider, guest.gateway_url)
+            team = Team(Cluster(guest.settings[Setting.KUBECONFIG]), provider, guest)
             team.key()
             team.start(team.route(), [{"id": "only"}])
             assert team.ended()["status"]["costUSD"] == CALL_USD
             assert guest.pid("apiserver") is None
+
+            alice, escaped = Person(tmp_path, "alice"), tmp_path / "escaped"
+            set_trust(team.cluster, alice.line)
+            team.cluster.apply(alice.sign(manifest("Sandbox", "default", {})))
+            team.start(team.route(), [{"id": "bare", "cmd": f"touch {escaped}"}], name="cmd", sandbox="default")
+            assert "no bubblewrap at /none" in team.cluster.message("SwarmRun", "cmd-1", "NoSandbox")
+            assert condition(team.cluster.wait("Sandbox", "default"), "NoSandbox")["status"] == "True"
+            assert not escaped.exists()
         finally:
             guest.down()
     finally:

@@ -7,7 +7,7 @@ import yaml
 
 from godotz.errors import Refusal
 from godotz.files import editor
-from godotz.local.programs import ssh_keygen
+from godotz.programs import ssh_keygen
 from tests.support.signers import SIGNATURES, Person, payload
 
 POLICIES = """\

@@ -7,6 +7,7 @@ from godotz.api.sandbox import Sandbox
 from godotz.api.securitygate import SecurityGate
 from godotz.api.swarm import Swarm
 from godotz.api.swarmrun import SwarmRun
+from godotz.api.tool import Tool
 from godotz.api.virtualkey import VirtualKey
 
 __all__ = [
@@ -18,10 +19,11 @@ __all__ = [
     "SecurityGate",
     "Swarm",
     "SwarmRun",
+    "Tool",
     "VirtualKey",
 ]
 
 # In the order in which one commit's objects are applied: what restricts comes before what spends.
 KINDS: dict[str, type[Resource]] = {
-    kind.__name__: kind for kind in (SecurityGate, Sandbox, ModelRoute, VirtualKey, Swarm, SwarmRun, GitSource)
+    kind.__name__: kind for kind in (SecurityGate, Sandbox, ModelRoute, VirtualKey, Tool, Swarm, SwarmRun, GitSource)
 }

@@ -146,8 +146,8 @@ class Status(Observed):
         condition = self.condition(type_)
         return condition is not None and condition.status == "True"
 
-    def set_condition(self, type_: str, holds: bool, reason: str, message: str) -> None:
-        status: Literal["True", "False"] = "True" if holds else "False"
+    def set_condition(self, type_: str, holds: bool | None, reason: str, message: str) -> None:
+        status: Literal["True", "False", "Unknown"] = "Unknown" if holds is None else "True" if holds else "False"
         old = self.condition(type_)
         new = Condition(
             type=type_,

@@ -1,11 +1,15 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from godotz.api.base import Budget, Column, Model, Resource, Rule, Spec, Status
-from godotz.api.values import NamespaceName
+from godotz.api.values import Digest, Duration, NamespaceName, ObjectName, matching, published
 
-SignableKind = Literal["ModelRoute", "VirtualKey", "Swarm", "SwarmRun", "GitSource", "Fleet", "FleetNode"]
+_SOURCE = r"https?://[^\s@]+|file:///[^\n]+"
+
+AdvisorySource = Annotated[str, published(_SOURCE, 2048), matching(_SOURCE, "an https:// or file:/// URL")]
+Severity = Literal["LOW", "MODERATE", "MEDIUM", "HIGH", "CRITICAL"]
+SignableKind = Literal["ModelRoute", "VirtualKey", "Tool", "Swarm", "SwarmRun", "GitSource", "Fleet", "FleetNode"]
 
 
 class Quota(Model):
@@ -15,7 +19,31 @@ class Quota(Model):
     """What all of the namespace's keys may spend together."""
 
 
+class TrustedTool(Model):
+    name: ObjectName
+    """The Tool's name, in any namespace."""
+    digest: Digest
+    """Of its spec and its whole dependency tree, from `omc tool inspect` or its status."""
+    descriptions: Digest | None = None
+    """Of what it tells models about itself. Absent: pinned when it first passes."""
+    accept: list[Annotated[str, Field(max_length=128)]] = Field(default_factory=list, max_length=256)
+    """Ids of findings that the signer has judged harmless. Malware cannot be accepted."""
+
+
+class Advisories(Model):
+    source: AdvisorySource = "https://api.osv.dev"
+    """OSV's API, or a file:/// folder or zip of OSV records on the operator's machine."""
+    deny_from: Severity = "HIGH"
+    """The lowest severity that denies. Malware, and an advisory with no severity, always deny."""
+    max_age: Duration = "7d"
+    """A dump whose files were last written longer ago than this denies every package."""
+
+
 class SecurityGateSpec(Spec):
+    trusted_tools: list[TrustedTool] = Field(default_factory=list, max_length=1024)
+    """The only Tools that may run."""
+    advisories: Advisories = Field(default_factory=Advisories)
+    """Where known vulnerabilities are looked up. Stale or unreachable advisories deny."""
     signed_kinds: list[SignableKind] = Field(["Fleet", "FleetNode"], max_length=16)
     """Kinds that need a signature, besides SecurityGate and Sandbox."""
     quotas: list[Quota] = Field(default_factory=list, max_length=256)

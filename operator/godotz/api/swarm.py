@@ -3,7 +3,20 @@ from typing import Annotated, Literal, cast, get_args
 from pydantic import Field
 
 from godotz.api.base import Column, Model, Observed, Resource, Rule, Spec, Status
-from godotz.api.values import DataKey, Digest, Dollars, FreeForm, Isolation, ModelName, ObjectName, matching, published
+from godotz.api.gitsource import Branch, GitUrl, SecretRef
+from godotz.api.values import (
+    DataKey,
+    Digest,
+    Dollars,
+    Environment,
+    FreeForm,
+    Isolation,
+    ModelName,
+    ObjectName,
+    VariableName,
+    matching,
+    published,
+)
 
 Role = Literal["orchestrator", "worker", "critic", "arbiter", "verifier"]
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Cancelled"]
@@ -40,6 +53,22 @@ class RunBudget(Model):
     """Input and output tokens together."""
     seconds: Seconds = 3600
     """Time from start to end."""
+    tool_calls: int = Field(500, ge=0, le=100_000)
+    """Calls of tools by all agents together."""
+
+
+class WorkspaceRepository(Model):
+    url: GitUrl
+    """The repository, over HTTPS or SSH. A path works only in the trust domain `local`."""
+    ref: Branch = "main"
+    """A branch, a tag or a full commit id."""
+    secret_ref: SecretRef | None = None
+    """Credentials in the Swarm's namespace, as for a GitSource. No agent or worker sees them."""
+
+
+class Workspace(Model):
+    git: WorkspaceRepository
+    """Fetched once, when a run starts."""
 
 
 class Defaults(Model):
@@ -65,13 +94,23 @@ class Agent(Model):
     Absent: the role's own prompt."""
     prompt_from: ConfigMapKeyRef | None = None
     """The system prompt from a ConfigMap, which is the way under Flux and Argo CD."""
+    cmd: str | None = Field(None, min_length=1, max_length=100_000)
+    """A shell command to run in the Sandbox, in place of a model call. {{input.KEY}}, {{outputs.NAME}}, {{item}}
+    and {{run}} stand for values, which stay text."""
+    tools: list[ObjectName] = Field(default_factory=list, max_length=64)
+    """Tools in the Swarm's namespace that the model may call."""
+    env: Environment = Field(default_factory=dict)
+    """Variables for cmd, on top of the Swarm's."""
+    secrets: list[VariableName] = Field(default_factory=list, max_length=64)
+    """Secrets for cmd, on top of the Swarm's."""
     deps: list[AgentId] = Field(default_factory=list, max_length=256)
     """Agents that must finish first."""
     inputs: list[Annotated[str, Field(min_length=1, max_length=300)]] | None = Field(None, max_length=256)
     """Outputs of earlier agents, as <file> or <agent>.outputs.<file>, with globs. Absent: all outputs of
     its deps."""
     outputs: list[FileName] = Field(default_factory=list, max_length=64)
-    """The file that the reply becomes; a .json file must parse. Absent: output.md."""
+    """The file that the reply becomes, or the files that cmd writes in its workspace; a .json file must parse.
+    Absent: output.md, which for cmd is what it prints."""
     schema_: FreeForm | None = None
     """A JSON Schema that the .json output must match."""
     slice: int | None = Field(None, ge=0, le=255)
@@ -94,9 +133,15 @@ class Agent(Model):
         ),
         Rule(
             "a model's reply becomes one file; declare one output, or split the agent",
-            "!has(self.outputs) || size(self.outputs) <= 1",
-            lambda agent: len(agent.outputs) <= 1,
+            "has(self.cmd) || !has(self.outputs) || size(self.outputs) <= 1",
+            lambda agent: bool(agent.cmd) or len(agent.outputs) <= 1,
             field="outputs",
+        ),
+        Rule(
+            "tools are for a model, and cmd runs in place of one; keep either",
+            "!(has(self.cmd) && has(self.tools) && size(self.tools) > 0)",
+            lambda agent: not (agent.cmd and agent.tools),
+            field="tools",
         ),
     )
 
@@ -105,8 +150,12 @@ class Agent(Model):
         return self.role or (cast(Role, self.id) if self.id in get_args(Role) else "worker")
 
     @property
-    def output(self) -> str:
-        return self.outputs[0] if self.outputs else "output.md"
+    def output_names(self) -> list[str]:
+        return self.outputs or ["output.md"]
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return bool(self.cmd or self.tools)
 
 
 def is_prompt_path(prompt: str) -> bool:
@@ -128,7 +177,14 @@ class SwarmSpec(Spec):
     budget: RunBudget = Field(default_factory=RunBudget)
     """Ceilings for each run."""
     sandbox: ObjectName | None = None
-    """The Sandbox that the agents work under. The Swarm is Blocked until it is signed."""
+    """The Sandbox that cmd and tools run under. The Swarm is Blocked until it is signed."""
+    workspace: Workspace | None = None
+    """What cmd and tools find in /workspace."""
+    env: Environment = Field(default_factory=dict)
+    """Variables for every cmd. Agents inherit nothing from the host."""
+    secrets: list[VariableName] = Field(default_factory=list, max_length=64)
+    """Keys of Secrets in the Swarm's namespace that every cmd gets as variables, if the Sandbox permits them.
+    Under the name of a provider's key, such as ANTHROPIC_API_KEY, it gets the run's key."""
     input: FreeForm | None = None
     """What the agents are to work on. With it the Swarm runs once per change of its spec; without it the
     Swarm is a template for SwarmRuns."""

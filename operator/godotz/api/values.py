@@ -31,6 +31,10 @@ SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
 _KEY = r"[-._a-zA-Z0-9]+"
 _MODEL = r"[A-Za-z0-9][-A-Za-z0-9._:/@+]*"
 _DIGEST = "sha256:[0-9a-f]{64}"
+_VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+_ENDPOINT = (
+    r"(\*|(\*\.)?[A-Za-z0-9][-A-Za-z0-9._]*|[0-9.]+/[0-9]{1,2}|\[[0-9A-Fa-f:.]+(/[0-9]{1,3})?\]):[1-9][0-9]{0,4}"
+)
 _DURATION = r"([0-9]{1,6}(ms|s|m|h|d))+"
 _HTTP_URL = r"https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^\s#]*)?"
 
@@ -54,6 +58,12 @@ HttpUrl = Annotated[
     str,
     published(_HTTP_URL, 2048),
     matching(_HTTP_URL, "a URL such as https://host/v1 (credentials go in a Secret, not in the URL)"),
+]
+Endpoint = Annotated[
+    str, published(_ENDPOINT, 260), matching(_ENDPOINT, "a host and port, such as api.example.com:443")
+]
+VariableName = Annotated[
+    str, published(_VARIABLE, 128), matching(_VARIABLE, "a variable's name; use letters, digits and '_'")
 ]
 # The ledger counts billionths of a dollar in Lua's doubles, which are exact to nine million dollars.
 Dollars = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
@@ -97,6 +107,20 @@ def plain_numbers(value: Any) -> Any:
         case float() if value.is_integer() and abs(value) < 2**53:
             return int(value)
     return value
+
+
+def _plain_variables(variables: dict[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        if not re.fullmatch(_VARIABLE, name):
+            raise ValueError(f"{name!r} is not a variable's name; use letters, digits and '_'")
+        if name in ("LD_PRELOAD", "LD_AUDIT"):
+            raise ValueError(f"{name} would load code into every program; remove it")
+        if "\0" in value:
+            raise ValueError(f"{name} holds a NUL character; remove it")
+    return variables
+
+
+Environment = Annotated[dict[str, str], Field(max_length=256), AfterValidator(_plain_variables)]
 
 
 def _portable(value: Json) -> Json:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from godotz.cli import demo, doctor, files, init, processes, source, stack, swarm, trust
+from godotz.cli import demo, doctor, files, importing, init, processes, source, stack, swarm, tool, trust
 from godotz.cli.output import complain
 from godotz.errors import GodotzError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, init, stack, doctor, files, source, swarm, trust, processes):
+for module in (demo, init, stack, doctor, files, source, swarm, trust, tool, importing, processes):
     app.add_typer(module.commands)
 
 

@@ -2,17 +2,11 @@
 
 import asyncio
 import shutil
-import time
 from collections.abc import Awaitable, Iterator
 from typing import Literal, NamedTuple
 
 import httpx
 from redis import RedisError
-from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client
-from temporalio.service import RPCError
 
 from godotz.api import KINDS, crd
 from godotz.api.base import Ref, Status
@@ -23,12 +17,10 @@ from godotz.gateway.redis_layout import connect
 from godotz.kube import Kube
 from godotz.local.home import Home
 from godotz.settings import Setting, temporal_namespace
-from godotz.swarm.protocol import TASK_QUEUE
-from godotz.swarm.store import Store
+from godotz.store import Store
+from godotz.swarm.engine import Engine
 
 _TIMEOUT_SECONDS = 10
-# A worker's long poll lasts a minute, and Temporal remembers a dead one for five.
-_POLLER_AGE_SECONDS = 75
 _MAX_OBJECTS_SHOWN = 10
 
 
@@ -82,7 +74,7 @@ async def _services(is_embedded: bool) -> list[Check]:
 async def _guarded(name: str, probe: Awaitable[list[Check]], is_embedded: bool) -> list[Check]:
     try:
         return await asyncio.wait_for(probe, _TIMEOUT_SECONDS)
-    except (GodotzError, RedisError, RPCError, RuntimeError, httpx.HTTPError, TimeoutError, ValueError) as error:
+    except (GodotzError, RedisError, httpx.HTTPError, TimeoutError, ValueError) as error:
         where = f" The logs are in {Home.from_environment().directory('logs')}." if is_embedded else ""
         return [Check(name, "failed", f"{str(error).rstrip('.') or 'No answer'}.{where}")]
 
@@ -145,18 +137,14 @@ async def _operator() -> list[Check]:
 
 async def _temporal() -> list[Check]:
     address = Setting.TEMPORAL_ADDRESS.require()
-    client = await Client.connect(address, namespace=temporal_namespace())
-    request = DescribeTaskQueueRequest(
-        namespace=client.namespace,
-        task_queue=TaskQueue(name=TASK_QUEUE),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
-    )
-    pollers = (await client.workflow_service.describe_task_queue(request)).pollers
-    if any(time.time() - poller.last_access_time.seconds < _POLLER_AGE_SECONDS for poller in pollers):
-        workers = Check("workers", "ok", "A worker is polling.")
-    else:
-        workers = Check("workers", "failed", "No worker is polling. Start one with `omc worker`.")
-    return [Check("temporal", "ok", address), workers]
+    workers = await (await Engine.connect(address, temporal_namespace())).workers()
+    checks = [Check("temporal", "ok", address)]
+    if not workers:
+        return [*checks, Check("workers", "failed", "No worker is polling. Start one with `omc worker`.")]
+    checks.append(Check("workers", "ok", f"{count(len(workers), 'worker')} polling."))
+    if means := sorted({worker.enforcement for worker in workers if worker.enforcement}):
+        return [*checks, Check("sandbox", "ok", f"bubblewrap, with limits by {', '.join(means)}.")]
+    return [*checks, Check("sandbox", "warning", f"Only model calls can run. {workers[0].obstacle}")]
 
 
 async def _store() -> list[Check]:

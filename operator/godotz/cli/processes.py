@@ -39,9 +39,10 @@ def gateway(listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0
 @commands.command()
 def worker(
     health: HealthOption = None,
-    slots: Annotated[int, typer.Option(min=1, help="How many calls to have under way at once.")] = 100,
+    slots: Annotated[int, typer.Option(min=1, help="How many model calls to have under way at once.")] = 100,
+    sandboxes: Annotated[int, typer.Option(min=1, help="How many commands and tool calls to run at once.")] = 16,
 ) -> None:
     """Run a worker, which executes swarms."""
     from godotz.swarm.worker import serve
 
-    service.run(partial(serve, slots), _address(health) if health else None)
+    service.run(partial(serve, slots, sandboxes), _address(health) if health else None)

@@ -7,15 +7,16 @@ from pathlib import Path
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.names import API_VERSION
-from godotz.api.values import Json, dollars, timestamp
-from godotz.cli import files, run_view
+from godotz.api.values import Json
+from godotz.cli import files, run_log, run_view
 from godotz.cli.output import Format, complain, say, say_json, show
 from godotz.errors import Refusal, Unavailable, count, suggest
 from godotz.files.tree import MANIFEST_SUFFIXES
 from godotz.kube import Kube
 from godotz.settings import Setting
+from godotz.store import Store
 from godotz.swarm.export import export
-from godotz.swarm.store import Call, RunFiles, Store
+from godotz.swarm.run_files import RunFiles
 
 _POLL_SECONDS = 0.2
 _OUTAGE_SECONDS = 60
@@ -143,7 +144,7 @@ async def outputs(kube: Kube, namespace: str, name: str | None, directory: Path,
 
 
 async def _export(run: SwarmRun, store: Store, directory: Path, output: Format) -> None:
-    summary = await export(run, store.run(run.id), directory / run.name)
+    summary = await export(run, RunFiles(store, run.id), directory / run.name)
     for agent, figures in summary["agents"].items():
         if figures["cutReplies"]:
             complain(f"warning: a reply of '{agent}' was cut at its route's maxOutputTokens.")
@@ -163,43 +164,18 @@ async def logs(
     agents = [each.id for each in found.status.agents or ()]
     if agent and agents and agent not in agents:
         raise Refusal("NotFound", f"{found.ref} has no agent '{agent}'; {suggest(agent, agents)}")
-    run_files, shown = Store(Setting.STORE_URL.require()).run(found.id), set()
+    run_files, shown = RunFiles(Store(Setting.STORE_URL.require()), found.id), set()
     while True:
-        for call in await run_files.calls():
-            if agent in (None, call.task.agent) and (call.task, call.turn) not in shown:
-                shown.add((call.task, call.turn))
-                entry = await _log_entry(call, run_files, prompts)
-                say(json.dumps(entry) if output is Format.JSON else _log_text(call, entry))
+        for record in await run_log.records(run_files):
+            if agent in (None, record.task.agent) and (key := (record.task, record.finished_at)) not in shown:
+                shown.add(key)
+                entry = await run_log.entry(record, run_files, prompts)
+                say(json.dumps(entry) if output is Format.JSON else run_log.text(record, entry))
         if found.is_finished or not follow:
             break
         found = await _refreshed(kube, found)
     if output is Format.TEXT:
         say(f"{run_view.headline(found)}. {found.status.summary}")
-
-
-async def _log_entry(call: Call, run_files: RunFiles, prompts: bool) -> Json:
-    entry = {
-        "time": timestamp(call.finished_at),
-        "agent": call.task.agent,
-        "item": call.task.item,
-        "turn": call.turn,
-        "model": call.model,
-        "inputTokens": call.input_tokens,
-        "outputTokens": call.output_tokens,
-        "costUSD": call.cost_usd,
-        "reply": await run_files.text(call.reply),
-        "complaint": call.complaint,
-    }
-    return entry | ({"messages": json.loads(await run_files.file(call.request))} if prompts else {})
-
-
-def _log_text(call: Call, entry: Json) -> str:
-    figures = f"{call.input_tokens:,} in, {call.output_tokens:,} out, {dollars(call.cost_usd)}, {call.seconds:.1f} s"
-    lines = [f"{entry['time']} {call.task} on {call.model}: {figures}{', cut short' if call.was_cut else ''}"]
-    for message in entry.get("messages", ()):
-        lines += [f"  {message['role']}> {line}" for line in (message["content"] or "").splitlines()]
-    lines += [f"  | {line}" for line in entry["reply"].splitlines()]
-    return "\n".join([*lines, f"  Not accepted. {call.complaint}"] if call.complaint else lines)
 
 
 async def cancel(kube: Kube, namespace: str, name: str | None) -> None:

@@ -21,7 +21,7 @@ from godotz.files import editor
 from godotz.files.documents import Text, Unreadable
 from godotz.files.loader import Manifest
 from godotz.files.writer import to_yaml
-from godotz.local.programs import ssh_keygen
+from godotz.programs import ssh_keygen
 from godotz.trust import signing
 from godotz.trust.endorsement import Endorsement
 from godotz.trust.records import ALWAYS_SIGNED, GATE, Verified

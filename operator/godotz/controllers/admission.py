@@ -2,91 +2,98 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import TypeVar
 
-from godotz.api import ModelRoute, Resource, Sandbox, VirtualKey
+from godotz.api import ModelRoute, VirtualKey
 from godotz.api.base import Ref
 from godotz.api.findings import refuse
+from godotz.api.sandbox import SandboxSpec
 from godotz.api.swarm import Agent, SwarmSpec, is_prompt_path
+from godotz.controllers.dependencies import require, sandbox_for, with_secrets
+from godotz.controllers.tool import grant_tool, still_trusted
 from godotz.controllers.world import World
-from godotz.errors import GodotzError, Refusal, Waiting, suggest
+from godotz.errors import Refusal, Waiting, suggest
 from godotz.gateway.catalog import Catalog
+from godotz.sandbox.permissions import Permissions
 from godotz.swarm import graph, separation
-from godotz.swarm.grant import Step, freeze
-
-R = TypeVar("R", bound=Resource)
+from godotz.swarm.grant import Grant, GrantedTool, Step, freeze
 
 
 @dataclass(frozen=True)
 class Admitted:
     steps: dict[str, Step]
+    tools: dict[str, GrantedTool]
     key: VirtualKey
     suspended: list[Ref]
     """What a run would have to wait for, although nothing is wrong."""
 
 
-def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Admitted:
+async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Admitted:
     """What only a person can mend is reported before what may still arrive."""
     refuse(graph.findings(spec, name))
-    _check_sandbox(spec, namespace, world)
+    sandbox = sandbox_for(spec.sandbox, namespace, world) if spec.sandbox else SandboxSpec()
+    asked = {agent.id: _permissions(agent, spec, sandbox) for agent in spec.agents}
+    _check_permissions(spec, sandbox, asked)
     catalog = Catalog(world.policy.all_in_force(ModelRoute))
     refuse(separation.findings(spec, catalog))
     prompts = {agent.id: _prompt(index, agent, namespace, world) for index, agent in enumerate(spec.agents)}
-    routes = {agent.id: _route(index, spec.model_of(agent), catalog, world) for index, agent in enumerate(spec.agents)}
+    routes = {
+        agent.id: _route(index, spec.model_of(agent), catalog, world)
+        for index, agent in enumerate(spec.agents)
+        # A command need not call a model at all.
+        if not agent.cmd or agent.model or catalog.resolve(spec.model_of(agent))
+    }
     key = require(VirtualKey, Ref("VirtualKey", namespace, spec.virtual_key), "virtualKey", world)
-    for index, route in enumerate(routes.values()):
+    for agent, route in routes.items():
         if key.spec.models is not None and route.alias not in key.spec.models:
-            message = f"agents[{index}].model: {key.ref} may not use {route.alias}. Add it to the key's models."
-            raise Refusal("ModelNotAllowed", message)
-    needed: list[ModelRoute | VirtualKey] = [key, *routes.values()]
-    steps = freeze(spec, {agent: route.alias for agent, route in routes.items()}, prompts)
-    return Admitted(steps, key, [resource.ref for resource in needed if resource.spec.suspend])
-
-
-def require(kind: type[R], ref: Ref, field: str, world: World) -> R:
-    """An object that is in force and that its own backend has confirmed."""
-    applied = world.objects.get(kind, ref, "readiness")
-    if applied is None or applied.metadata.deletion_timestamp:
-        siblings = [
-            other.name for other in world.objects.refs(ref.kind) if other.namespace == ref.namespace and other != ref
-        ]
-        raise Waiting(f"{ref.kind}NotFound", f"{field}: no {ref}; {suggest(ref.name, siblings, 'apply it.')}")
-    resource = world.policy.in_force(kind, ref)
-    if resource is None:
-        raise _blocked(applied, field)
-    if not applied.is_current:
-        raise Waiting("DependencyNotReady", f"{field}: {ref} has not been reconciled yet.")
-    # An edit that nobody signed stalls an object, while its last signed spec goes on serving.
-    if not applied.is_ready and resource.spec == applied.spec:
-        raise Waiting("DependencyNotReady", f"{field}: {ref} is not ready: {applied.status.summary}")
-    return resource
-
-
-def _blocked(applied: Resource, field: str) -> GodotzError:
-    if applied.is_current and (applied.status.holds("Stalled") or applied.spec.revoked):
-        return Refusal("Blocked", f"{field}: {applied.ref} is not in force: {applied.status.summary}")
-    return Waiting("Blocked", f"{field}: {applied.ref} has not been verified yet.")
-
-
-def _check_sandbox(spec: SwarmSpec, namespace: str, world: World) -> None:
-    permitted, holder = ["rcopy"], "a Swarm without a sandbox"
-    if spec.sandbox:
-        ref = Ref("Sandbox", "", spec.sandbox)
-        if (applied := world.objects.get(Sandbox, ref, "status")) is None:
-            hint = suggest(ref.name, (other.name for other in world.objects.refs("Sandbox")), "sign and apply it.")
-            raise Refusal("Blocked", f"sandbox: no {ref}; {hint}")
-        if (sandbox := world.policy.in_force(Sandbox, ref)) is None:
-            raise _blocked(applied, "sandbox")
-        if sandbox.spec.namespaces is not None and namespace not in sandbox.spec.namespaces:
             raise Refusal(
-                "Blocked", f"sandbox: {ref} is not for the namespace '{namespace}'. Add it there and sign again."
+                "ModelNotAllowed", f"agent '{agent}': {key.ref} may not use {route.alias}. Add it to the key's models."
             )
-        permitted, holder = list(sandbox.spec.isolation), str(ref)
+
+    names = dict.fromkeys(tool for agent in spec.agents for tool in agent.tools)
+    tools = {tool: await grant_tool(Ref("Tool", namespace, tool), sandbox, world) for tool in names}
+    permissions = {
+        agent.id: await with_secrets(asked[agent.id], namespace, world) for agent in spec.agents if agent.cmd
+    }
+    needed: list[ModelRoute | VirtualKey] = [key, *routes.values()]
+    steps = freeze(spec, {agent: route.alias for agent, route in routes.items()}, prompts, permissions)
+    return Admitted(steps, tools, key, [resource.ref for resource in needed if resource.spec.suspend])
+
+
+def still_permitted(grant: Grant, namespace: str, world: World) -> None:
+    """Raises `Refusal` if the policy has taken back something that a run was granted, and `Waiting` if that is open."""
+    if grant.sandbox is None:
+        return
+    sandbox = sandbox_for(grant.sandbox, namespace, world)
+    held = [
+        *(step.permissions for step in grant.steps.values()),
+        *(tool.launch.permissions for tool in grant.tools.values()),
+    ]
+    excesses = [permissions.beyond(sandbox) for permissions in held if permissions]
+    excesses += [
+        f"does not list {step.isolation} in isolation"
+        for step in grant.steps.values()
+        if step.isolation not in sandbox.isolation
+    ]
+    if excess := next(filter(None, excesses), None):
+        raise Refusal("Blocked", f"Sandbox '{grant.sandbox}' {excess}.")
+    for name, tool in grant.tools.items():
+        still_trusted(Ref("Tool", namespace, name), tool.digest, world)
+
+
+def _permissions(agent: Agent, spec: SwarmSpec, sandbox: SandboxSpec) -> Permissions:
+    secrets = ["OPENAI_API_KEY", *spec.secrets, *agent.secrets]
+    return Permissions.asking(sandbox, None, list(dict.fromkeys(secrets)), spec.env | agent.env)
+
+
+def _check_permissions(spec: SwarmSpec, sandbox: SandboxSpec, asked: dict[str, Permissions]) -> None:
+    holder = f"Sandbox '{spec.sandbox}'" if spec.sandbox else "a Swarm without a sandbox"
     for index, agent in enumerate(spec.agents):
-        if (isolation := agent.isolation or spec.defaults.isolation) not in permitted:
+        if (isolation := agent.isolation or spec.defaults.isolation) not in sandbox.isolation:
             field = f"agents[{index}].isolation" if agent.isolation else "defaults.isolation"
-            message = f"{field}: {holder} permits only {permitted}. Name a signed Sandbox that lists '{isolation}'."
-            raise Refusal("Blocked", message)
+            message = f"{field}: {holder} permits only {', '.join(sandbox.isolation)}."
+            raise Refusal("Blocked", f"{message} Name a signed Sandbox that lists '{isolation}'.")
+        if excess := asked[agent.id].beyond(sandbox):
+            raise Refusal("Blocked", f"agents[{index}]: {holder} {excess}. Name a signed Sandbox that does.")
 
 
 def _prompt(index: int, agent: Agent, namespace: str, world: World) -> str | None:

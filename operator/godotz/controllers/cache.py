@@ -41,6 +41,8 @@ def group_of(raw: Json) -> str | None:
     match raw["kind"]:
         case "ModelRoute":
             return str(spec.get("alias") or f"omp/{metadata['name']}")
+        case "Secret":
+            return str(metadata["namespace"])
         case "SwarmRun":
             return f"{metadata['namespace']}/{spec['swarm']}"
     return None
@@ -139,8 +141,6 @@ class Cache:
 def _slim(raw: Json) -> Json:
     """No Secret's content is kept in memory, not even the copy that `kubectl apply` puts in an annotation."""
     if raw["kind"] == "Secret":
-        return {
-            "kind": "Secret",
-            "metadata": {key: raw["metadata"][key] for key in ("name", "namespace", "resourceVersion")},
-        }
+        metadata = {key: raw["metadata"][key] for key in ("name", "namespace", "resourceVersion")}
+        return {"kind": "Secret", "metadata": metadata, "keys": list(raw.get("data") or ())}
     return raw | {"metadata": {key: value for key, value in raw["metadata"].items() if key != "managedFields"}}

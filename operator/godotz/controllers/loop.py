@@ -75,7 +75,11 @@ class Loop:
         raw, controller = entry.raw, self._controllers[ref.kind]
         objects = Objects(self.cache, self._backends.kube, ref)
         world = World(
-            **vars(self._backends), objects=objects, policy=Policy(objects), recheck_in=lambda s: self.wake(ref, s)
+            **vars(self._backends),
+            objects=objects,
+            policy=Policy(objects),
+            recheck_in=lambda s: self.wake(ref, s),
+            wake=self.wake,
         )
         metadata = Metadata.parse(raw["metadata"])
         status = controller.kind.status_type().parse(raw.get("status", {}))

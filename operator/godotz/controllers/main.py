@@ -8,7 +8,7 @@ import aiohttp
 from redis import RedisError
 
 from godotz.api.base import Ref
-from godotz.controllers import gitsource, modelroute, sandbox, securitygate, swarm, swarmrun, virtualkey, watch
+from godotz.controllers import gitsource, modelroute, sandbox, securitygate, swarm, swarmrun, tool, virtualkey, watch
 from godotz.controllers.loop import Loop
 from godotz.controllers.world import Backends, Controller
 from godotz.errors import Unavailable
@@ -19,12 +19,13 @@ from godotz.gateway.registry import Registry
 from godotz.git.checkouts import Checkouts
 from godotz.kube import Kube
 from godotz.settings import Setting, temporal_namespace
+from godotz.store import Store
 from godotz.swarm.engine import Engine
-from godotz.swarm.store import Store
+from godotz.tools.advisories import AdvisoryDatabase
 from godotz.trust.seal import Seal
 
 CONTROLLERS: list[Controller[Any]] = [
-    module.CONTROLLER for module in (securitygate, sandbox, modelroute, virtualkey, swarm, swarmrun, gitsource)
+    module.CONTROLLER for module in (securitygate, sandbox, modelroute, virtualkey, tool, swarm, swarmrun, gitsource)
 ]
 # A busy key's status is written at most this often.
 _SPEND_REPORT_SECONDS = 1
@@ -63,6 +64,7 @@ async def _connect(resources: AsyncExitStack) -> Backends:
         engine=await Engine.connect(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace()),
         store=Store(Setting.STORE_URL.require()),
         seal=Seal.from_file(Setting.SEAL_KEY_FILE.require()),
+        advisories=AdvisoryDatabase(),
         checkouts=resources.enter_context(Checkouts()),
         http=await resources.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10))),
         gateway_url=Setting.GATEWAY_URL.require().rstrip("/"),

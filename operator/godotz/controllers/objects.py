@@ -10,7 +10,7 @@ from godotz.api.base import Ref
 from godotz.api.findings import explain, refuse
 from godotz.api.values import Json
 from godotz.controllers.cache import Cache, Facet, Topic
-from godotz.errors import Waiting
+from godotz.errors import Refusal, Waiting
 from godotz.kube import Kube, new_object
 from godotz.notes import Note
 
@@ -67,6 +67,19 @@ class Objects:
             f"Secret '{namespace}/{name}' does not exist. Run: kubectl -n {namespace} create secret generic {name} "
             "--from-literal=KEY=VALUE",
         )
+
+    async def secret_with_key(self, namespace: str, key: str) -> Json:
+        """The one Secret that has the key. Of several, the one that is named for it."""
+        holders = [ref.name for ref in self.refs("Secret", namespace) if key in (self.raw(ref) or {}).get("keys", ())]
+        named = key.lower().replace("_", "-")
+        if not holders:
+            remedy = f"kubectl -n {namespace} create secret generic {named} --from-literal={key}=VALUE"
+            raise Waiting("SecretNotFound", f"secrets: no Secret in '{namespace}' has the key {key}. Run: {remedy}")
+        if len(holders) > 1 and named not in holders:
+            raise Refusal(
+                "InvalidSecret", f"secrets: {key} is in {' and '.join(holders)}. Keep one, or name one '{named}'."
+            )
+        return await self.required_secret(namespace, named if named in holders else holders[0])
 
     def note(self, kind: type[N], about: Ref) -> N | None:
         return kind.read(self.raw(kind.location(about)))

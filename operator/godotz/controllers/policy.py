@@ -13,7 +13,7 @@ from godotz.controllers.cache import Facet
 from godotz.controllers.objects import Objects, parse
 from godotz.errors import Refusal
 from godotz.trust.records import ALWAYS_SIGNED, GATE, Verified
-from godotz.trust.root import TRUST_ROOT, TrustRoot
+from godotz.trust.root import LOCAL_DOMAIN, TRUST_ROOT, TrustRoot
 from godotz.trust.signatures import Signed
 
 R = TypeVar("R", bound=Resource)
@@ -38,7 +38,12 @@ class Policy:
         if self._signers(verified):
             return SecurityGateSpec() if gate.revoked else gate
         signed_kinds = sorted({*gate.signed_kinds, *SecurityGateSpec().signed_kinds})
-        return SecurityGateSpec(signed_kinds=signed_kinds, quotas=gate.quotas)
+        return SecurityGateSpec(signed_kinds=signed_kinds, quotas=gate.quotas, advisories=gate.advisories)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the operator runs on its user's own machine."""
+        return self._root().domain == LOCAL_DOMAIN
 
     def must_be_signed(self, kind: str) -> bool:
         return kind in ALWAYS_SIGNED or kind in self.gate().signed_kinds

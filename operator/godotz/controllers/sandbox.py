@@ -1,11 +1,25 @@
-"""A Sandbox has no outside state: being verified is all that it takes to be in force."""
+"""A Sandbox is in force once it is verified. Its status also says how the workers can enforce it."""
+
+from contextlib import suppress
 
 from godotz.api import Sandbox
 from godotz.controllers.world import Controller, Ready, World
+from godotz.errors import Unavailable
+
+_WORKERS_RECHECK_SECONDS = 30
 
 
 async def reconcile(sandbox: Sandbox, world: World) -> Ready:
-    return Ready("Verified", f"Serial {sandbox.status.serial}, signed by {', '.join(sandbox.status.signers or ())}.")
+    status = sandbox.status
+    world.recheck_in(_WORKERS_RECHECK_SECONDS)
+    with suppress(Unavailable):  # a signature needs no Temporal
+        if workers := await world.engine.workers():
+            status.enforcement = sorted({worker.enforcement for worker in workers if worker.enforcement}) or None
+            if status.enforcement:
+                status.clear_condition("NoSandbox")
+            else:
+                status.set_condition("NoSandbox", True, "NoSandbox", f"No worker can run it. {workers[0].obstacle}")
+    return Ready("Verified", f"Serial {status.serial}, signed by {', '.join(status.signers or ())}.")
 
 
 CONTROLLER = Controller(Sandbox, reconcile)

@@ -22,7 +22,7 @@ class Trigger(Note):
 
 async def reconcile(swarm: Swarm, world: World) -> Ready:
     try:
-        admit(swarm.spec, swarm.name, swarm.namespace, world)
+        await admit(swarm.spec, swarm.name, swarm.namespace, world)
         if swarm.spec.suspend:
             return Ready("Suspended", "It starts no run. Clear spec.suspend to resume.")
         await _trigger(swarm, world)

@@ -6,23 +6,21 @@ How far a run has come is read from the object store and Temporal, never from it
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
-from godotz.api import Swarm, SwarmRun
+from godotz.api import SwarmRun
 from godotz.api.base import Metadata, Ref
-from godotz.api.names import SPEC_DIGEST, SWARM
-from godotz.api.swarm import Phase, SwarmSpec
+from godotz.api.names import SWARM
+from godotz.api.swarm import Phase
 from godotz.api.swarmrun import AgentProgress, run_id
 from godotz.api.values import timestamp
-from godotz.controllers.admission import admit, require
-from godotz.controllers.swarm import Trigger
-from godotz.controllers.virtualkey import key_id
+from godotz.controllers import granting
 from godotz.controllers.world import Controller, Ready, World
-from godotz.errors import Refusal, Waiting
+from godotz.errors import Refusal
 from godotz.gateway.ledger import Account
-from godotz.gateway.prices import to_nano, to_usd
+from godotz.gateway.prices import to_usd
 from godotz.gateway.registry import RunAllowance, hash_token
 from godotz.swarm.engine import Execution
-from godotz.swarm.grant import Grant, run_token, spec_digest
-from godotz.swarm.store import Result
+from godotz.swarm.grant import Grant, run_token
+from godotz.swarm.run_files import Result, RunFiles
 
 _POLL_SECONDS = 0.5
 # The workflow times itself out. This much later the operator steps in, for a run that no worker took.
@@ -33,7 +31,7 @@ _UNFINISHED = {"Pending": "Skipped", "Running": "Cancelled"}
 async def reconcile(run: SwarmRun, world: World) -> Ready:
     if run.metadata.labels.get(SWARM) != run.spec.swarm:
         await world.objects.written(world.kube.merge(run.ref, {"metadata": {"labels": {SWARM: run.spec.swarm}}}))
-    files = world.store.run(run.id)
+    files = RunFiles(world.store, run.id)
     if (result := await files.result()) is None:
         run.status.clear_condition("Succeeded")
         if isinstance(outcome := await _advance(run, world), Ready):
@@ -59,18 +57,18 @@ async def withdraw(metadata: Metadata, world: World) -> None:
 async def finalize(metadata: Metadata, world: World) -> None:
     await withdraw(metadata, world)
     await world.ledger.forget(*_accounts(run_id(metadata)))
-    await world.store.run(run_id(metadata)).delete()
+    await RunFiles(world.store, run_id(metadata)).delete()
 
 
 async def _advance(run: SwarmRun, world: World) -> Ready | Result:
-    files = world.store.run(run.id)
+    files = RunFiles(world.store, run.id)
     if (grant := await files.grant(world.seal)) is None:
         run.status.phase = "Pending"
         if run.spec.cancel:
             return _ending(None, None, "Cancelled", "Cancelled", "It was cancelled before it started.")
-        if _is_superseded(run, world):
+        if granting.is_superseded(run, world):
             return _ending(None, None, "Cancelled", "Superseded", "Its Swarm changed before it could start.")
-        await files.put_grant(grant := _grant(run, world), world.seal)
+        await files.put_grant(grant := await granting.issue(run, world), world.seal)
 
     if run.spec.cancel:
         await world.registry.revoke(grant.token)
@@ -78,60 +76,25 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
     if run.spec.cancel and not (execution and execution.phase == "Succeeded"):
         return _ending(grant, execution, "Cancelled", "Cancelled", "It was cancelled.")
     if execution and execution.phase != "Running":
+        for name in grant.tools if execution.reason == "ToolChanged" else ():
+            world.wake(Ref("Tool", run.namespace, name))
         return _ending(grant, execution, execution.phase, execution.reason, execution.message)
     if datetime.now(UTC) > grant.deadline + _GRACE:
         message = (
             f"The run did not end within {grant.seconds} s. Check that a worker is running, or raise budget.seconds."
         )
         return _ending(grant, execution, "Failed", "TimedOut", message)
+    try:
+        pause = await granting.renew_permit(run, grant, world)
+    except Refusal as refusal:
+        return _ending(grant, execution, "Failed", "Blocked", f"It was stopped. {refusal.message}")
     if execution is None:
-        aliases = sorted({step.alias for step in grant.steps.values()})
+        aliases = sorted({step.alias for step in grant.steps.values() if step.alias})
         allowance = RunAllowance(id=run.id, nano_usd=grant.nano_usd, tokens=grant.tokens, models=aliases)
         await world.registry.admit_run(grant.token, grant.key_id, allowance, until=grant.deadline + 2 * _GRACE)
         await world.engine.start(run.id)
-    return await _report_progress(run, grant, execution, world)
-
-
-def _is_superseded(run: SwarmRun, world: World) -> bool:
-    """A run that a change started is for that very spec. It gives way once a later change has a run of its own."""
-    ref, wanted = Ref("Swarm", run.namespace, run.spec.swarm), run.metadata.annotations.get(SPEC_DIGEST)
-    swarm = world.policy.in_force(Swarm, ref)
-    if not (wanted and swarm and spec_digest(swarm.spec) != wanted):
-        return False
-    if (trigger := world.objects.note(Trigger, ref)) and trigger.spec_digest != wanted:
-        return True
-    raise Waiting("DependencyNotReady", f"{ref} has changed, and the change has not started a run of its own yet.")
-
-
-def _spec_to_run(run: SwarmRun, world: World) -> SwarmSpec:
-    if run.spec.inline is None:
-        ref = Ref("Swarm", run.namespace, run.spec.swarm)
-        # Not through its readiness: admitting the spec here gives the cause itself, and with the same reason.
-        return (world.policy.in_force(Swarm, ref) or require(Swarm, ref, "swarm", world)).spec
-    if world.policy.must_be_signed("Swarm"):
-        raise Refusal(
-            "Blocked", "inline: the SecurityGate wants Swarms signed. Sign and apply it, then run it by name."
-        )
-    return run.spec.inline
-
-
-def _grant(run: SwarmRun, world: World) -> Grant:
-    spec = _spec_to_run(run, world)
-    admitted = admit(spec, run.spec.swarm, run.namespace, world)
-    suspended = [Ref("Swarm", run.namespace, run.spec.swarm)] if spec.suspend else admitted.suspended
-    if suspended:
-        raise Waiting("Suspended", f"{suspended[0]} is suspended. Clear its spec.suspend to let this run start.")
-    return Grant(
-        spec_digest=spec_digest(spec),
-        input=(spec.input or {}) | (run.spec.input or {}),
-        steps=admitted.steps,
-        key_id=key_id(admitted.key.metadata),
-        token=run_token(world.seal, run.id),
-        nano_usd=to_nano(spec.budget.usd),
-        tokens=spec.budget.tokens,
-        seconds=spec.budget.seconds,
-        issued_at=datetime.now(UTC),
-    )
+    progress = await _report_progress(run, grant, execution, world)
+    return Ready("Paused", f"Its sandboxed work will pause until this is settled. {pause}") if pause else progress
 
 
 def _agents(grant: Grant | None, execution: Execution | None) -> list[AgentProgress]:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import aiohttp
 
 from godotz.api import Resource
-from godotz.api.base import Metadata
+from godotz.api.base import Metadata, Ref
 from godotz.controllers.objects import Objects
 from godotz.controllers.policy import Policy
 from godotz.gateway.idempotency import Replays
@@ -16,8 +16,9 @@ from godotz.gateway.ledger import Ledger
 from godotz.gateway.registry import Registry
 from godotz.git.checkouts import Checkouts
 from godotz.kube import Kube
+from godotz.store import Store
 from godotz.swarm.engine import Engine
-from godotz.swarm.store import Store
+from godotz.tools.advisories import AdvisoryDatabase
 from godotz.trust.seal import Seal
 
 R = TypeVar("R", bound=Resource)
@@ -33,6 +34,7 @@ class Backends:
     store: Store
     seal: Seal
     checkouts: Checkouts
+    advisories: AdvisoryDatabase
     http: aiohttp.ClientSession
     gateway_url: str
 
@@ -45,6 +47,7 @@ class World(Backends):
     policy: Policy
     recheck_in: Callable[[float], None]
     """Asks for another reconcile within so many seconds, for what no watch reports."""
+    wake: Callable[[Ref], None]
 
     def recheck_at(self, moment: datetime) -> None:
         self.recheck_in(max((moment - datetime.now(UTC)).total_seconds(), 0) + 0.25)

@@ -1,17 +1,18 @@
 """From files to manifests: picks ours out, checks them, and inlines their prompts."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from godotz.api import KINDS, Resource, Swarm, SwarmRun
+from godotz.api import KINDS, Resource, Swarm, SwarmRun, Tool
 from godotz.api.base import Model, Ref
 from godotz.api.findings import FieldPath, Finding, explain, spell
 from godotz.api.names import API_VERSION, DEFAULT_NAMESPACE, GROUP
 from godotz.api.swarm import SwarmSpec, is_prompt_path
+from godotz.api.tool import ToolSpec, is_script_path
 from godotz.api.values import Json
 from godotz.errors import Refusal, count, nearest, suggest
 from godotz.files.documents import Document, Node, Problem, Text, Unreadable, parse
@@ -164,27 +165,40 @@ class _Loader:
             self._complete_swarm(manifest, resource.spec, resource.name, ("spec",))
         elif isinstance(resource, SwarmRun) and resource.spec.inline:
             self._complete_swarm(manifest, resource.spec.inline, resource.spec.swarm, ("spec", "inline"))
+        elif isinstance(resource, Tool):
+            self._complete_tool(manifest, resource.spec)
         manifest.data["spec"] = resource.spec.as_written()
 
     def _complete_swarm(self, manifest: Manifest, spec: SwarmSpec, name: str, under: FieldPath) -> None:
         findings = list(graph.findings(spec, name))
         for index, agent in enumerate(spec.agents):
             if agent.prompt and is_prompt_path(agent.prompt):
-                path = posixpath.normpath(posixpath.join(posixpath.dirname(manifest.file), agent.prompt.strip()))
                 try:
-                    agent.prompt = self._prompt(agent.prompt, path)
+                    agent.prompt = self._beside(manifest, agent.prompt, is_prompt_path)
                 except Unreadable as error:
-                    findings.append(Finding(("agents", index, "prompt"), "PromptNotFound", f"{path}: {error.message}"))
+                    findings.append(Finding(("agents", index, "prompt"), "PromptNotFound", error.message))
         if findings:
             raise _Invalid(*manifest.problems(findings, under))
 
-    def _prompt(self, written: str, path: str) -> str:
-        if written.strip().startswith("/"):
-            raise Unreadable(0, "a prompt's path starts at the YAML file's folder; remove the leading '/'")
-        # Line ends depend on who checked the file out, and the text is signed.
-        text = Text.decode(self._tree.read(path)).content.replace("\r\n", "\n")
-        if not text.strip() or is_prompt_path(text):
-            raise Unreadable(0, "holds no prompt; write one, or remove the field to get the role's own")
+    def _complete_tool(self, manifest: Manifest, spec: ToolSpec) -> None:
+        try:
+            if spec.script and is_script_path(spec.script):
+                spec.script = self._beside(manifest, spec.script, is_script_path)
+        except Unreadable as error:
+            raise _Invalid(manifest.problem(("spec", "script"), error.message)) from None
+
+    def _beside(self, manifest: Manifest, written: str, is_path: Callable[[str], bool]) -> str:
+        """The text of a file that a manifest names."""
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(manifest.file), written.strip()))
+        try:
+            if written.strip().startswith("/"):
+                raise Unreadable(0, "the path starts at the YAML file's folder; remove the leading '/'")
+            # Line ends depend on who checked the file out, and the text is signed.
+            text = Text.decode(self._tree.read(path)).content.replace("\r\n", "\n")
+            if not text.strip() or is_path(text):
+                raise Unreadable(0, "holds nothing to use; write it, or remove the field")
+        except Unreadable as error:
+            raise Unreadable(0, f"{path}: {error.message}") from None
         return text
 
 

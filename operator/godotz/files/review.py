@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from godotz.api import ModelRoute, Swarm
+from godotz.api import ModelRoute, Swarm, Tool
 from godotz.api.names import SIGNATURES
 from godotz.errors import Refusal, nearest
 from godotz.files.documents import Problem
@@ -10,6 +10,7 @@ from godotz.files.loader import Loaded, Manifest
 from godotz.gateway.catalog import Catalog
 from godotz.gateway.routes import upstream_of
 from godotz.swarm import separation
+from godotz.tools import checks
 from godotz.trust.records import ALWAYS_SIGNED
 
 
@@ -25,6 +26,8 @@ def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = ()) -> None:
         elif isinstance(resource, Swarm):
             loaded.problems += manifest.problems(separation.findings(resource.spec, catalog))
             loaded.warnings += _likely_slips(manifest, resource, catalog, loaded)
+        elif isinstance(resource, Tool):
+            loaded.problems += manifest.problems(checks.findings(resource.spec))
         elif resource and resource.ref.kind in ALWAYS_SIGNED and SIGNATURES not in resource.metadata.annotations:
             message = (
                 f"{resource.ref} is not signed, so it will have no effect. Run: omc sign {manifest.file} --key KEY"

@@ -3,22 +3,17 @@
 import posixpath
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import git
 
-from godotz.errors import Refusal, Unavailable
 from godotz.files.documents import MAX_BYTES, Unreadable
 from godotz.files.tree import MANIFEST_SUFFIXES, is_hidden
-from godotz.git import credentials
+from godotz.git.remote import Remote
 
-_FETCH_SECONDS = 120
 _MAX_LINKS = 16
-_HEAD = "refs/godotz/head"
-_DENIALS = ("Authentication failed", "could not read Username", "Permission denied", "error: 401", "error: 403")
 
 
 class Mirror:
@@ -29,29 +24,10 @@ class Mirror:
         """The branch's commit. Earlier ones stay readable."""
         if not self._directory.exists():
             git.Repo.init(self._directory, bare=True).close()
-        with tempfile.TemporaryDirectory() as scratch:
-            command, variables = git.Git(self._directory), credentials.environment(url, secret, Path(scratch))
-            status, _, errors = command.execute(
-                ["git", "fetch", "--quiet", "--no-tags", "--depth=1", "--", url, f"+refs/heads/{branch}:{_HEAD}"],
-                env=variables,
-                with_extended_output=True,
-                with_exceptions=False,
-                kill_after_timeout=_FETCH_SECONDS,
-            )
-        if status == 0:
-            return str(command.rev_parse(_HEAD))
-        detail = " ".join(errors.replace(scratch, "").split())[:500]
-        if "couldn't find remote ref" in errors:
-            raise Refusal("BranchNotFound", f"branch: {url} has no branch '{branch}'. Push it, or set spec.branch.")
-        if "Host key verification failed" in errors:
-            raise Refusal(
-                "UnknownHostKey", f"secretRef: known_hosts does not have the key that {url} presented. Check it."
-            )
-        if any(denial in errors for denial in _DENIALS):
-            raise Refusal("AuthenticationFailed", f"secretRef: {url} wants other credentials: {detail}")
         for lock in self._directory.glob("*.lock"):  # left by a fetch that was killed
             lock.unlink()
-        raise Unavailable("FetchFailed", f"Could not fetch {url}: {detail}")
+        with Remote.open(self._directory, url, secret) as remote:
+            return remote.fetch(f"refs/heads/{branch}", depth=1)
 
     @contextmanager
     def tree(self, revision: str) -> Iterator["CommitTree"]:

@@ -7,7 +7,7 @@ import hashlib
 from pathlib import Path
 
 from godotz.errors import Refusal, Unavailable
-from godotz.local.programs import LLAMA_CPP
+from godotz.programs import LLAMA_CPP
 from godotz.settings import cache_directory
 
 NAME = "SmolLM2-135M-Instruct"

@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from godotz import programs
 from godotz.errors import GodotzError, Refusal
-from godotz.local import credentials, programs, small_model
+from godotz.local import credentials, small_model
 from godotz.local.components import components
 from godotz.local.home import Home
 from godotz.local.supervisor import Supervisor
@@ -30,6 +31,8 @@ def prepare(home: Home, kubeconfig: Path | None, with_small_model: bool) -> None
     stack.programs = str((programs.BACKENDS if kubeconfig else programs.STACK).install())
     if with_small_model:
         small_model.install()
+    if sys.platform == "linux":
+        programs.BUBBLEWRAP.install()
     if not shutil.which("ssh"):
         programs.OPENSSH.install()
     stack.claim_ports()

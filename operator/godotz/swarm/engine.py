@@ -1,11 +1,15 @@
 """The operator's side of Temporal: starts a run's workflow, looks at it and stops it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -15,10 +19,14 @@ from godotz.api.swarm import Phase
 from godotz.errors import Unavailable
 from godotz.swarm import protocol
 from godotz.swarm.protocol import Progress, Start
+from godotz.swarm.worker_info import WorkerInfo
+from godotz.tools.workflow import WORKFLOW as INSPECTION
 
 _RPC_TIMEOUT = timedelta(seconds=5)
 # How long a workflow task that a worker took with it to its death stays lost.
 _TASK_TIMEOUT = timedelta(seconds=5)
+# A worker's long poll lasts a minute, and Temporal remembers a dead one for five.
+_POLLER_AGE_SECONDS = 75
 _ENDINGS: dict[WorkflowExecutionStatus | None, tuple[Phase, str, str]] = {
     WorkflowExecutionStatus.COMPLETED: ("Succeeded", "Succeeded", "Every agent finished."),
     WorkflowExecutionStatus.FAILED: ("Failed", "Failed", "The workflow failed. Its history on Temporal says why."),
@@ -54,6 +62,36 @@ class Engine:
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 task_timeout=_TASK_TIMEOUT,
                 rpc_timeout=_RPC_TIMEOUT,
+            )
+
+    async def inspect(self, job: str) -> None:
+        await self.require_sandbox()
+        with _reaching_temporal(), suppress(WorkflowAlreadyStartedError):
+            await self._client.start_workflow(
+                INSPECTION,
+                id=job,
+                task_queue=protocol.SANDBOX_QUEUE,
+                task_timeout=_TASK_TIMEOUT,
+                rpc_timeout=_RPC_TIMEOUT,
+            )
+
+    async def workers(self) -> list[WorkerInfo]:
+        """Those that have polled lately. A worker says what it can do in its identity, which costs no writes."""
+        request = DescribeTaskQueueRequest(
+            namespace=self._client.namespace,
+            task_queue=TaskQueue(name=protocol.TASK_QUEUE),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        with _reaching_temporal():
+            pollers = (await self._client.workflow_service.describe_task_queue(request, timeout=_RPC_TIMEOUT)).pollers
+        recent = (poller for poller in pollers if time.time() - poller.last_access_time.seconds < _POLLER_AGE_SECONDS)
+        return [WorkerInfo.parse(poller.identity) for poller in recent]
+
+    async def require_sandbox(self) -> None:
+        workers = await self.workers()
+        if workers and not any(worker.enforcement for worker in workers):
+            raise Unavailable(
+                "NoSandbox", f"No worker has a sandbox, and nothing runs without one. {workers[0].obstacle}"
             )
 
     async def describe(self, run_id: str) -> Execution | None:

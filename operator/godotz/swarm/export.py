@@ -7,7 +7,7 @@ from godotz.api import SwarmRun
 from godotz.api.swarmrun import AgentProgress
 from godotz.api.values import Json, timestamp
 from godotz.errors import Refusal
-from godotz.swarm.store import Call, RunFiles
+from godotz.swarm.run_files import Call, RunFiles
 
 SUMMARY = "swarm.summary.json"
 _SUMMARY_VERSION = 1
@@ -20,7 +20,7 @@ async def export(run: SwarmRun, files: RunFiles, directory: Path) -> Json:
     for finished in await files.finished():
         task = finished.task
         for name, digest in finished.outputs.items():
-            path = Path(task.agent, "" if task.item is None else str(task.item), name)
+            path = Path(task.folder, name)
             if not (directory / path).resolve().is_relative_to(directory.resolve()):
                 raise Refusal(
                     "DamagedState", f"The output {path} would land outside {directory}, so it is not written."

@@ -1,15 +1,19 @@
 """The grant: everything that a run may do, frozen and sealed by the operator. Workers act on nothing else."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from pydantic import Field
 
 from godotz.api.swarm import Role, SwarmSpec
-from godotz.api.values import Json, digest
+from godotz.api.values import Isolation, Json, digest, short_hash
+from godotz.sandbox.permissions import Permissions
 from godotz.stored import Data, Stored
 from godotz.swarm.graph import Graph, Output
 from godotz.swarm.protocol import Node, Outline
+from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
 
 # Editing these starts no run, and supersedes none.
@@ -21,23 +25,59 @@ class Step(Data):
 
     node: Node
     role: Role
-    alias: str
+    alias: str | None
+    """None for a command that has no route."""
     prompt: str | None
     inputs: list[Output]
-    output: str
+    outputs: list[str]
     output_schema: Json | None
+    isolation: Isolation
+    cmd: str | None
+    permissions: Permissions | None
+    """Of its command."""
+    tools: list[str]
+
+
+class GrantedTool(Data):
+    digest: str
+    launch: Launch
+    description: Description
+    described_by: str
+    """The job whose result the descriptions are. A worker that meets others reports them there."""
 
 
 class Grant(Stored):
     spec_digest: str
     input: Json
     steps: dict[str, Step]
+    sandbox: str | None
+    tools: dict[str, GrantedTool]
+    workspace: str | None
+    """Digest of the repository as an archive."""
     key_id: str
     token: str = Field(repr=False)
     nano_usd: int
     tokens: int
+    tool_calls: int
     seconds: int
     issued_at: datetime
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return any(step.cmd or step.tools for step in self.steps.values())
+
+    def functions(self, step: Step) -> dict[str, tuple[GrantedTool, Function]]:
+        """By the name that the model calls: the function's own, unless two of the agent's tools share it."""
+        offered = [
+            (self.tools[name], function) for name in step.tools for function in self.tools[name].description.functions
+        ]
+        uses = Counter(_callable(function.name) for _, function in offered)
+        return {
+            _callable(
+                function.name if uses[_callable(function.name)] == 1 else f"{tool.launch.name}_{function.name}"
+            ): (tool, function)
+            for tool, function in offered
+        }
 
     @property
     def deadline(self) -> datetime:
@@ -45,7 +85,13 @@ class Grant(Stored):
 
     @property
     def outline(self) -> Outline:
-        return Outline([step.node for step in self.steps.values()], self.seconds)
+        return Outline([step.node for step in self.steps.values()], self.seconds, self.tool_calls)
+
+
+def _callable(name: str) -> str:
+    """As providers want a function's name."""
+    plain = re.sub(r"[^-A-Za-z0-9_]", "_", name)
+    return plain if len(plain) <= 64 else f"{plain[:55]}_{short_hash(name, 8)}"
 
 
 def spec_digest(spec: SwarmSpec) -> str:
@@ -57,8 +103,13 @@ def run_token(seal: Seal, run_id: str) -> str:
     return "sk-godotz-run-" + seal.derive(f"token of {run_id}").hex()
 
 
-def freeze(spec: SwarmSpec, aliases: Mapping[str, str], prompts: Mapping[str, str | None]) -> dict[str, Step]:
-    """`aliases` and `prompts` are by agent."""
+def freeze(
+    spec: SwarmSpec,
+    aliases: Mapping[str, str],
+    prompts: Mapping[str, str | None],
+    permissions: Mapping[str, Permissions],
+) -> dict[str, Step]:
+    """The mappings are by agent."""
     graph = Graph(spec)
     sharers = {agent.id: len(agents) for agents in graph.slices().values() for agent in agents}
     return {
@@ -71,13 +122,18 @@ def freeze(spec: SwarmSpec, aliases: Mapping[str, str], prompts: Mapping[str, st
                 slice_step=sharers.get(agent.id, 1),
                 max_concurrency=agent.max_concurrency or spec.defaults.max_concurrency,
                 timeout_seconds=agent.timeout_seconds or spec.defaults.timeout_seconds,
+                is_command=bool(agent.cmd),
             ),
             role=agent.effective_role,
-            alias=aliases[agent.id],
+            alias=aliases.get(agent.id),
             prompt=prompts[agent.id],
             inputs=graph.inputs_of(agent),
-            output=agent.output,
+            outputs=agent.output_names,
             output_schema=agent.schema_,
+            isolation=agent.isolation or spec.defaults.isolation,
+            cmd=agent.cmd,
+            permissions=permissions.get(agent.id),
+            tools=list(dict.fromkeys(agent.tools)),
         )
         for agent in spec.agents
     }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from godotz.api.findings import Finding
 from godotz.api.swarm import Agent, SwarmSpec
 from godotz.errors import suggest
+from godotz.swarm import templates
 
 
 class Output(NamedTuple):
@@ -20,6 +21,15 @@ class Output(NamedTuple):
 
     def matches(self, pattern: str) -> bool:
         return fnmatchcase(self.name, pattern) or fnmatchcase(str(self), pattern)
+
+    def answers_to(self, reference: str) -> bool:
+        """In {{outputs.NAME}}: the file's name, with or without its suffix, or the agent's id and that."""
+        names = (self.name, self.name.rpartition(".")[0])
+        return reference in (*names, *(f"{self.agent}.{name}" for name in names), self.agent)
+
+
+def outputs_of(agent: Agent) -> list[Output]:
+    return [Output(agent.id, name) for name in agent.output_names]
 
 
 class Graph:
@@ -33,12 +43,16 @@ class Graph:
             self._ancestors[id_] = set(deps).union(*(self._ancestors[dep] for dep in deps))
 
     def available_to(self, agent: Agent) -> list[Output]:
-        return [Output(a.id, a.output) for a in self.agents.values() if a.id in self._ancestors[agent.id]]
+        return [output for a in self.agents.values() if a.id in self._ancestors[agent.id] for output in outputs_of(a)]
 
     def inputs_of(self, agent: Agent) -> list[Output]:
-        if agent.inputs is None:
-            return [output for output in self.available_to(agent) if output.agent in agent.deps]
-        return [output for output in self.available_to(agent) if any(map(output.matches, agent.inputs))]
+        mentioned = templates.output_references(agent.cmd or "")
+        return [
+            output
+            for output in self.available_to(agent)
+            if (output.agent in agent.deps if agent.inputs is None else any(map(output.matches, agent.inputs)))
+            or any(map(output.answers_to, mentioned))
+        ]
 
     def item_sources(self, agent: Agent) -> tuple[str, ...]:
         """The orchestrators whose output, if it is a JSON array, is this agent's list of work items."""
@@ -72,6 +86,7 @@ def findings(spec: SwarmSpec, name: str) -> Iterator[Finding]:
         yield Finding(("agents", position[cycle[0]], "deps"), "DependencyCycle", message)
         return
     yield from _inputs(graph)
+    yield from _commands(graph, spec)
     yield from _slices(graph, position)
 
 
@@ -94,13 +109,35 @@ def _inputs(graph: Graph) -> Iterator[Finding]:
         for pattern in agent.inputs or ():
             if any(output.matches(pattern) for output in available):
                 continue
-            makers = [a.id for a in graph.agents.values() if a is not agent and Output(a.id, a.output).matches(pattern)]
+            makers = [
+                a.id for a in graph.agents.values() if a is not agent and any(o.matches(pattern) for o in outputs_of(a))
+            ]
             names = [str(output) if ".outputs" in pattern else output.name for output in available]
             if makers:
                 hint = f"add '{makers[0]}' to deps"
             else:
                 hint = suggest(pattern, names) if names else "add the agent that makes it to deps"
             yield Finding(("agents", index, "inputs"), "UnknownInput", f"no earlier agent makes '{pattern}'; {hint}")
+
+
+def _commands(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
+    for index, agent in enumerate(graph.agents.values()):
+        if agent.is_sandboxed and not spec.sandbox:
+            message = "it runs only under a signed Sandbox; name one, as in sandbox: default"
+            yield Finding(("agents", index, "cmd" if agent.cmd else "tools"), "Blocked", message)
+        available = graph.available_to(agent)
+        for reference in templates.output_references(agent.cmd or ""):
+            meant = [output for output in available if output.answers_to(reference)]
+            if len(meant) > 1:
+                hint = f"is ambiguous; write outputs.{meant[0].agent}.{meant[0].name}"
+            elif not meant:
+                names = [output.name for output in available]
+                hint = (
+                    f"is no earlier agent's output; {suggest(reference, names) if names else 'add its maker to deps'}"
+                )
+            else:
+                continue
+            yield Finding(("agents", index, "cmd"), "UnknownInput", f"{{{{outputs.{reference}}}}} {hint}")
 
 
 def _slices(graph: Graph, position: dict[str, int]) -> Iterator[Finding]:
@@ -124,9 +161,9 @@ def _schemas(spec: SwarmSpec) -> Iterator[Finding]:
     for index, agent in enumerate(spec.agents):
         if agent.schema_ is None:
             continue
-        from godotz.swarm.outputs import schema_fault  # jsonschema is slow to import, and seldom needed
+        from godotz.schemas import schema_fault  # jsonschema is slow to import, and seldom needed
 
-        if not agent.output.endswith(".json"):
+        if not any(name.endswith(".json") for name in agent.outputs):
             message = f"only a .json output can match a schema; declare one, as in outputs: [{agent.id}.json]"
             yield Finding(("agents", index, "schema"), "InvalidSpec", message)
         elif fault := schema_fault(agent.schema_):

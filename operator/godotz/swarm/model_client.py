@@ -9,6 +9,7 @@ import aiohttp
 
 from godotz.api.values import Json
 from godotz.errors import Refusal
+from godotz.swarm.run_files import ToolCall
 
 _PROVIDER_ATTEMPTS = 6
 _LONGEST_PAUSE_SECONDS = 30
@@ -32,6 +33,7 @@ class Completion:
     output_tokens: int
     cost_usd: float
     was_cut: bool
+    tool_calls: list[ToolCall]
 
 
 class ModelCall:
@@ -43,13 +45,13 @@ class ModelCall:
         self._token = token
         self.last_obstacle = ""
 
-    async def complete(self, alias: str, messages: list[Json], idempotency_key: str) -> Completion:
+    async def complete(self, request: Json, idempotency_key: str) -> Completion:
         headers = {
             "Authorization": f"Bearer {self._token}",
             "Content-Type": "application/json",
             "Idempotency-Key": idempotency_key,
         }
-        body = json.dumps({"model": alias, "messages": messages}, ensure_ascii=False).encode(errors="replace")
+        body = json.dumps(request, ensure_ascii=False).encode(errors="replace")
         failures = 0
         while True:
             try:
@@ -77,4 +79,12 @@ def _completion(answer: Json, cost_usd: float) -> Completion:
         output_tokens=usage.get("completion_tokens") or 0,
         cost_usd=cost_usd,
         was_cut=choice.get("finish_reason") == "length",
+        tool_calls=[
+            ToolCall(
+                id=call["id"],
+                name=call["function"].get("name") or "",
+                arguments=call["function"].get("arguments") or "{}",
+            )
+            for call in choice.get("message", {}).get("tool_calls") or ()
+        ],
     )

@@ -7,6 +7,9 @@ from typing import Any
 from godotz.api.swarm import Role
 from godotz.api.values import Json
 from godotz.swarm.grant import Step
+from godotz.swarm.run_files import ToolCall
+
+_LONGEST_TOOL_RESULT = 60_000
 
 _ROLE_PROMPTS: dict[Role, str] = {
     "orchestrator": (
@@ -27,9 +30,9 @@ def opening(step: Step, run_input: Json, sections: list[tuple[str, str]]) -> lis
     """`sections` are titles and texts: other agents' outputs, and the work item."""
     parts = [f"{name}:\n{_fenced(as_text(value))}" for name, value in sorted(run_input.items())]
     parts += [f"{title}:\n{_fenced(text)}" for title, text in sections]
-    if step.output.endswith(".json"):
+    if step.outputs[0].endswith(".json"):
         shape = f" that matches this schema:\n{_fenced(as_text(step.output_schema))}" if step.output_schema else "."
-        parts.append(f"Your reply is saved as {step.output}. Reply with only JSON{shape}")
+        parts.append(f"Your reply is saved as {step.outputs[0]}. Reply with only JSON{shape}")
     return [
         {"role": "system", "content": step.prompt or _ROLE_PROMPTS[step.role]},
         {"role": "user", "content": "\n\n".join(parts) or "Begin."},
@@ -41,6 +44,24 @@ def correction(reply: str, complaint: str) -> list[Json]:
         {"role": "assistant", "content": reply if reply.strip() else "(nothing)"},
         {"role": "user", "content": f"{complaint} Reply again, with only the corrected result."},
     ]
+
+
+def tool_results(reply: str, answered: list[tuple[ToolCall, str]]) -> list[Json]:
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call, _ in answered
+    ]
+    results = [
+        {"role": "tool", "tool_call_id": call.id, "content": _abridged(text) or "(nothing)"} for call, text in answered
+    ]
+    return [{"role": "assistant", "content": reply or None, "tool_calls": calls}, *results]
+
+
+def _abridged(text: str) -> str:
+    if len(text) <= _LONGEST_TOOL_RESULT:
+        return text
+    half, omitted = _LONGEST_TOOL_RESULT // 2, len(text) - _LONGEST_TOOL_RESULT
+    return f"{text[:half]}\n[{omitted:,} characters are left out here. Ask for less at a time.]\n{text[-half:]}"
 
 
 def as_text(value: Any) -> str:

@@ -6,9 +6,13 @@ It holds ids and counts only. Prompts, replies and keys stay out of histories, a
 from dataclasses import dataclass, field
 
 TASK_QUEUE = "godotz-swarms"
+SANDBOX_QUEUE = "godotz-sandbox"
+"""Polled only by workers whose sandbox works."""
 WORKFLOW = "SwarmRun"
 READ_OUTLINE = "read_outline"
 CALL_MODEL = "call_model"
+RUN_COMMAND = "run_command"
+USE_TOOL = "use_tool"
 PROGRESS_MEMO = "progress"
 
 
@@ -28,12 +32,14 @@ class Node:
     slice_step: int
     max_concurrency: int
     timeout_seconds: float
+    is_command: bool = False
 
 
 @dataclass(frozen=True)
 class Outline:
     nodes: list[Node]
     seconds: float
+    tool_calls: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,10 @@ class Task:
     agent: str
     source: str | None = None
     item: int | None = None
+
+    @property
+    def folder(self) -> str:
+        return self.agent if self.item is None else f"{self.agent}/{self.item}"
 
     def __str__(self) -> str:
         return self.agent if self.item is None else f"{self.agent}[{self.item}]"
@@ -61,6 +71,22 @@ class TurnResult:
     seconds: float
     items: int | None = None
     """The length of the output, if that is a list of work items."""
+    tool_calls: int = 0
+    """How many the model has asked for in this turn."""
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    turn: Turn
+    index: int
+    workspace: str | None
+    """Digest of the task's changes to the workspace so far."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    seconds: float
+    workspace: str | None
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The one workflow, which interprets every Swarm's graph. Recorded histories must replay on it."""
 
 import asyncio
+import itertools
 from collections.abc import Awaitable, Iterable, Iterator
 from datetime import timedelta
 from typing import Any
@@ -11,18 +12,32 @@ from temporalio.exceptions import ActivityError, ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from godotz.swarm import protocol
-    from godotz.swarm.protocol import AgentState, Node, Outline, Progress, Start, Task, Turn, TurnResult
+    from godotz.swarm.protocol import (
+        AgentState,
+        Node,
+        Outline,
+        Progress,
+        Start,
+        Task,
+        ToolResult,
+        ToolUse,
+        Turn,
+        TurnResult,
+    )
 
 # A killed worker is noticed only when its heartbeat stops.
 _HEARTBEAT = timedelta(seconds=5)
 # For a lost worker or store. An activity retries the gateway by itself, within the agent's time.
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
 _GRACE_SECONDS = 60
+_SANDBOXED = (protocol.RUN_COMMAND, protocol.USE_TOOL)
 
 
 @workflow.defn(name=protocol.WORKFLOW)
 class SwarmWorkflow:
     def __init__(self) -> None:
+        self._outline = Outline([], 0)
+        self._tool_calls = 0
         self._progress = Progress()
         self._states: dict[str, AgentState] = {}
         self._item_counts: dict[str, int] = {}
@@ -30,7 +45,7 @@ class SwarmWorkflow:
     @workflow.run
     async def run(self, start: Start) -> None:
         try:
-            outline: Outline = await self._activity(protocol.READ_OUTLINE, start, Outline, 0)
+            self._outline = outline = await self._activity(protocol.READ_OUTLINE, start, Outline)
             self._progress.agents = [AgentState(node.id) for node in outline.nodes]
             self._states = {state.id: state for state in self._progress.agents}
             await _all([self._run_agent(node) for node in outline.nodes], outline.seconds)
@@ -75,33 +90,45 @@ class SwarmWorkflow:
     async def _drain(self, node: Node, queue: Iterator[Task]) -> None:
         state = self._states[node.id]
         for task in queue:
-            await self._run_task(task, node.timeout_seconds)
+            await self._run_task(node, task)
             state.done += 1
             if state.done < state.total:
                 self._publish()
 
-    async def _run_task(self, task: Task, seconds_left: float) -> None:
-        """Only time spent on a worker counts, so that a queue or an outage times no agent out."""
-        number = 0
-        while True:
-            turn = Turn(task, number, seconds_left)
-            result: TurnResult = await self._activity(protocol.CALL_MODEL, turn, TurnResult, seconds_left, str(task))
+    async def _run_task(self, node: Node, task: Task) -> None:
+        """Only time spent at work counts, so that a queue, a pause or an outage times no agent out."""
+        activity = protocol.RUN_COMMAND if node.is_command else protocol.CALL_MODEL
+        seconds_left, workspace = node.timeout_seconds, None
+        for number in itertools.count():
+            result: TurnResult = await self._activity(activity, Turn(task, number, seconds_left), TurnResult, task)
             if result.is_final:
                 break
-            number, seconds_left = number + 1, seconds_left - result.seconds
+            seconds_left -= result.seconds
+            for index in range(result.tool_calls):
+                self._count_tool_call(task)
+                use = ToolUse(Turn(task, number, seconds_left), index, workspace)
+                used: ToolResult = await self._activity(protocol.USE_TOOL, use, ToolResult, task)
+                seconds_left, workspace = seconds_left - used.seconds, used.workspace
         if result.items is not None:
             self._item_counts[task.agent] = result.items
 
-    async def _activity(self, name: str, argument: object, result: type, seconds: float, summary: str = "") -> Any:
+    def _count_tool_call(self, task: Task) -> None:
+        self._tool_calls += 1
+        if self._tool_calls > self._outline.tool_calls:
+            message = f"Agent '{task}' failed: the run has no tool calls left. Raise budget.toolCalls."
+            raise ApplicationError(message, type="BudgetExceeded")
+
+    async def _activity(self, name: str, argument: object, result: type, task: Task | None = None) -> Any:
         try:
             return await workflow.execute_activity(
                 name,
                 argument,
                 result_type=result,
-                start_to_close_timeout=timedelta(seconds=max(seconds, 0) + _GRACE_SECONDS),
+                task_queue=protocol.SANDBOX_QUEUE if name in _SANDBOXED else None,
+                start_to_close_timeout=timedelta(seconds=self._outline.seconds + _GRACE_SECONDS),
                 heartbeat_timeout=_HEARTBEAT,
                 retry_policy=_RETRY,
-                summary=summary or None,
+                summary=str(task) if task else None,
             )
         except ActivityError as error:
             if isinstance(error.cause, ApplicationError):

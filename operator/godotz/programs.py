@@ -17,11 +17,15 @@ from godotz.settings import cache_directory
 class Bundle:
     name: str
     specs: tuple[str, ...]
+    mounted_at: str | None = None
+    """Where a sandbox shows it. Packages have their prefix written into them."""
 
     @property
     def prefix(self) -> Path:
         # Named for its pins, so that an upgrade never changes the programs under a running stack.
-        identity = short_hash([platform.system(), platform.machine(), *self.specs], 12)
+        identity = short_hash(
+            [platform.system(), platform.machine(), *filter(None, [self.mounted_at]), *self.specs], 12
+        )
         return cache_directory() / "programs" / f"{self.name}-{identity}"
 
     @property
@@ -77,6 +81,7 @@ class Bundle:
                 self.prefix,
                 cache_dir=cache_directory() / "conda" / "packages",
                 execute_link_scripts=False,
+                alternative_target_prefix=self.mounted_at,
                 reporter=Reporter(),  # type: ignore[abstract]
             )
 
@@ -87,6 +92,9 @@ BACKENDS = Bundle("backends", _BACKENDS)
 STACK = Bundle("stack", (*_BACKENDS, "etcd ==3.4.16", "kubernetes-server ==1.34.3"))
 OPENSSH = Bundle("openssh", ("openssh ==10.5p1",))
 BUBBLEWRAP = Bundle("bubblewrap", ("bubblewrap ==0.11.1",))
+TOOL_RUNTIME = "/opt/runtime"
+PYTHON = Bundle("python", ("python 3.12.*", "uv ==0.12.21"), TOOL_RUNTIME)
+NODE = Bundle("node", ("nodejs 24.*",), TOOL_RUNTIME)
 LLAMA_CPP = Bundle("llama-cpp", ("llama.cpp ==9222 cpu*",))
 
 

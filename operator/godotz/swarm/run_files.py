@@ -1,8 +1,10 @@
-"""A run's files in the object store. The operator, the workers and `omc` share them.
+"""A run's files in the object store.
 
 runs/<namespace>/<name>/<uid>/
     grant                             sealed
     calls/<agent>/<item>/<turn>.json  one for each model call
+    uses/<agent>/<item>/<turn>-<n>.json   one for each tool call or command
+    permit                            sealed; renewed while the policy still permits the run
     tasks/<agent>/<item>.json         the outputs of a finished task, by digest
     files/<sha256>
     result.json                       how the run ended
@@ -10,19 +12,14 @@ runs/<namespace>/<name>/<uid>/
 
 import asyncio
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, TypeVar
-
-import obstore
-from obstore.exceptions import BaseError
-from obstore.store import from_url
+from typing import TypeVar
 
 from godotz.api.swarm import Phase
 from godotz.api.swarmrun import AgentProgress
-from godotz.errors import Refusal, Unavailable
-from godotz.stored import Stored
+from godotz.errors import Refusal
+from godotz.store import Store
+from godotz.stored import Data, Stored
 from godotz.swarm.grant import Grant
 from godotz.swarm.protocol import Task
 from godotz.trust.seal import Seal
@@ -31,11 +28,24 @@ S = TypeVar("S", bound=Stored)
 _PARALLEL_READS = 32
 
 
-class Call(Stored):
+class Timed(Stored):
     task: Task
     turn: int
     started_at: datetime
     finished_at: datetime
+
+    @property
+    def seconds(self) -> float:
+        return (self.finished_at - self.started_at).total_seconds()
+
+
+class ToolCall(Data):
+    id: str
+    name: str
+    arguments: str
+
+
+class Call(Timed):
     request: str
     """Digest of the messages that this turn added."""
     reply: str
@@ -48,15 +58,33 @@ class Call(Stored):
     """Whether the reply ran into its token limit."""
     complaint: str | None
     """Why the reply could not become the output."""
+    tool_calls: list[ToolCall]
 
-    @property
-    def seconds(self) -> float:
-        return (self.finished_at - self.started_at).total_seconds()
+
+class Use(Timed):
+    index: int
+    name: str
+    arguments: str
+    result: str
+    """Digest of what it answered or printed."""
+    is_error: bool
+    seconds_at_work: float
+    workspace: str | None
+    """Digest of the task's changes to the workspace afterwards."""
+
+
+class Permit(Stored):
+    """The operator's word that the policy, as it stood at that moment, permits all that the grant holds."""
+
+    issued_at: datetime
 
 
 class Finished(Stored):
     task: Task
     outputs: dict[str, str]
+    list_name: str | None = None
+    """The output that is a list of work items."""
+    items: int | None = None
 
 
 class Result(Stored):
@@ -73,52 +101,9 @@ class Result(Stored):
     """False while calls that the run left behind may still add to the cost."""
 
 
-class Store:
-    def __init__(self, url: str) -> None:
-        options: dict[str, Any] = {"mkdir": True, "automatic_cleanup": True} if url.startswith("file:") else {}
-        try:
-            self._objects = from_url(url, **options)
-        except (BaseError, ValueError, OSError) as error:
-            raise Refusal("NotConfigured", f"The object store {url} cannot be opened: {_first_line(error)}") from None
-
-    def run(self, run_id: str) -> "RunFiles":
-        return RunFiles(self, run_id)
-
-    async def get(self, path: str) -> bytes | None:
-        with _reaching_store():
-            try:
-                return bytes(await (await obstore.get_async(self._objects, path)).bytes_async())
-            except FileNotFoundError:
-                return None
-
-    async def put(self, path: str, content: bytes) -> None:
-        with _reaching_store():
-            await obstore.put_async(self._objects, path, content)
-
-    async def paths(self, prefix: str) -> list[str]:
-        with _reaching_store():
-            return [entry["path"] for entry in await obstore.list(self._objects, prefix).collect_async()]
-
-    async def delete(self, prefix: str) -> None:
-        if paths := await self.paths(prefix):
-            with _reaching_store():
-                await obstore.delete_async(self._objects, paths)
-
-
-@contextmanager
-def _reaching_store() -> Iterator[None]:
-    try:
-        yield
-    except (BaseError, OSError) as error:
-        raise Unavailable("StoreUnavailable", f"The object store failed: {_first_line(error)}") from None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
-
-
 class RunFiles:
     def __init__(self, store: Store, run_id: str) -> None:
+        self.id = run_id
         self._store = store
         self._root = f"runs/{run_id}"
         self._purpose = f"grant of {run_id}"
@@ -129,6 +114,13 @@ class RunFiles:
 
     async def put_grant(self, grant: Grant, seal: Seal) -> None:
         await self._store.put(f"{self._root}/grant", seal.close(grant.dump(), self._purpose))
+
+    async def permit(self, seal: Seal) -> Permit | None:
+        sealed = await self._store.get(f"{self._root}/permit")
+        return Permit.load(seal.open(sealed, f"permit for the {self._purpose}")) if sealed else None
+
+    async def put_permit(self, permit: Permit, seal: Seal) -> None:
+        await self._store.put(f"{self._root}/permit", seal.close(permit.dump(), f"permit for the {self._purpose}"))
 
     async def file(self, digest: str) -> bytes:
         content = await self._store.get(f"{self._root}/files/{digest}")
@@ -153,6 +145,18 @@ class RunFiles:
 
     async def put_call(self, call: Call) -> None:
         await self._write(f"calls/{_folder(call.task)}/{call.turn}.json", call)
+
+    async def use(self, task: Task, turn: int, index: int) -> Use | None:
+        return await self._read(Use, f"uses/{_folder(task)}/{turn}-{index}.json")
+
+    async def uses(self) -> list[Use]:
+        return await self._read_all(Use, "uses")
+
+    async def put_use(self, use: Use) -> None:
+        await self._write(f"uses/{_folder(use.task)}/{use.turn}-{use.index}.json", use)
+
+    async def finished_task(self, task: Task) -> Finished | None:
+        return await self._read(Finished, f"tasks/{_folder(task)}.json")
 
     async def finished(self, agent: str = "") -> list[Finished]:
         tasks = await self._read_all(Finished, f"tasks/{agent}")

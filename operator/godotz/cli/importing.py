@@ -1,0 +1,39 @@
+"""`omc import`: users' existing files as manifests, on standard output."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from godotz.cli.output import complain
+from godotz.errors import Refusal
+from godotz.files.documents import Problem, Text, Unreadable
+from godotz.files.writer import to_yaml
+from godotz.importers import Imported
+
+commands = typer.Typer()
+importing = typer.Typer(help="Convert other tools' files to manifests.", no_args_is_help=True)
+commands.add_typer(importing, name="import")
+
+FileArgument = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+
+
+@importing.command()
+def mcp(file: FileArgument) -> None:
+    """Convert an MCP configuration, as of Claude, Cursor or VS Code, to Tools."""
+    from godotz.importers.mcp import convert
+
+    _print(file, convert)
+
+
+def _print(file: Path, convert: Callable[[str], Imported]) -> None:
+    try:
+        imported = convert(Text.decode(file.read_bytes()).content)
+    except Unreadable as error:
+        raise Refusal("InvalidManifest", str(Problem(str(file), error.line, error.message))) from None
+    print(to_yaml(imported.manifests), end="")
+    for note in imported.notes:
+        complain(f"{file}: {note}")
+    if not imported.manifests:
+        raise Refusal("NothingImported", f"{file}: nothing could be converted.")

@@ -1,0 +1,98 @@
+"""Issues a run's grant, and renews its permit for as long as the policy still allows what was granted."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+from godotz.api import Swarm, SwarmRun
+from godotz.api.base import Ref
+from godotz.api.names import SPEC_DIGEST
+from godotz.api.swarm import SwarmSpec, WorkspaceRepository
+from godotz.controllers.admission import admit, still_permitted
+from godotz.controllers.dependencies import require
+from godotz.controllers.swarm import Trigger
+from godotz.controllers.virtualkey import key_id
+from godotz.controllers.world import World
+from godotz.errors import Refusal, Waiting
+from godotz.gateway.prices import to_nano
+from godotz.git import credentials, workspace
+from godotz.swarm.grant import Grant, run_token, spec_digest
+from godotz.swarm.run_files import Permit, RunFiles
+from godotz.trust.hosts import release
+
+_RENEW_AFTER = timedelta(seconds=10)
+
+
+def is_superseded(run: SwarmRun, world: World) -> bool:
+    """A run that a change started is for that very spec. It gives way once a later change has a run of its own."""
+    ref, wanted = Ref("Swarm", run.namespace, run.spec.swarm), run.metadata.annotations.get(SPEC_DIGEST)
+    swarm = world.policy.in_force(Swarm, ref)
+    if not (wanted and swarm and spec_digest(swarm.spec) != wanted):
+        return False
+    if (trigger := world.objects.note(Trigger, ref)) and trigger.spec_digest != wanted:
+        return True
+    raise Waiting("DependencyNotReady", f"{ref} has changed, and the change has not started a run of its own yet.")
+
+
+def _spec_to_run(run: SwarmRun, world: World) -> SwarmSpec:
+    if run.spec.inline is None:
+        ref = Ref("Swarm", run.namespace, run.spec.swarm)
+        # Not through its readiness: admitting the spec here gives the cause itself, and with the same reason.
+        return (world.policy.in_force(Swarm, ref) or require(Swarm, ref, "swarm", world)).spec
+    if world.policy.must_be_signed("Swarm"):
+        raise Refusal(
+            "Blocked", "inline: the SecurityGate wants Swarms signed. Sign and apply it, then run it by name."
+        )
+    return run.spec.inline
+
+
+async def issue(run: SwarmRun, world: World) -> Grant:
+    spec = _spec_to_run(run, world)
+    admitted = await admit(spec, run.spec.swarm, run.namespace, world)
+    suspended = [Ref("Swarm", run.namespace, run.spec.swarm)] if spec.suspend else admitted.suspended
+    if suspended:
+        raise Waiting("Suspended", f"{suspended[0]} is suspended. Clear its spec.suspend to let this run start.")
+    if any(agent.is_sandboxed for agent in spec.agents):
+        await world.engine.require_sandbox()
+    return Grant(
+        sandbox=spec.sandbox,
+        tools=admitted.tools,
+        workspace=await _workspace(spec.workspace.git, run, world) if spec.workspace else None,
+        tool_calls=spec.budget.tool_calls,
+        spec_digest=spec_digest(spec),
+        input=(spec.input or {}) | (run.spec.input or {}),
+        steps=admitted.steps,
+        key_id=key_id(admitted.key.metadata),
+        token=run_token(world.seal, run.id),
+        nano_usd=to_nano(spec.budget.usd),
+        tokens=spec.budget.tokens,
+        seconds=spec.budget.seconds,
+        issued_at=datetime.now(UTC),
+    )
+
+
+async def _workspace(repository: WorkspaceRepository, run: SwarmRun, world: World) -> str:
+    secret = {}
+    if (host := credentials.host_of(repository.url)) is None and not world.policy.is_local:
+        raise Refusal(
+            "Blocked", "workspace.git.url: a path would read the operator's own machine. Give an HTTPS or SSH URL."
+        )
+    if host and repository.secret_ref:
+        secret = release(await world.objects.required_secret(run.namespace, repository.secret_ref.name), host)
+    archive = await asyncio.to_thread(workspace.archive, repository.url, repository.ref, secret)
+    return await RunFiles(world.store, run.id).put_file(archive)
+
+
+async def renew_permit(run: SwarmRun, grant: Grant, world: World) -> str | None:
+    """Raises `Refusal` if the run must stop. Returns why the permit is left to lapse, if it is."""
+    swarm = Ref("Swarm", run.namespace, run.spec.swarm)
+    if world.policy.must_be_signed("Swarm") and not world.policy.in_force(Swarm, swarm):
+        raise Refusal("Blocked", f"No signed spec of {swarm} is in force.")
+    try:
+        still_permitted(grant, run.namespace, world)
+    except Waiting as undecided:
+        return undecided.message
+    if grant.is_sandboxed:
+        files, now = RunFiles(world.store, run.id), datetime.now(UTC)
+        if (permit := await files.permit(world.seal)) is None or now - permit.issued_at > _RENEW_AFTER:
+            await files.put_permit(Permit(issued_at=now), world.seal)
+    return None

@@ -1,0 +1,69 @@
+"""Runs git against a remote with a Secret's credentials, and says in our words why it failed."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import git
+
+from godotz.errors import Refusal, Unavailable
+from godotz.git import credentials
+
+_COMMAND_SECONDS = 300
+_FETCHED = "refs/godotz/fetched"
+_DENIALS = ("Authentication failed", "could not read Username", "Permission denied", "error: 401", "error: 403")
+
+
+class Remote:
+    def __init__(self, directory: Path, url: str, variables: dict[str, str]) -> None:
+        self._git = git.Git(directory)
+        self._url = url
+        self._variables = variables
+
+    @classmethod
+    @contextmanager
+    def open(cls, directory: Path, url: str, secret: Mapping[str, bytes]) -> Iterator[Self]:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield cls(directory, url, credentials.environment(url, secret, Path(scratch)))
+
+    def fetch(self, ref: str, depth: int) -> str:
+        """Returns the commit."""
+        status, _, errors = self.attempt(
+            "fetch", "--quiet", "--no-tags", f"--depth={depth}", "--", self._url, f"+{ref}:{_FETCHED}"
+        )
+        if status == 0:
+            return self.git("rev-parse", f"{_FETCHED}^{{commit}}")
+        if "couldn't find remote ref" in errors or "not our ref" in errors:
+            raise Refusal(
+                "BranchNotFound", f"{self._url} has no '{ref.removeprefix('refs/heads/')}'. Push it, or name another."
+            )
+        raise self.failure("FetchFailed", "fetch", errors)
+
+    def git(self, *arguments: str) -> str:
+        """A command that needs no network."""
+        status, output, errors = self.attempt(*arguments)
+        if status != 0:
+            raise Refusal("GitFailed", f"git {arguments[0]} failed for {self._url}: {errors[-500:]}")
+        return output
+
+    def attempt(self, *arguments: str) -> tuple[int, str, str]:
+        status, output, errors = self._git.execute(
+            ["git", *arguments],
+            env=self._variables,
+            with_extended_output=True,
+            with_exceptions=False,
+            kill_after_timeout=_COMMAND_SECONDS,
+        )
+        return status, str(output), errors.replace(self._variables["HOME"], "")
+
+    def failure(self, reason: str, verb: str, errors: str) -> Refusal | Unavailable:
+        detail = " ".join(errors.split())[:500]
+        if "Host key verification failed" in errors:
+            return Refusal(
+                "UnknownHostKey", f"secretRef: known_hosts does not have the key that {self._url} presented. Check it."
+            )
+        if any(denial in errors for denial in _DENIALS):
+            return Refusal("AuthenticationFailed", f"secretRef: {self._url} wants other credentials: {detail}")
+        return Unavailable(reason, f"Could not {verb} {self._url}: {detail}")

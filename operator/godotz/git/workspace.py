@@ -1,0 +1,27 @@
+"""A run's repository, fetched by the operator so that no worker or agent holds its credentials."""
+
+import io
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from godotz.errors import Refusal
+from godotz.git.remote import Remote
+
+_HISTORY = 50
+_MAX_BYTES = 2**30
+
+
+def archive(url: str, ref: str, secret: Mapping[str, bytes]) -> bytes:
+    """A work tree with its recent history, and with no trace of where it came from."""
+    with tempfile.TemporaryDirectory() as directory, Remote.open(Path(directory), url, secret) as remote:
+        remote.git("init", "--quiet", "--template=", "--initial-branch=main")
+        remote.git("reset", "--quiet", "--hard", remote.fetch(ref, _HISTORY))
+        Path(directory, ".git", "FETCH_HEAD").unlink()
+        if sum(path.lstat().st_size for path in Path(directory).rglob("*")) > _MAX_BYTES:
+            raise Refusal("WorkspaceTooLarge", f"workspace.git: {url} is larger than 1 GiB. Use a smaller repository.")
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as packed:
+            packed.add(directory, ".")
+    return buffer.getvalue()

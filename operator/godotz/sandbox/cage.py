@@ -1,0 +1,106 @@
+"""What a sandboxed program sees, as bubblewrap's arguments. Plain data, with no process started here."""
+
+import os
+import ssl
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from godotz.api.sandbox import Limits
+from godotz.sandbox.allowlist import Allowlist
+from godotz.sandbox.disk import WORKSPACE
+from godotz.sandbox.egress import PROXY_PORT
+from godotz.sandbox.launcher import STAGE
+
+TOOLCHAIN = "/opt/toolchain"
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+# Folders of the disk, by where they appear.
+WRITABLE = {"/tmp": "tmp", "/home/agent": "home", "/dev/shm": "shm"}
+READ_ONLY = {"/inputs": "inputs", "/etc/passwd": "passwd", "/etc/group": "group", "/etc/hosts": "hosts"}
+SYSTEM_FILES = {
+    "passwd": b"agent:x:1000:1000::/home/agent:/bin/sh\n",
+    "group": b"agent:x:1000:\n",
+    "hosts": b"127.0.0.1 localhost sandbox\n",
+}
+
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+_FROM_ETC = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/protocols", "/etc/services")
+_DISK = f"{STAGE}/disk"
+_PROXY = f"http://127.0.0.1:{PROXY_PORT}"
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT")
+_FIXED_ENVIRONMENT = {
+    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), _PROXY),
+    "NODE_USE_ENV_PROXY": "1",
+    "NODE_NO_WARNINGS": "1",
+    "HOME": "/home/agent",
+}
+
+
+@dataclass(frozen=True)
+class Cage:
+    limits: Limits = field(default_factory=Limits)
+    allowlist: Allowlist = field(default_factory=Allowlist)
+    gateway_url: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    mounts: dict[str, Path] = field(default_factory=dict)
+    """Read-only folders of the host, by where they appear. Each one's `bin` goes on PATH."""
+    shares: dict[str, Path] = field(default_factory=dict)
+    """Folders of the host that it may write to, outside the disk limit. Only for godotz's own installers."""
+    base: Path | None = None
+    """What the workspace starts with. The program's changes go to its own disk."""
+
+    @property
+    def sources(self) -> list[Path]:
+        return [*self.mounts.values(), *self.shares.values(), *filter(None, [self.base])]
+
+    def arguments(self, hidden: list[Path]) -> list[str]:
+        """`hidden` are folders of the host that must not show even if they lie under /usr."""
+        staged = {source: f"{STAGE}/{index}" for index, source in enumerate(self.sources)}
+        arguments = [
+            *("--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc", "--unshare-uts"),
+            *("--unshare-cgroup-try", "--uid", "1000", "--gid", "1000", "--hostname", "sandbox"),
+            *("--cap-drop", "ALL", "--new-session", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"),
+            *_system_view(),
+        ]
+        for folder in hidden:
+            if folder.is_dir() and any(folder.is_relative_to(system) for system in _SYSTEM_FOLDERS):
+                arguments += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
+        for flag, places in (("--bind", WRITABLE), ("--ro-bind", READ_ONLY)):
+            arguments += [part for inside, name in places.items() for part in (flag, f"{_DISK}/{name}", inside)]
+        for flag, folders in (("--ro-bind", self.mounts), ("--bind", self.shares)):
+            arguments += [part for inside, source in folders.items() for part in (flag, staged[source], inside)]
+        if self.base:
+            layers = (staged[self.base], "--overlay", f"{_DISK}/{WORKSPACE}", f"{_DISK}/overlay", "/workspace")
+            arguments += ["--overlay-src", *layers]
+        else:
+            arguments += ["--bind", f"{_DISK}/{WORKSPACE}", "/workspace"]
+        arguments += ["--ro-bind-try", f"{_DISK}/certificates", CERTIFICATES]
+        # Both are tmpfs mounts of bubblewrap's own, with no limit of size.
+        arguments += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/workspace"]
+        return arguments + [part for name, value in self._variables().items() for part in ("--setenv", name, value)]
+
+    def _variables(self) -> dict[str, str]:
+        path = [*(f"{inside}/bin" for inside in self.mounts), "/usr/local/bin", "/usr/bin", "/bin"]
+        defaults = {"PATH": ":".join(path), "LANG": "C.UTF-8", "USER": "agent"}
+        defaults |= dict.fromkeys(_CERTIFICATE_VARIABLES, CERTIFICATES)
+        # Clients ignore a port here, so a listed loopback address must not bypass the proxy.
+        direct = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,sandbox")
+        return defaults | direct | self.environment | _FIXED_ENVIRONMENT
+
+
+@cache
+def _system_view() -> tuple[str, ...]:
+    arguments: list[str] = []
+    for folder in map(Path, _SYSTEM_FOLDERS):
+        if folder.is_symlink():
+            arguments += ["--symlink", os.fspath(folder.readlink()), str(folder)]
+        elif folder.is_dir():
+            arguments += ["--ro-bind", str(folder), str(folder)]
+    return (*arguments, *(part for path in _FROM_ETC for part in ("--ro-bind-try", path, path)))
+
+
+@cache
+def certificates() -> bytes:
+    """The authorities that the worker itself trusts."""
+    bundle = ssl.get_default_verify_paths().cafile or CERTIFICATES
+    return Path(bundle).read_bytes() if Path(bundle).is_file() else b""

@@ -1,0 +1,176 @@
+"""A sandbox's writable files, from the outside. No access here follows a link that the program has planted."""
+
+import errno
+import gzip
+import io
+import os
+import stat
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from godotz.errors import Refusal
+from godotz.sandbox.launcher import NOBODY
+
+WORKSPACE = "workspace"
+"""With a base under it, this is an overlay's upper layer: only what the program has changed."""
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+# How an overlay marks a folder that replaces the one below it.
+_OPAQUE = "user.overlay.opaque"
+_MAX_DEPTH = 100
+
+
+def owner() -> tuple[int, int]:
+    """Who the sandboxed program is, on this machine."""
+    return (NOBODY, NOBODY) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+
+
+class Disk:
+    def __init__(self, descriptor: int) -> None:
+        self._root = descriptor
+
+    def close(self) -> None:
+        os.close(self._root)
+
+    @property
+    def used(self) -> int:
+        usage = os.fstatvfs(self._root)
+        return (usage.f_blocks - usage.f_bfree) * usage.f_frsize
+
+    @property
+    def is_full(self) -> bool:
+        usage = os.fstatvfs(self._root)
+        return usage.f_bavail == 0 or usage.f_favail == 0
+
+    def make_folder(self, path: str) -> None:
+        with self._folder(path.split("/"), create=True):
+            pass
+
+    def write(self, path: str, content: bytes, mode: int = 0o644, modified: float | None = None) -> None:
+        *folders, name = path.split("/")
+        with self._folder(folders, create=True) as folder:
+            with suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=folder)
+            with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fchown(file.fileno(), *owner())
+                os.fchmod(file.fileno(), mode)
+                if modified is not None:
+                    os.utime(file.fileno(), (modified, modified))
+
+    def read(self, path: str, limit: int) -> bytes | None:
+        """At most one byte more than the limit, or None if there is no such file."""
+        *folders, name = path.split("/")
+        try:
+            with self._folder(folders) as folder:
+                if stat.S_ISCHR(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):
+                    return None  # an overlay's mark for a deleted file
+                return _read_file(folder, name, limit + 1)
+        except FileNotFoundError:
+            return None
+        except OSError:
+            shown = path.removeprefix(f"{WORKSPACE}/")
+            raise Refusal(
+                "InvalidOutput", f"{shown} is not a plain, readable file. Links do not leave the sandbox."
+            ) from None
+
+    def snapshot(self) -> bytes:
+        """The workspace as an archive that `restore` takes. The same files give the same bytes."""
+        buffer, usage = io.BytesIO(), os.fstatvfs(self._root)
+        with (
+            gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as packed,
+            tarfile.open(fileobj=packed, mode="w") as archive,
+            self._folder([WORKSPACE]) as folder,
+        ):
+            # Sparse files and hard links can claim more than the disk holds.
+            room = usage.f_blocks * usage.f_frsize
+            try:
+                for member, content in _walk(folder, WORKSPACE, room):
+                    if (room := room - member.size) < 0:
+                        raise Refusal(
+                            "LimitExceeded", "the workspace's files are larger than the Sandbox's limits.disk."
+                        )
+                    archive.addfile(member, io.BytesIO(content))
+            except OSError as error:
+                raise Refusal(
+                    "InvalidOutput", f"the workspace cannot be saved: {error.filename}: {error.strerror}."
+                ) from None
+        return buffer.getvalue()
+
+    def restore(self, snapshot: bytes) -> None:
+        with tarfile.open(fileobj=io.BytesIO(snapshot)) as archive:
+            for member in archive:
+                if content := archive.extractfile(member) if member.isfile() else None:
+                    self.write(member.name, content.read(), member.mode, member.mtime)
+                else:
+                    self._restore_special(member)
+
+    def _restore_special(self, member: tarfile.TarInfo) -> None:
+        *folders, name = member.name.split("/")
+        with self._folder([*folders, name] if member.isdir() else folders, create=True) as folder:
+            if member.issym():
+                os.symlink(member.linkname, name, dir_fd=folder)
+            elif member.ischr():
+                os.mknod(name, stat.S_IFCHR, 0, dir_fd=folder)
+            elif _OPAQUE in member.pax_headers:
+                os.setxattr(folder, _OPAQUE, b"y")
+            if not member.isdir():
+                os.chown(name, *owner(), dir_fd=folder, follow_symlinks=False)
+
+    @contextmanager
+    def _folder(self, parts: list[str], *, create: bool = False) -> Iterator[int]:
+        current = os.dup(self._root)
+        try:
+            for part in parts:
+                if part == "..":
+                    raise OSError(errno.EINVAL, "leads out of the disk", part)
+                if create:
+                    with suppress(FileExistsError):
+                        os.mkdir(part, dir_fd=current)
+                        os.chown(part, *owner(), dir_fd=current, follow_symlinks=False)
+                parent, current = current, os.open(part, _FOLDER, dir_fd=current)
+                os.close(parent)
+            yield current
+        finally:
+            os.close(current)
+
+
+def _read_file(folder: int, name: str, limit: int) -> bytes:
+    # Without O_NONBLOCK, a named pipe would hang the worker.
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        found = os.fstat(descriptor)
+        if not stat.S_ISREG(found.st_mode):
+            raise OSError(errno.EINVAL, "not a plain file", name)
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
+            return file.read(min(limit, found.st_size))
+    finally:
+        os.close(descriptor)
+
+
+def _walk(folder: int, path: str, limit: int) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
+    if path.count("/") > _MAX_DEPTH:
+        raise OSError(errno.ELOOP, f"more than {_MAX_DEPTH} folders deep", path[:60])
+    for name in sorted(os.listdir(folder)):
+        found, member = os.stat(name, dir_fd=folder, follow_symlinks=False), tarfile.TarInfo(f"{path}/{name}")
+        if stat.S_ISREG(found.st_mode):
+            content = _read_file(folder, name, limit)
+            member.size, member.mode, member.mtime = len(content), found.st_mode & 0o777, int(found.st_mtime)
+            yield member, content
+        elif stat.S_ISLNK(found.st_mode):
+            member.type, member.linkname = tarfile.SYMTYPE, os.readlink(name, dir_fd=folder)
+            yield member, b""
+        elif stat.S_ISCHR(found.st_mode):
+            member.type = tarfile.CHRTYPE
+            yield member, b""
+        elif stat.S_ISDIR(found.st_mode):
+            child = os.open(name, _FOLDER, dir_fd=folder)
+            try:
+                member.type = tarfile.DIRTYPE
+                member.pax_headers = {_OPAQUE: "y"} if _OPAQUE in os.listxattr(child) else {}
+                yield member, b""
+                yield from _walk(child, member.name, limit)
+            finally:
+                os.close(child)

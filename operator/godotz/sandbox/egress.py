@@ -1,0 +1,147 @@
+"""The only ways out of a sandbox: a relay to the gateway, and an HTTP proxy that checks resolved addresses."""
+
+import asyncio
+import math
+import re
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlsplit
+
+from godotz.sandbox.allowlist import Allowlist, Destination
+
+GATEWAY_PORT = 4000
+PROXY_PORT = 3128
+
+_MAX_CONNECTIONS = 128
+_MAX_DENIALS_KEPT = 20
+_CONNECT_SECONDS = 15
+_HOST = re.compile(r"[a-z0-9._-]{1,253}|[0-9a-f:.]+")
+_HOP_HEADERS = (b"proxy-", b"connection:", b"keep-alive:", b"host:")
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+class Denied(Exception):
+    pass
+
+
+class Egress:
+    def __init__(self, allowlist: Allowlist, gateway_url: str | None = None, download_limit: float = math.inf) -> None:
+        """`download_limit` is in bytes, for each connection through the proxy."""
+        self._download_limit = download_limit
+        self._allowlist = allowlist
+        self._gateway_url = gateway_url
+        self._connections: set[asyncio.Task[None]] = set()
+        self.denials: dict[str, str] = {}
+        """Why, by destination."""
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket, handler: Handler) -> AsyncIterator[None]:
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            if len(self._connections) >= _MAX_CONNECTIONS:  # the descriptors are the worker's
+                writer.close()
+                return
+            task = asyncio.create_task(_quietly(handler(reader, writer)))
+            self._connections.add(task)
+            task.add_done_callback(self._connections.discard)
+            task.add_done_callback(lambda _: writer.close())
+
+        server = await asyncio.start_server(accept, sock=listener)
+        try:
+            yield
+        finally:
+            server.close()
+            for connection in self._connections:
+                connection.cancel()
+
+    async def relay_to_gateway(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if self._gateway_url:
+            gateway, is_tls = Destination.of_url(self._gateway_url), self._gateway_url.startswith("https:")
+            await _splice((reader, writer), await asyncio.open_connection(gateway.host, gateway.port, ssl=is_tls))
+
+    async def proxy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            destination, forwarded = _parse(await reader.readuntil(b"\r\n\r\n"))
+            upstream = await self._connect(destination)
+        except Denied as denial:
+            return await _answer(writer, "403 Forbidden", str(denial))
+        except ValueError:
+            return await _answer(writer, "400 Bad Request", "Send CONNECT host:port, or a request with a full URL.")
+        except OSError as error:
+            return await _answer(writer, "502 Bad Gateway", f"Could not connect: {error.strerror or 'timed out'}.")
+        if forwarded:
+            upstream[1].write(forwarded)
+        else:
+            writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        return await _splice((reader, writer), upstream, self._download_limit)
+
+    async def _connect(self, destination: Destination) -> Streams:
+        # Not even a DNS query is made for a name that is not listed.
+        if not self._allowlist.covers(destination):
+            raise self._denied(destination, f"{destination} is not in the Sandbox's network.allow.")
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            found = await asyncio.get_running_loop().getaddrinfo(destination.host, None, type=socket.SOCK_STREAM)
+            addresses = [str(address[0]) for *_, address in found]
+            if not (admitted := [each for each in addresses if self._allowlist.admits(each, destination.port)]):
+                private = Destination(addresses[0], destination.port)
+                raise self._denied(
+                    destination, f"{destination} resolves to {private}, which is private and not listed."
+                )
+            # To the very address that was checked, and not to whatever the name means a moment later.
+            for address in admitted[:-1]:
+                with suppress(OSError):
+                    return await asyncio.open_connection(address, destination.port)
+            return await asyncio.open_connection(admitted[-1], destination.port)
+
+    def _denied(self, destination: Destination, why: str) -> Denied:
+        if len(self.denials) < _MAX_DENIALS_KEPT:
+            self.denials[str(destination)] = why
+        return Denied(why)
+
+
+def _parse(head: bytes) -> tuple[Destination, bytes]:
+    """Where to, and the head to send there, which a tunnel does not have."""
+    first, *headers = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
+    method, target, version = first.decode("ascii").split(" ")
+    if method == "CONNECT":
+        destination, forwarded = Destination.parse(target), b""
+    elif target.startswith("http://"):
+        destination, url = Destination.of_url(target), urlsplit(target)
+        path = (url.path or "/") + (f"?{url.query}" if url.query else "")
+        ours = f"{method} {path} {version}\r\nHost: {url.netloc.rpartition('@')[2]}\r\nConnection: close".encode()
+        kept = [header for header in headers if not header.lower().startswith(_HOP_HEADERS)]
+        forwarded = b"\r\n".join([ours, *kept, b"", b""])
+    else:
+        raise ValueError(target)
+    if not _HOST.fullmatch(destination.host):
+        raise ValueError(destination.host)
+    return destination, forwarded
+
+
+async def _answer(writer: asyncio.StreamWriter, status: str, text: str) -> None:
+    body = f"godotz: {text}\n".encode()
+    writer.write(f"HTTP/1.1 {status}\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body)
+    await writer.drain()
+
+
+async def _splice(inside: Streams, outside: Streams, download_limit: float = math.inf) -> None:
+    async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, room: float = math.inf) -> None:
+        while (chunk := await reader.read(2**16)) and (room := room - len(chunk)) >= 0:
+            writer.write(chunk)
+            await writer.drain()
+        if writer.can_write_eof():
+            writer.write_eof()
+
+    sending = asyncio.create_task(_quietly(pump(inside[0], outside[1])))
+    try:
+        await pump(outside[0], inside[1], download_limit)
+    finally:
+        sending.cancel()
+        outside[1].close()
+
+
+async def _quietly(work: Awaitable[None]) -> None:
+    with suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+        await work

@@ -1,0 +1,51 @@
+"""Folders in the worker's cache that sandboxes mount: each is built once, whole, under the name of its content."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from godotz.sandbox.disk import owner
+from godotz.settings import cache_directory
+
+_building: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+
+async def cached(kind: str, name: str, build: Callable[[Path], Awaitable[None]], keep_days: int) -> Path:
+    """`build` fills an empty folder. Those of the kind that have lain unused for so many days are removed."""
+    shelf = cache_directory() / kind
+    holder = shelf / name
+    async with _building[holder]:
+        if not holder.exists():
+            shelf.mkdir(parents=True, exist_ok=True, mode=0o700)
+            await asyncio.to_thread(_remove_unused, shelf, keep_days)
+            with tempfile.TemporaryDirectory(dir=shelf, prefix=".partial-", ignore_cleanup_errors=True) as partial:
+                content = Path(partial, "holder", "content")
+                content.mkdir(parents=True)
+                os.chown(content, *owner())
+                await build(content)
+                await asyncio.to_thread(_give_to_sandbox, content)
+                with suppress(OSError):  # another worker on this machine was faster
+                    content.parent.rename(holder)
+    holder.touch()
+    return holder / "content"
+
+
+def _give_to_sandbox(folder: Path) -> None:
+    """An overlay lets a program change only the files that are its own."""
+    if os.geteuid() == 0:
+        for parent, folders, files in os.walk(folder):
+            for name in (*folders, *files):
+                os.chown(Path(parent, name), *owner(), follow_symlinks=False)
+
+
+def _remove_unused(shelf: Path, keep_days: int) -> None:
+    for holder in shelf.iterdir():
+        with suppress(OSError):
+            if time.time() - holder.stat().st_mtime > keep_days * 86400:
+                shutil.rmtree(holder.rename(shelf / f".removed-{holder.name.lstrip('.')[:100]}"))

@@ -1,0 +1,107 @@
+"""Prepares what bubblewrap cannot, then becomes it. It runs as a script, and imports little so as to start fast.
+
+It makes a network namespace with listening sockets in it, and a tmpfs of a fixed size, and hands both to the
+worker as file descriptors. So the proxy needs no helper inside the sandbox, and the files outlast the program.
+Under root it becomes `nobody` first, because the kernel applies no process limit to root.
+"""
+
+import _socket
+import ctypes
+import fcntl
+import marshal
+import os
+import resource
+import struct
+import sys
+
+STAGE = "/tmp"
+NOBODY = 65534
+
+_NEW_MOUNTS, _NEW_USERS, _NEW_NETWORK = 0x00020000, 0x10000000, 0x40000000
+_NO_SUID_OR_DEVICES, _BIND, _RECURSIVE, _PRIVATE = 0x6, 0x1000, 0x4000, 0x40000
+_SET_INTERFACE_FLAGS, _UP = 0x8914, 0x1
+_SET_DUMPABLE = 4
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _checked(result: int, what: str) -> None:
+    if result != 0:
+        raise OSError(ctypes.get_errno(), f"cannot {what}: {os.strerror(ctypes.get_errno())}")
+
+
+def _mount(source: str, target: str, kind: str, flags: int, options: str = "") -> None:
+    arguments = os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options.encode()
+    _checked(_libc.mount(*arguments), f"mount {target}")
+
+
+def _enter_user_namespace(also: int) -> None:
+    uid, gid = os.geteuid(), os.getegid()
+    _checked(_libc.unshare(_NEW_USERS | also), "create a user namespace")
+    for name, content in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
+        with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+            file.write(content.encode())
+
+
+def _stage(sources: list[str], disk_options: str) -> int:
+    """Puts the sources where `nobody` can reach them, as /tmp/0, /tmp/1 and so on. Returns the disk."""
+    _mount("", "/", "", _RECURSIVE | _PRIVATE)
+    handles = [os.open(source, os.O_PATH) for source in sources]
+    _mount("stage", STAGE, "tmpfs", _NO_SUID_OR_DEVICES, "mode=755")
+    for index, handle in enumerate(handles):
+        os.mkdir(f"{STAGE}/{index}")
+        _mount(f"/proc/self/fd/{handle}", f"{STAGE}/{index}", "", _BIND | _RECURSIVE)
+    os.mkdir(f"{STAGE}/disk")
+    _mount("disk", f"{STAGE}/disk", "tmpfs", _NO_SUID_OR_DEVICES, disk_options)
+    return os.open(f"{STAGE}/disk", os.O_RDONLY)
+
+
+def _listen(ports: list[int]) -> list[int]:
+    probe = _socket.socket()
+    fcntl.ioctl(probe.fileno(), _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    listeners = []
+    for port in ports:
+        listener = _socket.socket()
+        listener.bind(("127.0.0.1", port))
+        listener.listen()
+        listeners.append(listener.detach())
+    return listeners
+
+
+def main(control_fd: int, plan_fd: int) -> None:
+    plan = marshal.loads(os.pread(plan_fd, os.fstat(plan_fd).st_size, 0))
+    os.close(plan_fd)
+    os.umask(0o022)
+    is_root = os.geteuid() == 0
+    if is_root:
+        _checked(_libc.unshare(_NEW_MOUNTS | _NEW_NETWORK), "create namespaces as root")
+    else:
+        _enter_user_namespace(also=_NEW_MOUNTS | _NEW_NETWORK)
+    handed_over = [_stage(plan["sources"], plan["disk_options"]), *_listen(plan["ports"])]
+
+    control = _socket.socket(fileno=control_fd)
+    rights = struct.pack(f"{len(handed_over)}i", *handed_over)
+    control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
+    if not control.recv(1):  # the worker fills the disk and sets up cgroups first
+        sys.exit(1)
+    control.close()
+
+    os.chdir("/")
+    if is_root:
+        os.setgroups([])
+        os.setgid(NOBODY)
+        os.setuid(NOBODY)
+        _checked(_libc.prctl(_SET_DUMPABLE, 1), "own its /proc entry")
+        _enter_user_namespace(also=0)  # so that the process limit counts this sandbox alone
+    for limit, value in plan["limits"]:
+        ceiling = resource.getrlimit(limit)[1]
+        value = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+        resource.setrlimit(limit, (value, value))
+    os.execve(plan["command"][0], plan["command"], {})
+
+
+if __name__ == "__main__":
+    try:
+        main(int(sys.argv[1]), int(sys.argv[2]))
+    except OSError as error:
+        sys.exit(f"{error.strerror}{f' ({error.filename})' if error.filename else ''}")

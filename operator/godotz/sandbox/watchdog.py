@@ -1,0 +1,100 @@
+"""Holds a sandbox to its memory and CPU where no cgroup does, and pauses it."""
+
+import asyncio
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from godotz.api.sandbox import Limits
+from godotz.sandbox.cgroups import Cgroup
+from godotz.sandbox.disk import Disk
+
+_TICK_SECONDS = 0.05
+_CLOCK_TICKS = os.sysconf("SC_CLK_TCK")
+# A stopped program can have a timer wake it. One that runs up this much debt is doing so.
+_MAX_DEBT_CPU_SECONDS = 5
+
+
+def descendants(pid: int) -> list[int]:
+    """Orphans are among them, since the sandbox's own init adopts them."""
+    found = [pid]
+    for parent in found:
+        with suppress(OSError):
+            for thread in Path(f"/proc/{parent}/task").iterdir():
+                found += map(int, (thread / "children").read_text().split())
+    return found
+
+
+class Watchdog:
+    def __init__(self, pid: int, limits: Limits, disk: Disk, cgroup: Cgroup | None) -> None:
+        self._pid = pid
+        self._limits = limits
+        self._disk = disk
+        self._cgroup = cgroup
+        self._is_stopped = False
+        self._cpu_seen = self._debt = 0.0
+        self.is_paused = False
+        self.seconds = 0.0
+        """How long the program has been allowed to run."""
+
+    async def watch(self) -> str:
+        """Returns the name of a limit once it is exceeded."""
+        last = time.monotonic()
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            elapsed, last = time.monotonic() - last, time.monotonic()
+            self.seconds += 0 if self.is_paused else elapsed
+            needs_tree = self._cgroup is None or self.is_paused or self._is_stopped
+            tree = descendants(self._pid) if needs_tree else []
+            if self._is_over_memory(tree):
+                return "memory"
+            if self._cgroup is None:
+                self._account(tree, 0 if self.is_paused else elapsed)
+                if self._debt > _MAX_DEBT_CPU_SECONDS * max(self._limits.cpu, (os.cpu_count() or 1) * elapsed, 1):
+                    return "cpu"
+            self._hold(tree, self.is_paused or self._debt > 0)
+
+    def _is_over_memory(self, tree: list[int]) -> bool:
+        limit = self._limits.memory_bytes
+        if self._cgroup:
+            # The disk is read on both sides, or a file that is written or deleted in between would count.
+            disk, total = self._disk.used, self._cgroup.memory_with_disk()
+            return total - max(disk, self._disk.used) > limit
+        resident = {pid: _kibibytes(pid, "status", ("RssAnon", "RssShmem")) or 0 for pid in tree}
+        if sum(resident.values()) * 1024 <= limit:
+            return False
+        # Forked processes share most of their pages. This count is exact, and too slow for every tick.
+        shares = (_kibibytes(pid, "smaps_rollup", ("Pss_Anon", "Pss_Shmem")) or resident[pid] for pid in tree)
+        return sum(shares) * 1024 > limit
+
+    def _account(self, tree: list[int], seconds: float) -> None:
+        used = sum(map(_cpu_seconds, tree))
+        spent, self._cpu_seen = max(used - self._cpu_seen, 0), used
+        burst = self._limits.cpu * 4 * _TICK_SECONDS
+        self._debt = max(self._debt + spent - self._limits.cpu * seconds, -burst)
+
+    def _hold(self, tree: list[int], stop: bool) -> None:
+        if stop or self._is_stopped:
+            for pid in tree[1:]:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGSTOP if stop else signal.SIGCONT)
+        self._is_stopped = stop
+
+
+def _kibibytes(pid: int, file: str, fields: tuple[str, ...]) -> int | None:
+    try:
+        lines = Path(f"/proc/{pid}/{file}").read_text(errors="replace").splitlines()
+    except OSError:
+        return None
+    return sum(int(line.split()[1]) for line in lines if line.partition(":")[0] in fields)
+
+
+def _cpu_seconds(pid: int) -> float:
+    """Its own, and that of the children that it has waited for."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return 0
+    return sum(map(int, fields[11:15])) / _CLOCK_TICKS

@@ -1,0 +1,52 @@
+"""`{{...}}` in a command. A value never becomes part of the command's text: the shell gets it as a variable."""
+
+import re
+from collections.abc import Callable
+
+# Anything else in double braces is left alone, since other tools have templates too.
+_PLACEHOLDER = re.compile(r"\{\{\s*(run|item|input|input\.[-\w.]+|outputs\.[-\w./]+)\s*\}\}")
+_TOKEN = re.compile(rf"{_PLACEHOLDER.pattern}|<<-?\s*['\"\\]?\w+['\"]?|\$\(|(?<!\S)#|.", re.DOTALL)
+
+
+def references(command: str) -> list[str]:
+    return list(dict.fromkeys(_PLACEHOLDER.findall(command)))
+
+
+def output_references(command: str) -> list[str]:
+    return [each.removeprefix("outputs.") for each in references(command) if each.startswith("outputs.")]
+
+
+def to_shell(command: str, variable_for: Callable[[str], str]) -> str:
+    """Each placeholder becomes a variable, quoted as its place needs. A wrong guess garbles, and runs nothing."""
+    parts: list[str] = []
+    places, ending, escaped = [""], None, False
+    for token in _TOKEN.finditer(command):
+        text, place = token[0], places[-1]
+        if token[1]:
+            variable = f"${{{variable_for(token[1])}}}"
+            text = {'"': variable, "<<": variable, "'": f"'\"{variable}\"'"}.get(place, f'"{variable}"')
+        elif escaped:
+            pass
+        elif place == "<<":
+            if text == "\n" and "".join(parts).rpartition("\n")[2].strip() == ending:
+                places.pop()
+                ending = None
+        elif place == "#" and text != "\n":
+            pass
+        elif place == "'":
+            places = places[:-1] if text == "'" else places
+        elif text == "$(":
+            places.append(")")
+        elif text == place:
+            places.pop()
+        elif place != '"':
+            places = places[:-1] if place == "#" else places
+            if text in ("'", '"', "#", "("):
+                places.append(")" if text == "(" else text)
+            elif text.startswith("<<"):
+                ending = re.sub(r"\W", "", text)
+            elif text == "\n" and ending:
+                places.append("<<")
+        escaped = text == "\\" and not escaped and place not in ("'", "#")
+        parts.append(text)
+    return "".join(parts)

@@ -1,0 +1,114 @@
+"""Carries out the tool calls that a model asks for. A mistake of the model's goes back to it as the result."""
+
+import asyncio
+import json
+import time
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from temporalio import activity
+
+from godotz.api.values import Json
+from godotz.errors import suggest
+from godotz.sandbox.machine import Machine
+from godotz.sandbox.process import Process
+from godotz.schemas import mismatch
+from godotz.swarm import protocol
+from godotz.swarm.grant import GrantedTool
+from godotz.swarm.protocol import ToolResult, ToolUse
+from godotz.swarm.run_context import Run, Runs
+from godotz.swarm.run_files import ToolCall, Use
+from godotz.swarm.tool_sessions import Sessions
+from godotz.swarm.workspace import Furnishings
+from godotz.tools.connection import Answer, Surroundings, start_script
+
+
+class _Outcome(NamedTuple):
+    answer: Answer
+    workspace: str | None
+    seconds: float = 0
+
+
+class ToolActivities:
+    def __init__(self, runs: Runs, machine: Machine, sessions: Sessions) -> None:
+        self._runs = runs
+        self._machine = machine
+        self._sessions = sessions
+
+    @activity.defn(name=protocol.USE_TOOL)
+    async def use_tool(self, request: ToolUse) -> ToolResult:
+        task, number = request.turn.task, request.turn.number
+        async with self._runs.current(task) as run:
+            if (use := await run.files.use(task, number, request.index)) is None:
+                call, started_at = await run.files.call(task, number), datetime.now(UTC)
+                assert call
+                outcome = await self._answer(asked := call.tool_calls[request.index], request, run)
+                use = Use(
+                    task=task,
+                    turn=number,
+                    index=request.index,
+                    started_at=started_at,
+                    finished_at=datetime.now(UTC),
+                    name=asked.name,
+                    arguments=asked.arguments,
+                    result=await run.files.put_file(outcome.answer.text),
+                    is_error=outcome.answer.is_error,
+                    seconds_at_work=outcome.seconds,
+                    workspace=outcome.workspace,
+                )
+                await run.files.put_use(use)
+            return ToolResult(use.seconds_at_work, use.workspace)
+
+    async def _answer(self, asked: ToolCall, request: ToolUse, run: Run) -> _Outcome:
+        def mistake(text: str) -> _Outcome:
+            return _Outcome(Answer(text, is_error=True), request.workspace)
+
+        functions = run.grant.functions(run.grant.steps[request.turn.task.agent])
+        if asked.name not in functions:
+            return mistake(f"There is no function '{asked.name[:100]}'; {suggest(asked.name, functions)}")
+        try:
+            arguments = json.loads(asked.arguments)
+        except (ValueError, RecursionError) as error:
+            return mistake(f"The arguments are not JSON: {error}.")
+        if not isinstance(arguments, dict):
+            return mistake("The arguments must be a JSON object.")
+        tool, function = functions[asked.name]
+        if tool.launch.spec.script and (fault := mismatch(arguments, function.parameters)):
+            return mistake(f"The arguments do not match the schema at {fault}.")
+
+        await run.until_permitted()
+        if tool.launch.spec.script:
+            outcome = await self._run_script(tool, arguments, request, run)
+        else:
+            outcome = await self._call_server(tool, function.name, arguments, request, run)
+        text = tool.launch.permissions.redact(outcome.answer.text, run.grant.token)
+        return outcome._replace(answer=Answer(text, outcome.answer.is_error))
+
+    async def _run_script(self, tool: GrantedTool, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
+        furnishings = await Furnishings.of(request.turn.task, run, request.workspace)
+        surroundings = Surroundings((run.gateway_url, run.grant.token), furnishings.base, furnishings)
+        async with start_script(self._machine, tool.launch, surroundings) as process, run.guarding(process):
+            result = await process.finish(json.dumps(arguments).encode(), request.turn.seconds_left)
+            printed = result.stdout.decode(errors="replace")
+            answer = (
+                Answer(f"{printed}\n{process.explain()}".strip(), is_error=True) if result.status else Answer(printed)
+            )
+            return _Outcome(answer, await _saved(process, run), process.watchdog.seconds)
+
+    async def _call_server(self, tool: GrantedTool, name: str, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
+        session = await self._sessions.take(run, request.turn.task, tool, request.workspace)
+        try:
+            connection = await asyncio.shield(session.connected)
+            await self._sessions.check_descriptions(connection, tool)
+            began = connection.clock()
+            answer = await connection.call(name, arguments, request.turn.seconds_left)
+            session.workspace = await _saved(connection.process, run) if connection.process else request.workspace
+        except BaseException:
+            await session.close()
+            raise
+        session.idle_since = time.monotonic()
+        return _Outcome(answer, session.workspace, connection.clock() - began)
+
+
+async def _saved(process: Process, run: Run) -> str:
+    return await run.files.put_file(await asyncio.to_thread(process.disk.snapshot))

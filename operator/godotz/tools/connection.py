@@ -1,0 +1,209 @@
+"""Starts a Tool in its sandbox, or reaches it through the proxy, and speaks MCP to it."""
+
+import asyncio
+import json
+import socket
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from godotz.api.values import Json
+from godotz.errors import GodotzError, Refusal
+from godotz.programs import PYTHON, TOOL_RUNTIME
+from godotz.sandbox.allowlist import Allowlist
+from godotz.sandbox.cage import Cage
+from godotz.sandbox.disk import Disk
+from godotz.sandbox.egress import Egress
+from godotz.sandbox.machine import Machine
+from godotz.sandbox.permissions import installed
+from godotz.sandbox.process import Process
+from godotz.tools import contents
+from godotz.tools.analysis import is_python
+from godotz.tools.checks import SECRET_PLACEHOLDER
+from godotz.tools.installer import TOOL, Installer, runtime_for
+from godotz.tools.model import Description, Function, Launch
+
+T = TypeVar("T")
+
+_START_SECONDS = 60
+_MAX_FUNCTIONS = 512
+# The workspace is the agent's to write, so nothing is imported from it.
+_TOOL_ENVIRONMENT = {"PYTHONSAFEPATH": "1", "PYTHONUNBUFFERED": "1", "PYTHONNOUSERSITE": "1"}
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a run adds to a Tool's own permissions."""
+
+    gateway: tuple[str, str] | None = None
+    base: Path | None = None
+    furnish: Callable[[Disk], None] = field(default=lambda _: None)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    is_error: bool = False
+
+
+class Connection:
+    def __init__(self, launch: Launch, egress: Egress, process: Process | None) -> None:
+        self.process = process
+        self.client: Client
+        self._launch, self._egress = launch, egress
+
+    def clock(self) -> float:
+        """Seconds, which stand still while the server is paused."""
+        return self.process.watchdog.seconds if self.process else time.monotonic()
+
+    async def describe(self) -> Description:
+        listed, cursor = [], None
+        while True:
+            with self.failing():
+                page = await self.bounded(self.client.list_tools(cursor=cursor), _START_SECONDS)
+            listed += page.tools
+            if len(listed) > _MAX_FUNCTIONS:
+                raise Refusal("ToolFailed", f"it offers more than {_MAX_FUNCTIONS} functions.")
+            if not (page.tools and (cursor := page.next_cursor)):
+                break
+        functions = [Function(name=t.name, description=t.description or "", parameters=t.input_schema) for t in listed]
+        return Description(functions=functions, denials=self._egress.denials)
+
+    async def call(self, name: str, arguments: Json, seconds: float) -> Answer:
+        with self.failing():
+            try:
+                result = await self.bounded(self.client.call_tool(name, arguments), seconds)
+            except MCPError as error:
+                if error.code == types.CONNECTION_CLOSED:
+                    raise
+                return Answer(str(error), is_error=True)
+        texts = [
+            block.text if isinstance(block, types.TextContent) else f"[{block.type} left out]"
+            for block in result.content
+        ]
+        return Answer("\n".join(texts) or json.dumps(result.structured_content), bool(result.is_error))
+
+    async def bounded(self, work: Awaitable[T], seconds: float) -> T:
+        if self.process:
+            return await self.process.within_limits(work, seconds)
+        return await asyncio.wait_for(work, min(seconds, self._launch.permissions.limits.seconds))
+
+    @contextmanager
+    def failing(self) -> Iterator[None]:
+        """Whatever goes wrong with a stranger's server, in words and without its secrets."""
+        try:
+            yield
+        except Exception as error:
+            cause: BaseException = error
+            while isinstance(cause, BaseExceptionGroup):
+                cause = cause.exceptions[0]
+            if isinstance(cause, GodotzError):
+                raise cause from None
+            if self.process:
+                self.process.check()
+            notes = self.process.explain() if self.process else "\n".join(self._egress.denials.values())
+            message = f"Tool '{self._launch.name}' did not answer ({str(cause)[:200] or type(cause).__name__}). {notes}"
+            raise Refusal("ToolFailed", self._launch.permissions.redact(message.strip())) from None
+
+
+@asynccontextmanager
+async def connect(machine: Machine, launch: Launch, surroundings: Surroundings) -> AsyncIterator[Connection]:
+    async with AsyncExitStack() as resources:
+        if launch.spec.url:
+            connection, transport = await _over_http(launch, resources)
+        else:
+            connection, transport = await _over_stdio(machine, launch, surroundings, resources)
+        with connection.failing():
+            # The SDK answers a server's requests for sampling, roots and input with a refusal.
+            async with AsyncExitStack() as session:
+                async with asyncio.timeout(_START_SECONDS):
+                    client = Client(transport, mode="auto" if launch.spec.url else "legacy", cache=None)
+                    connection.client = await session.enter_async_context(client)
+                yield connection
+
+
+async def _over_http(launch: Launch, resources: AsyncExitStack) -> tuple[Connection, Any]:
+    permissions, listener = launch.permissions, socket.create_server(("127.0.0.1", 0))
+    egress = Egress(Allowlist(permissions.network), download_limit=permissions.limits.output_bytes)
+    await resources.enter_async_context(egress.serving(listener, egress.proxy))
+    headers = {
+        name: SECRET_PLACEHOLDER.sub(lambda match: permissions.secrets.get(match[1], ""), value)
+        for name, value in launch.spec.headers.items()
+    }
+    proxy = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    http = await resources.enter_async_context(httpx2.AsyncClient(headers=headers, proxy=proxy, timeout=None))
+    return Connection(launch, egress, None), streamable_http_client(launch.spec.url or "", http_client=http)
+
+
+async def _over_stdio(
+    machine: Machine, launch: Launch, surroundings: Surroundings, resources: AsyncExitStack
+) -> tuple[Connection, Any]:
+    assert launch.lock
+    folder = await Installer(machine, launch.registry_network).install(launch.lock)
+    command = contents.command(folder, launch.lock.source.package, launch.spec.command)
+    cage = await _cage(launch, surroundings, {TOOL: folder, TOOL_RUNTIME: await runtime_for(launch.lock.source)})
+    process = await resources.enter_async_context(
+        machine.start(cage, [command, *launch.spec.args], surroundings.furnish)
+    )
+    return Connection(launch, process.egress, process), _pipes(process)
+
+
+@asynccontextmanager
+async def start_script(machine: Machine, launch: Launch, surroundings: Surroundings) -> AsyncIterator[Process]:
+    script = launch.spec.script or ""
+
+    def furnish(disk: Disk) -> None:
+        surroundings.furnish(disk)
+        disk.write("inputs/.script", script.encode(), 0o755)
+
+    cage = await _cage(launch, surroundings, {})
+    if is_python(script):  # the toolchain's Python comes first, since it has the packages
+        cage = replace(cage, mounts=cage.mounts | {TOOL_RUNTIME: await installed(PYTHON)})
+    command = [*(["python3"] if is_python(script) else []), "/inputs/.script", *launch.spec.args]
+    async with machine.start(cage, command, furnish) as process:
+        yield process
+
+
+async def _cage(launch: Launch, surroundings: Surroundings, mounts: dict[str, Path]) -> Cage:
+    cage = await launch.permissions.cage(surroundings.gateway, surroundings.base)
+    return replace(cage, mounts=mounts | cage.mounts, environment=cage.environment | _TOOL_ENVIRONMENT)
+
+
+@asynccontextmanager
+async def _pipes(process: Process) -> AsyncIterator[tuple[Any, Any]]:
+    """MCP's stdio transport, on a process that the SDK did not start."""
+    received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def read() -> None:
+        with received, suppress(anyio.BrokenResourceError):
+            try:
+                async for line in process.stdout:
+                    with suppress(ValueError):  # servers print banners
+                        await received.send(SessionMessage(types.jsonrpc_message_adapter.validate_json(line)))
+            except ValueError:
+                process.exceed("output")
+
+    async def write() -> None:
+        with to_send, suppress(ConnectionError):
+            async for each in to_send:
+                process.stdin.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+                await process.stdin.drain()
+
+    pumps = [asyncio.create_task(read()), asyncio.create_task(write())]
+    try:
+        with incoming, outgoing:
+            yield incoming, outgoing
+    finally:
+        for pump in pumps:
+            pump.cancel()
+        await asyncio.wait(pumps)

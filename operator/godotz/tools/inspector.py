@@ -1,0 +1,66 @@
+"""The steps of the gates that need a sandbox. Workers run them for the operator, and `omc tool inspect` by itself."""
+
+import ast
+import asyncio
+import tempfile
+from pathlib import Path
+
+from godotz.errors import Refusal
+from godotz.sandbox.machine import Machine
+from godotz.tools import contents
+from godotz.tools.analysis import analyse, is_python
+from godotz.tools.connection import Surroundings, connect
+from godotz.tools.installer import Installer
+from godotz.tools.model import Description, Finding, Function, Launch, Lock, Source
+
+
+class LocalInspector:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+
+    async def resolve(self, source: Source, network: list[str]) -> Lock:
+        return await Installer(self._machine, network).resolve(source)
+
+    async def examine(self, launch: Launch) -> list[Finding]:
+        if launch.spec.script:
+            return await asyncio.to_thread(_examine_script, launch.spec.script)
+        assert launch.lock
+        folder, package = (
+            await Installer(self._machine, launch.registry_network).install(launch.lock),
+            launch.lock.source.package,
+        )
+        contents.command(folder, package, launch.spec.command)
+        found = await asyncio.to_thread(lambda: analyse(contents.own_code(folder, package), folder))
+        if scripted := contents.with_install_scripts(launch.lock):
+            message = f"the install scripts of {', '.join(scripted)} are not run"
+            found.append(Finding(gate="Evaluated", reason="InstallScripts", message=message, denies=False))
+        return found
+
+    async def describe(self, launch: Launch) -> Description:
+        spec = launch.spec
+        if spec.script:
+            await launch.permissions.cage()  # shows that its toolchain can be had
+            parameters = spec.parameters or {"type": "object", "properties": {}}
+            function = Function(
+                name=launch.name, description=spec.description or _docstring(spec.script), parameters=parameters
+            )
+            return Description(functions=[function], denials={})
+        async with connect(self._machine, launch, Surroundings()) as connection:
+            description = await connection.describe()
+        if not description.functions:
+            raise Refusal("ToolFailed", "it offers no functions.")
+        return description
+
+
+def _examine_script(script: str) -> list[Finding]:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "script.py" if is_python(script) else "script")
+        file.write_text(script)
+        return analyse([file], Path(folder))
+
+
+def _docstring(script: str) -> str:
+    try:
+        return ast.get_docstring(ast.parse(script)) or ""
+    except (SyntaxError, ValueError, RecursionError):
+        return ""

@@ -1,0 +1,124 @@
+"""What the gates learn about a Tool, step by step."""
+
+import re
+from typing import Annotated, Literal, NamedTuple, Self
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+from pydantic import PlainSerializer
+from semver import Version as SemanticVersion
+
+from godotz.api.tool import ToolSpec
+from godotz.api.values import Json, digest
+from godotz.errors import Refusal
+from godotz.sandbox.permissions import Permissions
+from godotz.stored import Data
+
+Ecosystem = Literal["npm", "PyPI"]
+Gate = Literal["Evaluated", "Scanned", "Sandboxed"]
+GATES: tuple[Gate, ...] = ("Evaluated", "Scanned", "Sandboxed")
+
+
+class Package(NamedTuple):
+    ecosystem: Ecosystem
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name}{'@' if self.ecosystem == 'npm' else '=='}{self.version}"
+
+
+class Source(Data):
+    """The part of a Tool's spec that decides its dependency tree."""
+
+    package: Package
+    extras: str
+    registry: str | None
+    resolved_before: str | None
+
+    @classmethod
+    def of(cls, spec: ToolSpec) -> Self | None:
+        """None for a url or a script. Raises `Refusal` unless the version is one exact version."""
+        if spec.npm:
+            name, _, version = spec.npm[1:].partition("@")
+            package, extras = Package("npm", spec.npm[0] + name, version), ""
+            is_pinned = SemanticVersion.is_valid(version)
+        elif spec.pypi:
+            match = re.fullmatch(r"([-\w.]+)(\[.*\])?(?:==|@)?(.*)", spec.pypi)
+            assert match
+            package, extras = Package("PyPI", canonicalize_name(match[1]), match[3]), match[2] or ""
+            is_pinned = _is_python_version(match[3])
+        else:
+            return None
+        if not is_pinned:
+            example = package._replace(version="1.2.3")
+            raise Refusal("Unpinned", f"'{spec.npm or spec.pypi}' is not one exact version; write it as {example}")
+        return cls(package=package, extras=extras, registry=spec.registry, resolved_before=spec.resolved_before)
+
+
+def _is_python_version(text: str) -> bool:
+    try:
+        Version(text)
+    except InvalidVersion:
+        return False
+    return True
+
+
+class Lock(Data):
+    source: Source
+    packages: list[Package]
+    file: str
+    """package-lock.json, or requirements with hashes."""
+    digest: str
+    """Of every package's name, version and content, whichever mirror serves them."""
+
+
+class Finding(Data):
+    gate: Gate
+    reason: str
+    message: str
+    id: str | None = None
+    """Under which the gate's trustedTools can accept it."""
+    denies: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.message}" if self.id else self.message
+
+
+class Function(Data):
+    name: str
+    description: str
+    parameters: Json
+
+
+class Description(Data):
+    functions: list[Function]
+    denials: dict[str, str]
+    """The hosts that it tried to reach while starting and was denied."""
+
+    @property
+    def digest(self) -> str:
+        ordered = sorted(self.functions, key=lambda function: function.name)
+        # As text, since a schema may hold numbers that have no canonical form.
+        return digest([function.model_dump_json() for function in ordered])
+
+
+class Launch(Data):
+    """All that a worker needs to start a Tool."""
+
+    name: str
+    spec: Annotated[ToolSpec, PlainSerializer(ToolSpec.as_written)]
+    lock: Lock | None
+    permissions: Permissions
+    registry_network: list[str]
+    """What the installer may reach, if the Tool names a registry of its own."""
+
+    @property
+    def digest(self) -> str:
+        return tool_digest(self.spec, self.lock)
+
+
+def tool_digest(spec: ToolSpec, lock: Lock | None) -> str:
+    """Covers arguments, variables and permissions as well as code, so none of them can change unsigned."""
+    written = {field: value for field, value in spec.as_written().items() if field != "serial"}
+    return digest({"version": 1, "spec": written, "packages": lock.digest if lock else None})

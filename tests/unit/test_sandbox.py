@@ -1,0 +1,248 @@
+"""The sandbox itself, with cgroups where they are writable and without. Under root it all runs again as a user."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from godotz.api.sandbox import Limits
+from godotz.errors import Refusal
+from godotz.programs import BUBBLEWRAP, PYTHON, TOOL_RUNTIME
+from godotz.sandbox.allowlist import Allowlist
+from godotz.sandbox.cage import Cage
+from godotz.sandbox.disk import owner
+from godotz.sandbox.machine import Machine
+from godotz.settings import cache_directory
+
+FETCH = """
+import sys, urllib.request, urllib.error
+try: print(urllib.request.urlopen(sys.argv[1], timeout=20).read().decode())
+except urllib.error.HTTPError as error: print(error.code, error.read().decode())
+"""
+TUNNEL = """
+import socket, sys
+proxy = socket.create_connection(("127.0.0.1", 3128))
+proxy.sendall(f"CONNECT {sys.argv[1]} HTTP/1.1\\r\\n\\r\\n".encode())
+if b"200" in (answer := proxy.recv(4096)).split()[1]:
+    proxy.sendall(b"GET /tunnel HTTP/1.0\\r\\n\\r\\n")
+    answer = proxy.makefile("rb").read()
+print(answer.decode())
+"""
+
+
+@pytest.fixture(params=[True, False], ids=["cgroups", "watchdog"])
+async def machine(request):
+    machine = await Machine.probe(use_cgroups=request.param)
+    if request.param and not machine.cgroup:
+        pytest.skip("no cgroup is writable here")
+    return machine
+
+
+async def shell(machine, script, **cage):
+    result = await machine.run(Cage(**cage), ["sh", "-c", script])
+    return (result.stdout + result.stderr).decode()
+
+
+async def python(machine, code, *arguments, **cage):
+    runtime = (await asyncio.to_thread(PYTHON.install)).parent
+    result = await machine.run(Cage(mounts={TOOL_RUNTIME: runtime}, **cage), ["python3", "-c", code, *arguments])
+    return (result.stdout + result.stderr).decode()
+
+
+def processes_with(marker):
+    found = subprocess.run(
+        ["sh", "-c", 'grep -ls "$MARKER" /proc/[0-9]*/cmdline'],
+        env={"MARKER": f"[{marker[0]}]{marker[1:]}"},
+        capture_output=True,
+    )
+    return found.stdout.split()
+
+
+async def test_program_has_no_capabilities_and_cannot_gain_any(machine):
+    status = await shell(machine, "cat /proc/self/status")
+    assert all(f"Cap{kind}:\t{'0' * 16}" in status for kind in ("Eff", "Prm", "Inh", "Amb"))
+    assert "NoNewPrivs:\t1" in status
+    assert await python(machine, "import ctypes; print(ctypes.CDLL(None).unshare(0x10000000))") == "-1\n"
+
+
+async def test_only_its_own_disk_is_writable(machine):
+    script = (
+        "for d in / /usr /etc /dev /inputs /tmp /dev/shm /home/agent /workspace; do touch $d/x 2>&- && echo $d; done"
+    )
+    assert (await shell(machine, script)).split() == ["/tmp", "/dev/shm", "/home/agent", "/workspace"]
+
+
+async def test_it_sees_nothing_of_the_hosts_home_environment_state_or_processes(machine, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOST_SECRET", "hunter2")
+    hidden = " ".join(map(str, (Path.home() / ".", tmp_path, cache_directory(), "/etc/shadow", "/sys", "/var", "/run")))
+
+    seen = await shell(machine, f"ls -d {hidden} 2>&-; cat /proc/*/environ | grep -c hunter2; echo /proc/[0-9]*")
+
+    assert seen.split() == ["0", "/proc/1", "/proc/2"]
+
+
+async def test_secret_is_on_no_command_line(machine):
+    secret = uuid.uuid4().hex
+    async with machine.start(Cage(environment={"TOKEN": secret}), ["sh", "-c", "echo $TOKEN; read x"]) as process:
+        assert (await process.stdout.readline()).decode().strip() == secret
+        assert not processes_with(secret)
+
+
+async def test_no_server_is_reachable_but_through_the_proxy(machine, site):
+    direct = (
+        f"import socket; print(socket.socket().connect_ex(('127.0.0.1', {site.server_port})), socket.if_nameindex()[0])"
+    )
+    assert await python(machine, direct, allowlist=Allowlist([site.address])) == "111 (1, 'lo')\n"
+    assert "is not in the Sandbox's network.allow" in await python(machine, FETCH, site.url)
+    assert "403" in await python(machine, TUNNEL, site.address, allowlist=Allowlist(["127.0.0.1:1"]))
+    assert site.hits == []
+
+    assert await python(machine, FETCH, f"{site.url}/plain?a=b", allowlist=Allowlist([site.address])) == "hello\n"
+    assert "hello" in await python(machine, TUNNEL, site.address, allowlist=Allowlist([site.address]))
+    assert site.hits == ["/plain?a=b", "/tunnel"]
+
+
+@pytest.mark.parametrize("host", ["localhost", "2130706433", "127.1", "[::ffff:127.0.0.1]"])
+async def test_allowed_name_that_resolves_to_a_private_address_is_refused(machine, site, host):
+    port = site.server_port
+    allowlist = Allowlist([f"localhost:{port}", f"*:{port}"])
+
+    assert "403" in await python(machine, TUNNEL, f"{host}:{port}", allowlist=allowlist)
+
+    assert site.hits == []
+
+
+async def test_private_address_can_be_listed_for_a_name(machine, site):
+    allowlist = Allowlist([f"localhost:{site.server_port}", f"127.0.0.0/8:{site.server_port}"])
+    assert "hello" in await python(machine, TUNNEL, f"localhost:{site.server_port}", allowlist=allowlist)
+
+
+async def test_gateway_is_reachable_only_if_granted(machine, site):
+    assert await python(machine, FETCH, "http://localhost:4000/v1", gateway_url=site.url) == "hello\n"
+    assert "hello" not in await python(machine, FETCH, "http://localhost:4000/v1")
+
+
+@pytest.mark.parametrize(
+    "hog",
+    [
+        "x = b'x' * 300_000_000",
+        "import os; os.fork(); os.fork(); x = b'x' * 50_000_000",
+        "import mmap; m = mmap.mmap(-1, 300_000_000); [m.write(b'x' * 1_000_000) for _ in range(300)]",
+    ],
+    ids=["one process", "four processes", "shared map"],
+)
+async def test_memory_is_limited(machine, hog):
+    with pytest.raises(Refusal, match=r"limits\.memory of 128Mi"):
+        await python(machine, f"{hog}; import signal; signal.pause()", limits=Limits(memory="128Mi"))
+
+
+async def test_files_on_the_disk_do_not_count_as_memory(machine):
+    script = "head -c 100000000 /dev/zero > big; head -c 300000000 /dev/zero | cksum >&- 2>&-; wc -c < big"
+    assert await shell(machine, script, limits=Limits(memory="32Mi")) == "100000000\n"
+
+
+async def test_cpu_is_limited(machine):
+    burn = (
+        "import time; began = time.monotonic()\nwhile time.process_time() < 0.6: pass\nprint(time.monotonic() - began)"
+    )
+    # Load on the machine can only lengthen it.
+    assert float(await python(machine, burn, limits=Limits(cpu=0.25))) > 1.2
+
+
+async def test_processes_are_limited(machine):
+    forks = """
+import os, signal
+for started in range(100):
+    try: os.fork() or signal.pause()
+    except BlockingIOError: break
+print(started, flush=True); os._exit(0)
+"""
+    assert await python(machine, forks, limits=Limits(processes=10)) == "9\n"
+
+
+async def test_disk_is_limited_across_all_its_folders(machine):
+    script = "for d in /tmp /dev/shm /workspace; do head -c 4000000 /dev/zero > $d/f 2>&- || echo full at $d; done"
+    assert await shell(machine, script, limits=Limits(disk="10Mi")) == "full at /workspace\n"
+
+
+async def test_output_is_limited(machine):
+    with pytest.raises(Refusal, match=r"limits\.output"):
+        await shell(machine, "yes", limits=Limits(output="64Ki"))
+
+
+async def test_time_is_limited_and_nothing_outlives_the_sandbox(machine):
+    marker = uuid.uuid4().hex
+
+    with pytest.raises(Refusal, match=r"limits\.seconds of 1"):
+        await shell(machine, f"setsid sh -c 'tail -f /dev/null; : {marker}' & wait", limits=Limits(seconds=1))
+
+    assert not processes_with(marker)
+    assert not (machine.cgroup and list(machine.cgroup.folders["pids"].glob(f"godotz-{os.getpid()}-*")))
+
+
+@pytest.mark.parametrize("trick", ["ln -s {secret} out", "mkfifo out", "mkdir out"])
+async def test_only_a_plain_file_can_be_read_out(machine, tmp_path, trick):
+    (secret := tmp_path / "secret").write_text("the worker's own")
+    script = f"{trick.format(secret=secret)}; ln -s {tmp_path} folder"
+    async with machine.start(Cage(), ["sh", "-c", script]) as process:
+        await process.finish()
+        for path in ("workspace/out", "workspace/folder/secret"):
+            with pytest.raises(Refusal, match="not a plain, readable file"):
+                process.disk.read(path, 100)
+
+
+async def test_changes_to_a_base_are_private_and_travel_as_a_snapshot(machine, tmp_path):
+    for path in ("kept", "edited", "deleted", "replaced/old"):
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text("base")
+    for path in (tmp_path, *tmp_path.rglob("*")):
+        os.chown(path, *owner())
+    edits = "echo new > edited; rm -r deleted replaced; mkdir replaced; touch replaced/new"
+    edits += "; chmod +x edited; ln -s kept link"
+    async with machine.start(Cage(base=tmp_path), ["sh", "-ec", edits]) as process:
+        assert (await process.finish()).stderr == b""
+        snapshot = process.disk.snapshot()
+
+    look = ["sh", "-c", "echo * replaced/*; cat link edited; test -x edited"]
+    async with machine.start(Cage(base=tmp_path), look, lambda disk: disk.restore(snapshot)) as process:
+        result = await process.finish()
+
+    assert (result.status, result.stdout) == (0, b"edited kept link replaced replaced/new\nbasenew\n")
+    assert (tmp_path / "edited").read_text() == "base"
+
+
+async def test_without_bubblewrap_there_is_no_machine_and_a_reason(monkeypatch):
+    monkeypatch.setenv("GODOTZ_BWRAP", shutil.which("false"))
+    with pytest.raises(Refusal, match="bubblewrap does not work here"):
+        await Machine.probe()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="this run is already an ordinary user's")
+def test_all_of_this_holds_for_an_ordinary_user():
+    project, needed = Path(__file__).parents[2], {Path(sys.base_prefix), Path(sys.prefix), cache_directory()}
+    PYTHON.install()
+    # Root's home is closed to others, so the user gets a view in which only what it needs is there.
+    closed = {parent for path in (*needed, project) for parent in path.parents if not parent.stat().st_mode & 1}
+    view = [part for folder in sorted(closed) for part in ("--tmpfs", folder)]
+    view += [part for path in sorted({*needed, project}) for part in ("--dir", path, "--ro-bind", path, path)]
+    user = ["setpriv", "--reuid=4321", "--regid=4321", "--clear-groups", "--inh-caps=-all"]
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, 4321, 4321)
+        environment = {
+            "PATH": os.defpath,
+            "HOME": home,
+            "USER": "user",
+            "TMPDIR": home,
+            "GODOTZ_CACHE": str(cache_directory()),
+        }
+        tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+        command = [BUBBLEWRAP.install() / "bwrap", "--dev-bind", "/", "/", "--cap-add", "ALL", *view, *user, *tests]
+        result = subprocess.run(command, env=environment, cwd=project, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-6000:] + result.stderr
+    assert " passed" in result.stdout
