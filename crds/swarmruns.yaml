@@ -114,6 +114,11 @@ spec:
                           maximum: 1000
                           minimum: 1
                           type: integer
+                        maxRounds:
+                          description: Overrides the Swarm's maxRounds for the work that this agent reviews.
+                          maximum: 20
+                          minimum: 0
+                          type: integer
                         model:
                           description: A route's alias, or the bare name of a model that a route serves.
                           maxLength: 253
@@ -156,6 +161,12 @@ spec:
                           required:
                           - name
                           type: object
+                        quorum:
+                          description: 'How many of the critics that review the same work must accept it. Absent:
+                            more than half.'
+                          maximum: 256
+                          minimum: 1
+                          type: integer
                         role:
                           description: 'What the agent is for. Absent: the id if that is a role''s name, else worker.'
                           enum:
@@ -188,7 +199,8 @@ spec:
                           minimum: 1
                           type: integer
                         tools:
-                          description: Tools in the Swarm's namespace that the model may call.
+                          description: 'What the model may call: read, search, edit and shell, and Tools in the
+                            Swarm''s namespace.'
                           items:
                             maxLength: 253
                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
@@ -266,6 +278,32 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                  deliver:
+                    description: Pushes the edits of a run that has succeeded, unless there are none.
+                    properties:
+                      apiURL:
+                        description: 'Absent: the forge''s usual place on the repository''s host.'
+                        maxLength: 2048
+                        pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^\s#]*)?)$
+                        type: string
+                      branch:
+                        description: 'A new branch for the run''s edits. {{run}} stands for the run''s name. Default:
+                          "godotz/{{run}}".'
+                        maxLength: 200
+                        pattern: ^(([A-Za-z0-9_]|[{][{]run[}][}])([-A-Za-z0-9._/]|[{][{]run[}][}])*)$
+                        type: string
+                      forge:
+                        description: Whose API that is. Known for github.com, gitlab.com and codeberg.org.
+                        enum:
+                        - github
+                        - gitlab
+                        - gitea
+                        type: string
+                      pullRequest:
+                        description: Also opens a pull request, with the token, bearerToken or password of the workspace's
+                          Secret.
+                        type: boolean
+                    type: object
                   env:
                     additionalProperties:
                       type: string
@@ -283,11 +321,46 @@ spec:
                       without it the Swarm is a template for SwarmRuns.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  maxRounds:
+                    description: 'How often work may be sent back by its critics and verifiers. Default: 2.'
+                    maximum: 20
+                    minimum: 0
+                    type: integer
                   name:
                     description: Name of a bare swarm file's Swarm. In a manifest it must equal metadata.name.
                     maxLength: 253
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                     type: string
+                  notify:
+                    description: Calls a webhook when a run ends or the Swarm is blocked.
+                    properties:
+                      events:
+                        description: 'What to tell. Blocked is for the Swarm, and for a run that the policy has
+                          stopped. Default: ["Failed", "Blocked"].'
+                        items:
+                          enum:
+                          - Succeeded
+                          - Failed
+                          - Cancelled
+                          - Blocked
+                          type: string
+                        maxItems: 4
+                        type: array
+                      webhookSecretRef:
+                        description: A Secret in the Swarm's namespace, whose key url is a webhook such as Slack's.
+                        properties:
+                          name:
+                            description: Name of the Secret. Its annotation godotz.ai/allow-hosts must list the
+                              repository's host.
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - webhookSecretRef
+                    type: object
                   revoked:
                     description: Retires a signed object for good, when it is signed with a higher serial.
                     type: boolean
@@ -325,7 +398,8 @@ spec:
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                     type: string
                   workspace:
-                    description: What cmd and tools find in /workspace.
+                    description: What cmd and tools find in /workspace. An agent's edits there become its output
+                      changes.patch.
                     properties:
                       git:
                         description: Fetched once, when a run starts.
@@ -357,6 +431,12 @@ spec:
                         required:
                         - url
                         type: object
+                      setup:
+                        description: A shell command that prepares the workspace and the home folder, in the Sandbox.
+                          Each worker runs it once for a commit.
+                        maxLength: 100000
+                        minLength: 1
+                        type: string
                     required:
                     - git
                     type: object
@@ -367,6 +447,9 @@ spec:
                 - fieldPath: .agents
                   message: two agents have the same id; rename one
                   rule: self.agents.all(a, self.agents.exists_one(b, a.id == b.id))
+                - fieldPath: .deliver
+                  message: deliver pushes a workspace's edits; add workspace, or remove deliver
+                  rule: '!has(self.deliver) || has(self.workspace)'
               input:
                 description: Replaces keys of the Swarm's input.
                 type: object
@@ -416,7 +499,8 @@ spec:
                       description: The agent.
                       type: string
                     phase:
-                      description: 'Skipped means that the run ended before the agent started. Default: "Pending".'
+                      description: 'Skipped means that the run ended before the agent started, or that an arbiter
+                        was not needed. Default: "Pending".'
                       enum:
                       - Pending
                       - Running
@@ -432,6 +516,9 @@ spec:
                   - id
                   type: object
                 type: array
+              branch:
+                description: Where its edits were delivered.
+                type: string
               conditions:
                 description: Ready always has the reason. Reconciling means that the operator is at work or waiting,
                   and Stalled that a person must act.
@@ -488,6 +575,9 @@ spec:
                 - Succeeded
                 - Failed
                 - Cancelled
+                type: string
+              pullRequest:
+                description: The address of their pull request.
                 type: string
               serial:
                 description: Serial of the signed spec that is in force.

@@ -65,7 +65,7 @@ class Team:
         """As `omc swarm outputs` would write it."""
         (run,) = (self._store / "runs" / self.namespace / name).iterdir()
         agent, _, file = path.partition("/")
-        digest = json.loads((run / "tasks" / agent / "all.json").read_text())["outputs"][file or "output.md"]
+        digest = json.loads(max((run / "tasks" / agent / "all").iterdir()).read_text())["outputs"][file or "output.md"]
         return (run / "files" / digest).read_text()
 
     def failure(self, name="job-1"):

@@ -10,6 +10,7 @@ from godotz.api.values import (
     Dollars,
     Environment,
     FreeForm,
+    HttpUrl,
     Isolation,
     ModelName,
     ObjectName,
@@ -20,6 +21,8 @@ from godotz.api.values import (
 
 Role = Literal["orchestrator", "worker", "critic", "arbiter", "verifier"]
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Cancelled"]
+
+BUILT_IN_TOOLS = ("read", "search", "edit", "shell")
 
 _AGENT_ID = r"[A-Za-z0-9][-A-Za-z0-9_]*"
 _SEGMENT = r"[A-Za-z0-9_][-A-Za-z0-9._]*"
@@ -33,6 +36,12 @@ FileName = Annotated[
     published(_FILE_NAME, 200),
     matching(_FILE_NAME, "a relative file name such as plan.json or docs/notes.md"),
 ]
+_BRANCH_TEMPLATE = r"([A-Za-z0-9_]|[{][{]run[}][}])([-A-Za-z0-9._/]|[{][{]run[}][}])*"
+BranchTemplate = Annotated[
+    str, published(_BRANCH_TEMPLATE, 200), matching(_BRANCH_TEMPLATE, "a branch such as godotz/{{run}}")
+]
+ForgeKind = Literal["github", "gitlab", "gitea"]
+Rounds = Annotated[int, Field(ge=0, le=20)]
 Concurrency = Annotated[int, Field(ge=1, le=1000)]
 Seconds = Annotated[int, Field(ge=1, le=30 * 86400)]
 
@@ -69,6 +78,27 @@ class WorkspaceRepository(Model):
 class Workspace(Model):
     git: WorkspaceRepository
     """Fetched once, when a run starts."""
+    setup: str | None = Field(None, min_length=1, max_length=100_000)
+    """A shell command that prepares the workspace and the home folder, in the Sandbox. Each worker runs it once
+    for a commit."""
+
+
+class Delivery(Model):
+    branch: BranchTemplate = "godotz/{{run}}"
+    """A new branch for the run's edits. {{run}} stands for the run's name."""
+    pull_request: bool = False
+    """Also opens a pull request, with the token, bearerToken or password of the workspace's Secret."""
+    forge: ForgeKind | None = None
+    """Whose API that is. Known for github.com, gitlab.com and codeberg.org."""
+    api_url: HttpUrl | None = None
+    """Absent: the forge's usual place on the repository's host."""
+
+
+class Notification(Model):
+    webhook_secret_ref: SecretRef
+    """A Secret in the Swarm's namespace, whose key url is a webhook such as Slack's."""
+    events: list[Literal["Succeeded", "Failed", "Cancelled", "Blocked"]] = Field(["Failed", "Blocked"], max_length=4)
+    """What to tell. Blocked is for the Swarm, and for a run that the policy has stopped."""
 
 
 class Defaults(Model):
@@ -98,7 +128,7 @@ class Agent(Model):
     """A shell command to run in the Sandbox, in place of a model call. {{input.KEY}}, {{outputs.NAME}}, {{item}}
     and {{run}} stand for values, which stay text."""
     tools: list[ObjectName] = Field(default_factory=list, max_length=64)
-    """Tools in the Swarm's namespace that the model may call."""
+    """What the model may call: read, search, edit and shell, and Tools in the Swarm's namespace."""
     env: Environment = Field(default_factory=dict)
     """Variables for cmd, on top of the Swarm's."""
     secrets: list[VariableName] = Field(default_factory=list, max_length=64)
@@ -123,6 +153,10 @@ class Agent(Model):
     """Overrides defaults.isolation."""
     allow_same_family: bool = False
     """Lets this critic share a model family with what it reviews."""
+    max_rounds: Rounds | None = None
+    """Overrides the Swarm's maxRounds for the work that this agent reviews."""
+    quorum: int | None = Field(None, ge=1, le=256)
+    """How many of the critics that review the same work must accept it. Absent: more than half."""
 
     rules = (
         Rule(
@@ -154,6 +188,16 @@ class Agent(Model):
         return self.outputs or ["output.md"]
 
     @property
+    def gated_tools(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.tools) if name not in BUILT_IN_TOOLS]
+
+    @property
+    def checks_schema_only(self) -> bool:
+        """A verifier that holds the work that it reviews against its schema, and needs no model."""
+        says_more = self.cmd or self.tools or self.prompt or self.prompt_from or self.model
+        return self.effective_role == "verifier" and self.schema_ is not None and bool(self.deps) and not says_more
+
+    @property
     def is_sandboxed(self) -> bool:
         return bool(self.cmd or self.tools)
 
@@ -179,7 +223,13 @@ class SwarmSpec(Spec):
     sandbox: ObjectName | None = None
     """The Sandbox that cmd and tools run under. The Swarm is Blocked until it is signed."""
     workspace: Workspace | None = None
-    """What cmd and tools find in /workspace."""
+    """What cmd and tools find in /workspace. An agent's edits there become its output changes.patch."""
+    deliver: Delivery | None = None
+    """Pushes the edits of a run that has succeeded, unless there are none."""
+    notify: Notification | None = None
+    """Calls a webhook when a run ends or the Swarm is blocked."""
+    max_rounds: Rounds = 2
+    """How often work may be sent back by its critics and verifiers."""
     env: Environment = Field(default_factory=dict)
     """Variables for every cmd. Agents inherit nothing from the host."""
     secrets: list[VariableName] = Field(default_factory=list, max_length=64)
@@ -204,6 +254,12 @@ class SwarmSpec(Spec):
             "two agents have the same id; rename one",
             "self.agents.all(a, self.agents.exists_one(b, a.id == b.id))",
             field="agents",  # the graph's own check says which two
+        ),
+        Rule(
+            "deliver pushes a workspace's edits; add workspace, or remove deliver",
+            "!has(self.deliver) || has(self.workspace)",
+            lambda spec: not spec.deliver or bool(spec.workspace),
+            field="deliver",
         ),
     )
 

@@ -46,7 +46,7 @@ class AgentProgress(Observed):
     id: str
     """The agent."""
     phase: Literal[Phase, "Skipped"] = "Pending"
-    """Skipped means that the run ended before the agent started."""
+    """Skipped means that the run ended before the agent started, or that an arbiter was not needed."""
     done: int = 0
     """Work items finished."""
     total: int = 1
@@ -70,6 +70,10 @@ class SwarmRunStatus(Status):
     """When the run ended."""
     agents: list[AgentProgress] | None = None
     """Progress of each agent."""
+    branch: str | None = None
+    """Where its edits were delivered."""
+    pull_request: str | None = None
+    """The address of their pull request."""
 
 
 class SwarmRun(Resource):

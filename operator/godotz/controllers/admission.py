@@ -13,7 +13,8 @@ from godotz.controllers.tool import grant_tool, still_trusted
 from godotz.controllers.world import World
 from godotz.errors import Refusal, Waiting, suggest
 from godotz.gateway.catalog import Catalog
-from godotz.sandbox.permissions import Permissions
+from godotz.git.forges import Forge
+from godotz.sandbox.permissions import Permissions, is_provider_key
 from godotz.swarm import graph, separation
 from godotz.swarm.grant import Grant, GrantedTool, Step, freeze
 
@@ -22,6 +23,7 @@ from godotz.swarm.grant import Grant, GrantedTool, Step, freeze
 class Admitted:
     steps: dict[str, Step]
     tools: dict[str, GrantedTool]
+    setup: Permissions
     key: VirtualKey
     suspended: list[Ref]
     """What a run would have to wait for, although nothing is wrong."""
@@ -30,6 +32,8 @@ class Admitted:
 async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Admitted:
     """What only a person can mend is reported before what may still arrive."""
     refuse(graph.findings(spec, name))
+    if spec.workspace and spec.deliver and spec.deliver.pull_request:
+        Forge.of(spec.workspace.git.url, spec.deliver)  # so that no run is paid for that could not be delivered
     sandbox = sandbox_for(spec.sandbox, namespace, world) if spec.sandbox else SandboxSpec()
     asked = {agent.id: _permissions(agent, spec, sandbox) for agent in spec.agents}
     _check_permissions(spec, sandbox, asked)
@@ -40,7 +44,7 @@ async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Adm
         agent.id: _route(index, spec.model_of(agent), catalog, world)
         for index, agent in enumerate(spec.agents)
         # A command need not call a model at all.
-        if not agent.cmd or agent.model or catalog.resolve(spec.model_of(agent))
+        if not agent.checks_schema_only and (not agent.cmd or agent.model or catalog.resolve(spec.model_of(agent)))
     }
     key = require(VirtualKey, Ref("VirtualKey", namespace, spec.virtual_key), "virtualKey", world)
     for agent, route in routes.items():
@@ -49,14 +53,19 @@ async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Adm
                 "ModelNotAllowed", f"agent '{agent}': {key.ref} may not use {route.alias}. Add it to the key's models."
             )
 
-    names = dict.fromkeys(tool for agent in spec.agents for tool in agent.tools)
+    names = dict.fromkeys(tool for agent in spec.agents for tool in agent.gated_tools)
     tools = {tool: await grant_tool(Ref("Tool", namespace, tool), sandbox, world) for tool in names}
     permissions = {
-        agent.id: await with_secrets(asked[agent.id], namespace, world) for agent in spec.agents if agent.cmd
+        agent.id: await with_secrets(asked[agent.id], namespace, world)
+        for agent in spec.agents
+        if agent.cmd or set(agent.tools) - set(agent.gated_tools)
     }
     needed: list[ModelRoute | VirtualKey] = [key, *routes.values()]
     steps = freeze(spec, {agent: route.alias for agent, route in routes.items()}, prompts, permissions)
-    return Admitted(steps, tools, key, [resource.ref for resource in needed if resource.spec.suspend])
+    setup = Permissions.asking(sandbox, None, [name for name in spec.secrets if not is_provider_key(name)], spec.env)
+    if spec.workspace and spec.workspace.setup:
+        setup = await with_secrets(setup, namespace, world)
+    return Admitted(steps, tools, setup, key, [resource.ref for resource in needed if resource.spec.suspend])
 
 
 def still_permitted(grant: Grant, namespace: str, world: World) -> None:
@@ -64,11 +73,7 @@ def still_permitted(grant: Grant, namespace: str, world: World) -> None:
     if grant.sandbox is None:
         return
     sandbox = sandbox_for(grant.sandbox, namespace, world)
-    held = [
-        *(step.permissions for step in grant.steps.values()),
-        *(tool.launch.permissions for tool in grant.tools.values()),
-    ]
-    excesses = [permissions.beyond(sandbox) for permissions in held if permissions]
+    excesses = [permissions.beyond(sandbox) for permissions in grant.permissions]
     excesses += [
         f"does not list {step.isolation} in isolation"
         for step in grant.steps.values()

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.names import SPEC_DIGEST
-from godotz.api.swarm import SwarmSpec, WorkspaceRepository
+from godotz.api.swarm import SwarmSpec, Workspace
 from godotz.controllers.admission import admit, still_permitted
 from godotz.controllers.dependencies import require
 from godotz.controllers.swarm import Trigger
@@ -15,7 +15,10 @@ from godotz.controllers.world import World
 from godotz.errors import Refusal, Waiting
 from godotz.gateway.prices import to_nano
 from godotz.git import credentials, workspace
-from godotz.swarm.grant import Grant, run_token, spec_digest
+from godotz.sandbox.permissions import Permissions
+from godotz.swarm.grant import Grant, GrantedWorkspace, run_token, spec_digest
+from godotz.swarm.graph import Graph
+from godotz.swarm.panels import panels
 from godotz.swarm.run_files import Permit, RunFiles
 from godotz.trust.hosts import release
 
@@ -56,7 +59,9 @@ async def issue(run: SwarmRun, world: World) -> Grant:
     return Grant(
         sandbox=spec.sandbox,
         tools=admitted.tools,
-        workspace=await _workspace(spec.workspace.git, run, world) if spec.workspace else None,
+        workspace=await _workspace(spec.workspace, admitted.setup, run, world) if spec.workspace else None,
+        deliver=spec.deliver,
+        panels=panels(spec, Graph(spec)),
         tool_calls=spec.budget.tool_calls,
         spec_digest=spec_digest(spec),
         input=(spec.input or {}) | (run.spec.input or {}),
@@ -70,16 +75,19 @@ async def issue(run: SwarmRun, world: World) -> Grant:
     )
 
 
-async def _workspace(repository: WorkspaceRepository, run: SwarmRun, world: World) -> str:
-    secret = {}
+async def _workspace(wanted: Workspace, permissions: Permissions, run: SwarmRun, world: World) -> GrantedWorkspace:
+    repository, secret = wanted.git, {}
     if (host := credentials.host_of(repository.url)) is None and not world.policy.is_local:
         raise Refusal(
             "Blocked", "workspace.git.url: a path would read the operator's own machine. Give an HTTPS or SSH URL."
         )
     if host and repository.secret_ref:
         secret = release(await world.objects.required_secret(run.namespace, repository.secret_ref.name), host)
-    archive = await asyncio.to_thread(workspace.archive, repository.url, repository.ref, secret)
-    return await RunFiles(world.store, run.id).put_file(archive)
+    commit, archive = await asyncio.to_thread(workspace.archive, repository.url, repository.ref, secret)
+    digest = await RunFiles(world.store, run.id).put_file(archive)
+    return GrantedWorkspace(
+        repository=repository, commit=commit, archive=digest, setup=wanted.setup, permissions=permissions
+    )
 
 
 async def renew_permit(run: SwarmRun, grant: Grant, world: World) -> str | None:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # Losing a race for a write is no news: the next try is a moment away.
 _RACES = ("Conflict", "AlreadyExists")
-_ALARMS = {("Succeeded", "False"), ("BudgetExhausted", "True")}
+_ALARMS = {("Succeeded", "False"), ("Notified", "False"), ("BudgetExhausted", "True")}
 
 
 async def report(raw: Json, status: Status, outcome: Ready | GodotzError, world: World) -> None:

@@ -6,8 +6,9 @@ from godotz.api.names import API_VERSION, SOURCE, SPEC_DIGEST, SWARM
 from godotz.api.swarm import LastRun
 from godotz.api.values import Json
 from godotz.controllers.admission import admit
+from godotz.controllers.notifications import notify
 from godotz.controllers.world import Controller, Ready, World
-from godotz.errors import Refusal, Waiting, count
+from godotz.errors import GodotzError, Refusal, Waiting, count
 from godotz.kube import new_object
 from godotz.notes import Note
 from godotz.swarm.grant import spec_digest
@@ -26,6 +27,11 @@ async def reconcile(swarm: Swarm, world: World) -> Ready:
         if swarm.spec.suspend:
             return Ready("Suspended", "It starts no run. Clear spec.suspend to resume.")
         await _trigger(swarm, world)
+        swarm.status.clear_condition("Notified")
+    except Refusal as refusal:
+        if refusal.reason == "Blocked":
+            await _tell_blocked(swarm, refusal.message, world)
+        raise
     finally:
         runs = _runs(swarm, world)
         _report_last_run(swarm, runs)
@@ -34,6 +40,19 @@ async def reconcile(swarm: Swarm, world: World) -> Ready:
     if swarm.spec.input is None:
         return Ready("Template", f"{agents}. It has no input; start it with: omc swarm run {swarm.name} --input JSON")
     return Ready("Triggered", f"{agents}. This spec has had its run; a change to it starts the next.")
+
+
+async def _tell_blocked(swarm: Swarm, message: str, world: World) -> None:
+    """Once for each time that it becomes blocked. Forging this condition can only silence one's own Swarm."""
+    if swarm.spec.notify and "Blocked" in swarm.spec.notify.events and not swarm.status.holds("Notified"):
+        try:
+            await notify(
+                swarm.spec.notify, swarm.ref, "Blocked", message, {"swarm": swarm.name, "reason": "Blocked"}, world
+            )
+            swarm.status.set_condition("Notified", True, "Sent", "The webhook was told that it is blocked.")
+        except GodotzError as error:
+            swarm.status.set_condition("Notified", False, error.reason, error.message)
+            world.recheck_in(60)
 
 
 async def _trigger(swarm: Swarm, world: World) -> None:

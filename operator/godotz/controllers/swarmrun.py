@@ -6,15 +6,17 @@ How far a run has come is read from the object store and Temporal, never from it
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
-from godotz.api import SwarmRun
+from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Metadata, Ref
 from godotz.api.names import SWARM
 from godotz.api.swarm import Phase
 from godotz.api.swarmrun import AgentProgress, run_id
 from godotz.api.values import timestamp
 from godotz.controllers import granting
+from godotz.controllers.delivery import deliver
+from godotz.controllers.notifications import notify
 from godotz.controllers.world import Controller, Ready, World
-from godotz.errors import Refusal
+from godotz.errors import GodotzError, Refusal
 from godotz.gateway.ledger import Account
 from godotz.gateway.prices import to_usd
 from godotz.gateway.registry import RunAllowance, hash_token
@@ -25,6 +27,9 @@ from godotz.swarm.run_files import Result, RunFiles
 _POLL_SECONDS = 0.5
 # The workflow times itself out. This much later the operator steps in, for a run that no worker took.
 _GRACE = timedelta(seconds=10)
+# For a forge or a webhook that is down.
+_RETRY_SECONDS = 5
+_KEEP_TRYING = timedelta(minutes=15)
 _UNFINISHED = {"Pending": "Skipped", "Running": "Cancelled"}
 
 
@@ -41,6 +46,8 @@ async def reconcile(run: SwarmRun, world: World) -> Ready:
     if not result.is_settled:
         await withdraw(run.metadata, world)
         await files.put_result(result := await _with_cost(result, run, world))
+    if result.notification is None:
+        result = await _notified(run, result, world)
     _report(run, result)
     return Ready(result.phase, result.message)
 
@@ -75,6 +82,8 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
     execution = await world.engine.describe(run.id)
     if run.spec.cancel and not (execution and execution.phase == "Succeeded"):
         return _ending(grant, execution, "Cancelled", "Cancelled", "It was cancelled.")
+    if execution and execution.phase == "Succeeded":
+        return await _delivered(run, grant, execution, world)
     if execution and execution.phase != "Running":
         for name in grant.tools if execution.reason == "ToolChanged" else ():
             world.wake(Ref("Tool", run.namespace, name))
@@ -97,6 +106,46 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
     return Ready("Paused", f"Its sandboxed work will pause until this is settled. {pause}") if pause else progress
 
 
+async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, world: World) -> Result:
+    try:
+        delivered = None if run.spec.cancel else await deliver(run, grant, execution.progress.changes, world)
+    except GodotzError as error:
+        if not isinstance(error, Refusal) and _is_recent(execution.closed_at):
+            world.recheck_in(_RETRY_SECONDS)
+            raise
+        return _ending(
+            grant, execution, "Failed", "DeliveryFailed", f"{error.message} `omc swarm outputs` has the patch."
+        )
+    where = f" Its edits are at {delivered.pull_request or f'the branch {delivered.branch}'}" if delivered else ""
+    nothing = " Nothing was delivered." if grant.deliver and not delivered else ""
+    ending = _ending(grant, execution, "Succeeded", execution.reason, execution.message + where + nothing)
+    return ending.model_copy(update={"delivered": delivered})
+
+
+async def _notified(run: SwarmRun, result: Result, world: World) -> Result:
+    """By the Swarm's settings as they are now, since changing those starts no run."""
+    swarm = world.policy.in_force(Swarm, Ref("Swarm", run.namespace, run.spec.swarm))
+    settings = run.spec.inline.notify if run.spec.inline else swarm.spec.notify if swarm else None
+    outcome = ("NotWanted", "")
+    if settings and {result.phase, result.reason} & set(settings.events):
+        details = {"swarm": run.spec.swarm, "reason": result.reason, "costUSD": result.cost_usd}
+        try:
+            await notify(settings, run.ref, result.phase, result.message, details, world)
+            outcome = ("Sent", "The webhook was told.")
+        except GodotzError as error:
+            run.status.set_condition("Notified", False, error.reason, error.message)
+            if _is_recent(result.finished_at):
+                world.recheck_in(_RETRY_SECONDS)
+                return result
+            outcome = (error.reason, error.message)
+    await RunFiles(world.store, run.id).put_result(result := result.model_copy(update={"notification": outcome}))
+    return result
+
+
+def _is_recent(moment: datetime | None) -> bool:
+    return moment is None or datetime.now(UTC) - moment < _KEEP_TRYING
+
+
 def _agents(grant: Grant | None, execution: Execution | None) -> list[AgentProgress]:
     if execution and execution.progress.agents:
         return [AgentProgress.model_validate(asdict(state)) for state in execution.progress.agents]
@@ -111,6 +160,7 @@ def _ending(grant: Grant | None, execution: Execution | None, phase: Phase, reas
         message=message,
         agents=[agent.model_copy(update={"phase": _UNFINISHED.get(agent.phase, agent.phase)}) for agent in agents],
         spec_digest=grant.spec_digest if grant else None,
+        changes=execution.progress.changes if execution else None,
         started_at=grant.issued_at if grant else None,
         finished_at=(execution.closed_at if execution else None) or datetime.now(UTC),
     )
@@ -146,6 +196,11 @@ def _report(run: SwarmRun, result: Result) -> None:
     status.workflow_id = run.id if result.started_at else None
     status.started_at = timestamp(result.started_at) if result.started_at else None
     status.finished_at = timestamp(result.finished_at)
+    status.branch, status.pull_request = (
+        (result.delivered.branch, result.delivered.pull_request) if result.delivered else (None, None)
+    )
+    if result.notification and result.notification[1]:
+        status.set_condition("Notified", result.notification[0] == "Sent", *result.notification)
     status.set_condition("Succeeded", result.phase == "Succeeded", result.reason, result.message)
 
 

@@ -24,9 +24,11 @@ class Remote:
 
     @classmethod
     @contextmanager
-    def open(cls, directory: Path, url: str, secret: Mapping[str, bytes]) -> Iterator[Self]:
+    def open(
+        cls, directory: Path, url: str, secret: Mapping[str, bytes], more: dict[str, str] | None = None
+    ) -> Iterator[Self]:
         with tempfile.TemporaryDirectory() as scratch:
-            yield cls(directory, url, credentials.environment(url, secret, Path(scratch)))
+            yield cls(directory, url, credentials.environment(url, secret, Path(scratch)) | (more or {}))
 
     def fetch(self, ref: str, depth: int) -> str:
         """Returns the commit."""

@@ -13,15 +13,15 @@ _HISTORY = 50
 _MAX_BYTES = 2**30
 
 
-def archive(url: str, ref: str, secret: Mapping[str, bytes]) -> bytes:
-    """A work tree with its recent history, and with no trace of where it came from."""
+def archive(url: str, ref: str, secret: Mapping[str, bytes]) -> tuple[str, bytes]:
+    """The commit, and a work tree with its recent history, and with no trace of where it came from."""
     with tempfile.TemporaryDirectory() as directory, Remote.open(Path(directory), url, secret) as remote:
         remote.git("init", "--quiet", "--template=", "--initial-branch=main")
-        remote.git("reset", "--quiet", "--hard", remote.fetch(ref, _HISTORY))
+        remote.git("reset", "--quiet", "--hard", commit := remote.fetch(ref, _HISTORY))
         Path(directory, ".git", "FETCH_HEAD").unlink()
         if sum(path.lstat().st_size for path in Path(directory).rglob("*")) > _MAX_BYTES:
             raise Refusal("WorkspaceTooLarge", f"workspace.git: {url} is larger than 1 GiB. Use a smaller repository.")
         buffer = io.BytesIO()
         with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as packed:
             packed.add(directory, ".")
-    return buffer.getvalue()
+    return commit, buffer.getvalue()

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from godotz.api.sandbox import Limits
 from godotz.sandbox.allowlist import Allowlist
-from godotz.sandbox.disk import WORKSPACE
+from godotz.sandbox.disk import HOME, WORKSPACE
 from godotz.sandbox.egress import PROXY_PORT
 from godotz.sandbox.launcher import STAGE
 
 TOOLCHAIN = "/opt/toolchain"
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 # Folders of the disk, by where they appear.
-WRITABLE = {"/tmp": "tmp", "/home/agent": "home", "/dev/shm": "shm"}
+WRITABLE = {"/tmp": "tmp", "/dev/shm": "shm"}
 READ_ONLY = {"/inputs": "inputs", "/etc/passwd": "passwd", "/etc/group": "group", "/etc/hosts": "hosts"}
 SYSTEM_FILES = {
     "passwd": b"agent:x:1000:1000::/home/agent:/bin/sh\n",
@@ -48,10 +48,12 @@ class Cage:
     """Folders of the host that it may write to, outside the disk limit. Only for godotz's own installers."""
     base: Path | None = None
     """What the workspace starts with. The program's changes go to its own disk."""
+    home: Path | None = None
+    """The same for its home folder."""
 
     @property
     def sources(self) -> list[Path]:
-        return [*self.mounts.values(), *self.shares.values(), *filter(None, [self.base])]
+        return [*self.mounts.values(), *self.shares.values(), *filter(None, [self.base, self.home])]
 
     def arguments(self, hidden: list[Path]) -> list[str]:
         """`hidden` are folders of the host that must not show even if they lie under /usr."""
@@ -69,18 +71,21 @@ class Cage:
             arguments += [part for inside, name in places.items() for part in (flag, f"{_DISK}/{name}", inside)]
         for flag, folders in (("--ro-bind", self.mounts), ("--bind", self.shares)):
             arguments += [part for inside, source in folders.items() for part in (flag, staged[source], inside)]
-        if self.base:
-            layers = (staged[self.base], "--overlay", f"{_DISK}/{WORKSPACE}", f"{_DISK}/overlay", "/workspace")
-            arguments += ["--overlay-src", *layers]
-        else:
-            arguments += ["--bind", f"{_DISK}/{WORKSPACE}", "/workspace"]
+        for inside, name, base in (("/workspace", WORKSPACE, self.base), ("/home/agent", HOME, self.home)):
+            layered = (
+                ["--overlay-src", staged[base], "--overlay", f"{_DISK}/{name}", f"{_DISK}/overlay/{name}"]
+                if base
+                else []
+            )
+            arguments += [*(layered or ["--bind", f"{_DISK}/{name}"]), inside]
         arguments += ["--ro-bind-try", f"{_DISK}/certificates", CERTIFICATES]
         # Both are tmpfs mounts of bubblewrap's own, with no limit of size.
         arguments += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/workspace"]
         return arguments + [part for name, value in self._variables().items() for part in ("--setenv", name, value)]
 
     def _variables(self) -> dict[str, str]:
-        path = [*(f"{inside}/bin" for inside in self.mounts), "/usr/local/bin", "/usr/bin", "/bin"]
+        prefixes = [*(["/home/agent/.local"] if self.home else []), *self.mounts, "/usr/local", "/usr", ""]
+        path = [f"{prefix}/bin" for prefix in prefixes]
         defaults = {"PATH": ":".join(path), "LANG": "C.UTF-8", "USER": "agent"}
         defaults |= dict.fromkeys(_CERTIFICATE_VARIABLES, CERTIFICATES)
         # Clients ignore a port here, so a listed loopback address must not bypass the proxy.

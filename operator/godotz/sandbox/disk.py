@@ -4,6 +4,7 @@ import errno
 import gzip
 import io
 import os
+import shutil
 import stat
 import tarfile
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from godotz.sandbox.launcher import NOBODY
 
 WORKSPACE = "workspace"
 """With a base under it, this is an overlay's upper layer: only what the program has changed."""
+
+HOME = "home"
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # How an overlay marks a folder that replaces the one below it.
@@ -76,36 +79,50 @@ class Disk:
                 "InvalidOutput", f"{shown} is not a plain, readable file. Links do not leave the sandbox."
             ) from None
 
-    def snapshot(self) -> bytes:
-        """The workspace as an archive that `restore` takes. The same files give the same bytes."""
+    def snapshot(self, *folders: str) -> bytes:
+        """The workspace, or those folders, as an archive that `restore` takes. The same files give the same bytes."""
         buffer, usage = io.BytesIO(), os.fstatvfs(self._root)
+        # Sparse files and hard links can claim more than the disk holds.
+        room = usage.f_blocks * usage.f_frsize
         with (
             gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as packed,
             tarfile.open(fileobj=packed, mode="w") as archive,
-            self._folder([WORKSPACE]) as folder,
         ):
-            # Sparse files and hard links can claim more than the disk holds.
-            room = usage.f_blocks * usage.f_frsize
-            try:
-                for member, content in _walk(folder, WORKSPACE, room):
-                    if (room := room - member.size) < 0:
-                        raise Refusal(
-                            "LimitExceeded", "the workspace's files are larger than the Sandbox's limits.disk."
-                        )
-                    archive.addfile(member, io.BytesIO(content))
-            except OSError as error:
-                raise Refusal(
-                    "InvalidOutput", f"the workspace cannot be saved: {error.filename}: {error.strerror}."
-                ) from None
+            for member, content in self._members(folders or (WORKSPACE,), room):
+                if (room := room - member.size) < 0:
+                    raise Refusal("LimitExceeded", "the workspace's files are larger than the Sandbox's limits.disk.")
+                archive.addfile(member, io.BytesIO(content))
         return buffer.getvalue()
 
-    def restore(self, snapshot: bytes) -> None:
+    def _members(self, folders: tuple[str, ...], limit: int) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
+        try:
+            for name in folders:
+                with self._folder([name]) as folder:
+                    yield from _walk(folder, name, limit)
+        except OSError as error:
+            raise Refusal(
+                "InvalidOutput", f"the workspace cannot be saved: {error.filename}: {error.strerror}."
+            ) from None
+
+    def restore(self, snapshot: bytes, *, flatten: bool = False) -> None:
+        """With `flatten`, onto the base itself: what the overlay would hide is deleted."""
         with tarfile.open(fileobj=io.BytesIO(snapshot)) as archive:
             for member in archive:
+                if flatten:
+                    self._remove(member.name, keep_folder=member.isdir() and _OPAQUE not in member.pax_headers)
+                    member.pax_headers = {}
                 if content := archive.extractfile(member) if member.isfile() else None:
                     self.write(member.name, content.read(), member.mode, member.mtime)
-                else:
+                elif not (flatten and member.ischr()):
                     self._restore_special(member)
+
+    def _remove(self, path: str, *, keep_folder: bool) -> None:
+        *folders, name = path.split("/")
+        with suppress(FileNotFoundError), self._folder(folders) as folder:
+            if not stat.S_ISDIR(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):
+                os.unlink(name, dir_fd=folder)
+            elif not keep_folder:
+                shutil.rmtree(name, dir_fd=folder)
 
     def _restore_special(self, member: tarfile.TarInfo) -> None:
         *folders, name = member.name.split("/")

@@ -29,14 +29,14 @@ async def cached(kind: str, name: str, build: Callable[[Path], Awaitable[None]],
                 content.mkdir(parents=True)
                 os.chown(content, *owner())
                 await build(content)
-                await asyncio.to_thread(_give_to_sandbox, content)
+                await asyncio.to_thread(give_to_sandbox, content)
                 with suppress(OSError):  # another worker on this machine was faster
                     content.parent.rename(holder)
     holder.touch()
     return holder / "content"
 
 
-def _give_to_sandbox(folder: Path) -> None:
+def give_to_sandbox(folder: Path) -> None:
     """An overlay lets a program change only the files that are its own."""
     if os.geteuid() == 0:
         for parent, folders, files in os.walk(folder):

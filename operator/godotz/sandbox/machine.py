@@ -18,7 +18,7 @@ from godotz.programs import BUBBLEWRAP
 from godotz.sandbox import launcher
 from godotz.sandbox.cage import SYSTEM_FILES, WRITABLE, Cage, certificates
 from godotz.sandbox.cgroups import Cgroup
-from godotz.sandbox.disk import WORKSPACE, Disk, owner
+from godotz.sandbox.disk import HOME, WORKSPACE, Disk, owner
 from godotz.sandbox.egress import GATEWAY_PORT, PROXY_PORT, Egress
 from godotz.sandbox.process import Exit, Process, kill_sandbox
 from godotz.settings import private_folders
@@ -141,7 +141,7 @@ def _memory_file(files: ExitStack, content: bytes) -> int:
 
 def _furnish(disk: Disk, cage: Cage, furnish: Callable[[Disk], None]) -> None:
     try:
-        for folder in (*WRITABLE.values(), WORKSPACE, "inputs", "overlay"):
+        for folder in (*WRITABLE.values(), WORKSPACE, HOME, "inputs", f"overlay/{WORKSPACE}", f"overlay/{HOME}"):
             disk.make_folder(folder)
         for name, content in (SYSTEM_FILES | {"certificates": certificates()}).items():
             disk.write(name, content)

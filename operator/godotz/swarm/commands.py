@@ -12,37 +12,39 @@ from godotz.sandbox.process import Exit, Process
 from godotz.swarm import protocol, templates
 from godotz.swarm.grant import Step
 from godotz.swarm.graph import Output
-from godotz.swarm.outputs import Unusable, to_output
+from godotz.swarm.outputs import Unusable, to_output, to_review
 from godotz.swarm.prompts import as_text
 from godotz.swarm.protocol import Turn, TurnResult
 from godotz.swarm.run_context import Run, Runs
 from godotz.swarm.run_files import Finished, Use
-from godotz.swarm.workspace import Furnishings
+from godotz.swarm.workspace import Furnishings, Workspaces
 
 # The kernel's limit for one variable.
 _MAX_VALUE_BYTES = 128 * 1024 - 64
+_FEEDBACK_BYTES = 8000
 
 
 class CommandActivities:
-    def __init__(self, runs: Runs, machine: Machine) -> None:
+    def __init__(self, runs: Runs, machine: Machine, workspaces: Workspaces) -> None:
         self._runs = runs
         self._machine = machine
+        self._workspaces = workspaces
 
     @activity.defn(name=protocol.RUN_COMMAND)
     async def run_command(self, turn: Turn) -> TurnResult:
         async with self._runs.current(turn.task) as run:
             finished = await run.files.finished_task(turn.task) or await self._run(turn, run)
-            return TurnResult(is_final=True, seconds=0, items=finished.items)
+            return finished.result
 
     async def _run(self, turn: Turn, run: Run) -> Finished:
         step, token = run.grant.steps[turn.task.agent], run.grant.token
         assert step.cmd
         assert step.permissions
-        furnishings = await Furnishings.of(turn.task, run)
+        furnishings = await self._workspaces.furnishings(turn, run)
         names = {reference: f"GODOTZ_VALUE_{index}" for index, reference in enumerate(templates.references(step.cmd))}
         variables = {name: _value(reference, turn, run, furnishings) for reference, name in names.items()}
         variables |= {"OPENAI_MODEL": step.alias} if step.alias else {}
-        cage = await step.permissions.cage((run.gateway_url, token), furnishings.base)
+        cage = furnishings.around(await step.permissions.cage((run.gateway_url, token)))
         cage = replace(cage, environment=cage.environment | variables)
         command = ["/bin/sh", "-c", templates.to_shell(step.cmd, names.__getitem__)]
 
@@ -55,14 +57,30 @@ class CommandActivities:
                 await _log(turn, run, started_at, process, None)
                 raise
             await _log(turn, run, started_at, process, result)
+            if step.judges and step.role == "verifier":
+                printed = step.permissions.redact(result.stdout + result.stderr, token)
+                feedback = (
+                    f"`{step.cmd}` exited with {result.status}:\n{printed[-_FEEDBACK_BYTES:].decode(errors='replace')}"
+                )
+                return await run.finish(
+                    turn.task, {step.outputs[0]: printed}, score=float(result.status == 0), feedback=feedback
+                )
             if result.status != 0:
                 explanation = process.explain() or result.stdout[-1500:].decode(errors="replace").strip()
                 message = f"its command exited with {result.status}. {explanation}"
                 raise Refusal("CommandFailed", step.permissions.redact(message.strip(), token))
             outputs = _outputs(step, process, result, furnishings)
-        return await run.finish(
-            turn.task, {name: step.permissions.redact(content, token) for name, content in outputs.items()}
-        )
+            workspace = await run.save_workspace(process) if step.node.edits else None
+        outputs = {name: step.permissions.redact(content, token) for name, content in outputs.items()}
+        return await run.finish(turn.task, outputs, workspace=workspace, **_review(step, outputs))
+
+
+def _review(step: Step, outputs: dict[str, bytes]) -> dict[str, object]:
+    try:
+        score, feedback = to_review(outputs[step.outputs[0]].decode(errors="replace")) if step.judges else (None, None)
+    except Unusable as error:
+        raise Refusal("InvalidOutput", f"a {step.role}'s output is JSON with a score and feedback. {error}") from None
+    return {"score": score, "feedback": feedback}
 
 
 def _value(reference: str, turn: Turn, run: Run, furnishings: Furnishings) -> str:

@@ -7,6 +7,7 @@ from godotz.api import SwarmRun
 from godotz.api.swarmrun import AgentProgress
 from godotz.api.values import Json, timestamp
 from godotz.errors import Refusal
+from godotz.swarm.graph import CHANGES
 from godotz.swarm.run_files import Call, RunFiles
 
 SUMMARY = "swarm.summary.json"
@@ -29,6 +30,8 @@ async def export(run: SwarmRun, files: RunFiles, directory: Path) -> Json:
             (directory / path).write_bytes(await files.file(digest))
             written.setdefault(task.agent, []).append(str(path))
 
+    if (result := await files.result()) and result.changes:
+        (directory / CHANGES).write_bytes(await files.file(result.changes))
     calls, status, ending = await files.calls(), run.status, run.status.condition("Succeeded")
     summary = {
         "version": _SUMMARY_VERSION,
@@ -42,6 +45,8 @@ async def export(run: SwarmRun, files: RunFiles, directory: Path) -> Json:
         "finishedAt": status.finished_at,
         "costUSD": status.cost_usd or 0,
         "tokens": status.tokens or 0,
+        "branch": status.branch,
+        "pullRequest": status.pull_request,
         "agents": {
             agent.id: _agent_summary(agent, [c for c in calls if c.task.agent == agent.id], written.get(agent.id, []))
             for agent in status.agents or ()

@@ -7,17 +7,19 @@ from datetime import datetime, timedelta
 
 from pydantic import Field
 
-from godotz.api.swarm import Role, SwarmSpec
+from godotz.api.swarm import BUILT_IN_TOOLS, Agent, Delivery, Role, SwarmSpec, WorkspaceRepository
 from godotz.api.values import Isolation, Json, digest, short_hash
 from godotz.sandbox.permissions import Permissions
 from godotz.stored import Data, Stored
 from godotz.swarm.graph import Graph, Output
-from godotz.swarm.protocol import Node, Outline
+from godotz.swarm.panels import panels, waits_for
+from godotz.swarm.protocol import Node, Outline, Panel
+from godotz.swarm.templates import references
 from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
 
 # Editing these starts no run, and supersedes none.
-_OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit")
+_OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit", "notify")
 
 
 class Step(Data):
@@ -34,8 +36,21 @@ class Step(Data):
     isolation: Isolation
     cmd: str | None
     permissions: Permissions | None
-    """Of its command."""
+    """Of its command or built-in tools."""
     tools: list[str]
+    built_in_tools: list[str]
+    judges: list[str]
+    """The agents whose work it gives a score."""
+    checks_schema_only: bool
+
+
+class GrantedWorkspace(Data):
+    repository: WorkspaceRepository
+    commit: str
+    archive: str
+    setup: str | None
+    permissions: Permissions
+    """Of the setup."""
 
 
 class GrantedTool(Data):
@@ -52,8 +67,9 @@ class Grant(Stored):
     steps: dict[str, Step]
     sandbox: str | None
     tools: dict[str, GrantedTool]
-    workspace: str | None
-    """Digest of the repository as an archive."""
+    panels: list[Panel]
+    workspace: GrantedWorkspace | None
+    deliver: Delivery | None
     key_id: str
     token: str = Field(repr=False)
     nano_usd: int
@@ -64,14 +80,24 @@ class Grant(Stored):
 
     @property
     def is_sandboxed(self) -> bool:
-        return any(step.cmd or step.tools for step in self.steps.values())
+        return any(step.permissions or step.tools for step in self.steps.values())
+
+    @property
+    def permissions(self) -> list[Permissions]:
+        held = [step.permissions for step in self.steps.values()] + [
+            tool.launch.permissions for tool in self.tools.values()
+        ]
+        return list(filter(None, [*held, self.workspace.permissions if self.workspace and self.is_sandboxed else None]))
+
+    def holds_secret(self, content: bytes) -> bool:
+        return any(permissions.redact(content, self.token) != content for permissions in self.permissions)
 
     def functions(self, step: Step) -> dict[str, tuple[GrantedTool, Function]]:
         """By the name that the model calls: the function's own, unless two of the agent's tools share it."""
         offered = [
             (self.tools[name], function) for name in step.tools for function in self.tools[name].description.functions
         ]
-        uses = Counter(_callable(function.name) for _, function in offered)
+        uses = Counter([*step.built_in_tools, *(_callable(function.name) for _, function in offered)])
         return {
             _callable(
                 function.name if uses[_callable(function.name)] == 1 else f"{tool.launch.name}_{function.name}"
@@ -85,7 +111,7 @@ class Grant(Stored):
 
     @property
     def outline(self) -> Outline:
-        return Outline([step.node for step in self.steps.values()], self.seconds, self.tool_calls)
+        return Outline([step.node for step in self.steps.values()], self.seconds, self.tool_calls, self.panels)
 
 
 def _callable(name: str) -> str:
@@ -111,29 +137,45 @@ def freeze(
 ) -> dict[str, Step]:
     """The mappings are by agent."""
     graph = Graph(spec)
+    all_panels = panels(spec, graph)
+    judged = {member: panel.subjects for panel in all_panels for member in panel.members}
     sharers = {agent.id: len(agents) for agents in graph.slices().values() for agent in agents}
     return {
         agent.id: Step(
             node=Node(
                 id=agent.id,
-                deps=agent.deps,
+                deps=waits_for(agent, all_panels, graph),
                 item_sources=list(graph.item_sources(agent)),
                 slice_start=agent.slice or 0,
                 slice_step=sharers.get(agent.id, 1),
                 max_concurrency=agent.max_concurrency or spec.defaults.max_concurrency,
                 timeout_seconds=agent.timeout_seconds or spec.defaults.timeout_seconds,
                 is_command=bool(agent.cmd),
+                edits=graph.edits(agent),
+                ancestors=[a.id for a in spec.agents if a.id in graph.ancestors[agent.id] and graph.edits(a)],
+                reviews_whole=agent.effective_role == "verifier"
+                and bool(agent.cmd)
+                and "item" not in references(agent.cmd or ""),
             ),
             role=agent.effective_role,
             alias=aliases.get(agent.id),
             prompt=prompts[agent.id],
-            inputs=graph.inputs_of(agent),
+            inputs=_inputs(agent, judged.get(agent.id, []), graph),
             outputs=agent.output_names,
             output_schema=agent.schema_,
             isolation=agent.isolation or spec.defaults.isolation,
             cmd=agent.cmd,
             permissions=permissions.get(agent.id),
-            tools=list(dict.fromkeys(agent.tools)),
+            tools=agent.gated_tools,
+            built_in_tools=[name for name in BUILT_IN_TOOLS if name in agent.tools],
+            judges=judged.get(agent.id, []),
+            checks_schema_only=agent.checks_schema_only,
         )
         for agent in spec.agents
     }
+
+
+def _inputs(agent: Agent, subjects: list[str], graph: Graph) -> list[Output]:
+    """A reviewer that names no inputs sees the work, also when it depends on it only through other reviewers."""
+    reviewed = [output for id_ in subjects if agent.inputs is None for output in graph.outputs_of(graph.agents[id_])]
+    return list(dict.fromkeys([*reviewed, *graph.inputs_of(agent)]))

@@ -11,6 +11,8 @@ from godotz.api.swarm import Agent, SwarmSpec
 from godotz.errors import suggest
 from godotz.swarm import templates
 
+CHANGES = "changes.patch"
+
 
 class Output(NamedTuple):
     agent: str
@@ -25,11 +27,7 @@ class Output(NamedTuple):
     def answers_to(self, reference: str) -> bool:
         """In {{outputs.NAME}}: the file's name, with or without its suffix, or the agent's id and that."""
         names = (self.name, self.name.rpartition(".")[0])
-        return reference in (*names, *(f"{self.agent}.{name}" for name in names), self.agent)
-
-
-def outputs_of(agent: Agent) -> list[Output]:
-    return [Output(agent.id, name) for name in agent.output_names]
+        return reference in (*names, *(f"{self.agent}.{name}" for name in names), self.name != CHANGES and self.agent)
 
 
 class Graph:
@@ -37,13 +35,23 @@ class Graph:
 
     def __init__(self, spec: SwarmSpec) -> None:
         self.agents = {agent.id: agent for agent in spec.agents}
-        self._ancestors: dict[str, set[str]] = {}
+        self._has_workspace = spec.workspace is not None
+        self.ancestors: dict[str, set[str]] = {}
         for id_ in TopologicalSorter({agent.id: agent.deps for agent in spec.agents}).static_order():
             deps = self.agents[id_].deps
-            self._ancestors[id_] = set(deps).union(*(self._ancestors[dep] for dep in deps))
+            self.ancestors[id_] = set(deps).union(*(self.ancestors[dep] for dep in deps))
+
+    def edits(self, agent: Agent) -> bool:
+        """What a reviewer does to its workspace is thrown away."""
+        return self._has_workspace and agent.is_sandboxed and agent.effective_role in ("worker", "orchestrator")
+
+    def outputs_of(self, agent: Agent) -> list[Output]:
+        return [Output(agent.id, name) for name in dict.fromkeys(agent.output_names + [CHANGES] * self.edits(agent))]
 
     def available_to(self, agent: Agent) -> list[Output]:
-        return [output for a in self.agents.values() if a.id in self._ancestors[agent.id] for output in outputs_of(a)]
+        return [
+            output for a in self.agents.values() if a.id in self.ancestors[agent.id] for output in self.outputs_of(a)
+        ]
 
     def inputs_of(self, agent: Agent) -> list[Output]:
         mentioned = templates.output_references(agent.cmd or "")
@@ -86,7 +94,7 @@ def findings(spec: SwarmSpec, name: str) -> Iterator[Finding]:
         yield Finding(("agents", position[cycle[0]], "deps"), "DependencyCycle", message)
         return
     yield from _inputs(graph)
-    yield from _commands(graph, spec)
+    yield from _needs(graph, spec)
     yield from _slices(graph, position)
 
 
@@ -110,7 +118,9 @@ def _inputs(graph: Graph) -> Iterator[Finding]:
             if any(output.matches(pattern) for output in available):
                 continue
             makers = [
-                a.id for a in graph.agents.values() if a is not agent and any(o.matches(pattern) for o in outputs_of(a))
+                a.id
+                for a in graph.agents.values()
+                if a is not agent and any(o.matches(pattern) for o in graph.outputs_of(a))
             ]
             names = [str(output) if ".outputs" in pattern else output.name for output in available]
             if makers:
@@ -120,11 +130,17 @@ def _inputs(graph: Graph) -> Iterator[Finding]:
             yield Finding(("agents", index, "inputs"), "UnknownInput", f"no earlier agent makes '{pattern}'; {hint}")
 
 
-def _commands(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
+def _needs(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
     for index, agent in enumerate(graph.agents.values()):
         if agent.is_sandboxed and not spec.sandbox:
             message = "it runs only under a signed Sandbox; name one, as in sandbox: default"
             yield Finding(("agents", index, "cmd" if agent.cmd else "tools"), "Blocked", message)
+        critics = sum(
+            other.effective_role == "critic" and set(other.deps) & set(agent.deps) != set() for other in spec.agents
+        )
+        if agent.quorum and agent.quorum > critics * (agent.effective_role == "critic"):
+            message = "is more than the critics that share a dep with it; lower it, or add critics"
+            yield Finding(("agents", index, "quorum"), "InvalidSpec", message)
         available = graph.available_to(agent)
         for reference in templates.output_references(agent.cmd or ""):
             meant = [output for output in available if output.answers_to(reference)]
@@ -163,7 +179,7 @@ def _schemas(spec: SwarmSpec) -> Iterator[Finding]:
             continue
         from godotz.schemas import schema_fault  # jsonschema is slow to import, and seldom needed
 
-        if not any(name.endswith(".json") for name in agent.outputs):
+        if not (agent.checks_schema_only or any(name.endswith(".json") for name in agent.outputs)):
             message = f"only a .json output can match a schema; declare one, as in outputs: [{agent.id}.json]"
             yield Finding(("agents", index, "schema"), "InvalidSpec", message)
         elif fault := schema_fault(agent.schema_):

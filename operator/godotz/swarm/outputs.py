@@ -8,6 +8,11 @@ from godotz.api.values import Json
 from godotz.schemas import mismatch
 
 _FENCED = re.compile(r"^```[a-zA-Z]*\r?\n(.*?)\n```\s*$", re.DOTALL | re.MULTILINE)
+_REVIEW = {
+    "type": "object",
+    "properties": {"score": {"type": "number", "minimum": 0, "maximum": 1}, "feedback": {"type": "string"}},
+    "required": ["score"],
+}
 
 
 class Unusable(Exception):
@@ -26,6 +31,11 @@ def to_output(reply: str, name: str, schema: Json | None) -> str:
     if schema is not None and (fault := mismatch(value, schema)):
         raise Unusable(f"The JSON does not match the schema at {fault}.")
     return text
+
+
+def to_review(reply: str) -> tuple[float, str]:
+    review = json.loads(to_output(reply, "review.json", _REVIEW))
+    return review["score"], review.get("feedback", "")
 
 
 def work_items(output: str) -> list[Any] | None:

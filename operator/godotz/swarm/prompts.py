@@ -10,6 +10,10 @@ from godotz.swarm.grant import Step
 from godotz.swarm.run_files import ToolCall
 
 _LONGEST_TOOL_RESULT = 60_000
+_ASK_FOR_SCORE = (
+    'Reply with only this JSON: {"score": <from 0 to 1>, "feedback": "<what must change>"}. '
+    "From 0.7 the work is accepted. From 0.4 it is revised. Below that it is planned anew."
+)
 
 _ROLE_PROMPTS: dict[Role, str] = {
     "orchestrator": (
@@ -17,10 +21,7 @@ _ROLE_PROMPTS: dict[Role, str] = {
         "done without seeing the others. Given the team's results, combine them into one answer to the goal."
     ),
     "worker": "You are one agent in a team. Do the work that you are given, completely, and reply with the result.",
-    "critic": (
-        "You review other agents' work. Look for errors and omissions against the goal. Reply with only this JSON: "
-        '{"score": <from 0 to 1>, "feedback": "<what must change>"}. From 0.7 the work is acceptable.'
-    ),
+    "critic": "You review other agents' work. Look for errors and omissions against the goal.",
     "arbiter": "You settle a disagreement between agents. Weigh both sides against the goal, decide, and say why.",
     "verifier": "You check other agents' results for format and consistency. List each fault that you find.",
 }
@@ -28,10 +29,12 @@ _ROLE_PROMPTS: dict[Role, str] = {
 
 def opening(step: Step, run_input: Json, sections: list[tuple[str, str]]) -> list[Json]:
     """`sections` are titles and texts: other agents' outputs, and the work item."""
-    parts = [f"{name}:\n{_fenced(as_text(value))}" for name, value in sorted(run_input.items())]
-    parts += [f"{title}:\n{_fenced(text)}" for title, text in sections]
-    if step.outputs[0].endswith(".json"):
-        shape = f" that matches this schema:\n{_fenced(as_text(step.output_schema))}" if step.output_schema else "."
+    parts = [f"{name}:\n{fenced(as_text(value))}" for name, value in sorted(run_input.items())]
+    parts += [f"{title}:\n{fenced(text)}" for title, text in sections]
+    if step.judges:
+        parts.append(_ASK_FOR_SCORE)
+    elif step.outputs[0].endswith(".json"):
+        shape = f" that matches this schema:\n{fenced(as_text(step.output_schema))}" if step.output_schema else "."
         parts.append(f"Your reply is saved as {step.outputs[0]}. Reply with only JSON{shape}")
     return [
         {"role": "system", "content": step.prompt or _ROLE_PROMPTS[step.role]},
@@ -68,7 +71,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     """In a fence that the text cannot close, so that one agent's output cannot pose as another section."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.strip()}\n{fence}"

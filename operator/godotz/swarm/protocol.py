@@ -13,7 +13,13 @@ READ_OUTLINE = "read_outline"
 CALL_MODEL = "call_model"
 RUN_COMMAND = "run_command"
 USE_TOOL = "use_tool"
+MERGE = "merge"
+REJECT = "reject"
 PROGRESS_MEMO = "progress"
+
+# Scores. Below both, the orchestrator plans again.
+ACCEPT_FROM = 0.7
+REVISE_FROM = 0.4
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,27 @@ class Node:
     max_concurrency: int
     timeout_seconds: float
     is_command: bool = False
+    edits: bool = False
+    """Whether its edits to the workspace are kept."""
+    ancestors: list[str] = field(default_factory=list)
+    """Those among its ancestors that edit."""
+    reviews_whole: bool = False
+    """A command that checks all work items together, as a test suite does."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    subjects: list[str]
+    verifiers: list[str]
+    critics: list[str]
+    quorum: int
+    arbiter: str | None
+    planner: str | None
+    max_rounds: int
+
+    @property
+    def members(self) -> list[str]:
+        return [*self.verifiers, *self.critics, *filter(None, [self.arbiter])]
 
 
 @dataclass(frozen=True)
@@ -40,6 +67,7 @@ class Outline:
     nodes: list[Node]
     seconds: float
     tool_calls: int = 0
+    panels: list[Panel] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,6 +77,15 @@ class Task:
     agent: str
     source: str | None = None
     item: int | None = None
+    round: int = 0
+    since: int = 0
+    """The round of the plan that it belongs to. Work for an earlier plan no longer counts."""
+    attempt: int = 0
+    """1 when it is done again because its edits conflicted."""
+
+    @property
+    def path(self) -> str:
+        return f"{self.agent}/{'all' if self.item is None else self.item}/{self.round}.{self.attempt}"
 
     @property
     def folder(self) -> str:
@@ -63,6 +100,10 @@ class Turn:
     task: Task
     number: int
     seconds_left: float
+    feedback: list[Task] = field(default_factory=list)
+    """The reviews that it answers."""
+    patches: list[str] = field(default_factory=list)
+    """The edits that its workspace starts with."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +114,24 @@ class TurnResult:
     """The length of the output, if that is a list of work items."""
     tool_calls: int = 0
     """How many the model has asked for in this turn."""
+    score: float = 1
+    workspace: str | None = None
+    """Digest of a command's changes to the workspace."""
+
+
+@dataclass(frozen=True)
+class Merge:
+    task: Task
+    workspace: str
+    changes: str | None
+    """Digest of one patch with all of the run's edits so far."""
+
+
+@dataclass(frozen=True)
+class Merged:
+    patch: str | None
+    changes: str | None
+    has_conflict: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,3 +161,4 @@ class Progress:
     agents: list[AgentState] = field(default_factory=list)
     reason: str = ""
     message: str = ""
+    changes: str | None = None

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
@@ -14,8 +15,9 @@ from godotz.errors import GodotzError, Refusal, Unavailable
 from godotz.sandbox.process import Process
 from godotz.store import Store
 from godotz.swarm.grant import Grant
+from godotz.swarm.graph import CHANGES
 from godotz.swarm.outputs import work_items
-from godotz.swarm.protocol import Task
+from godotz.swarm.protocol import Task, Turn
 from godotz.swarm.run_files import Finished, RunFiles
 from godotz.trust.seal import Seal
 
@@ -42,28 +44,66 @@ class Run:
     gateway_url: str
 
     async def inputs(self, task: Task) -> tuple[list[Input], object]:
-        """Its inputs and its work item. An agent that works on one item sees that item, and not the list."""
-        inputs, item = [], None
+        """Its inputs and its work item. Who works on one item sees only that item, and what others made of it."""
+        inputs, item, list_name = [], None, None
+        if task.source and task.item is not None:
+            (plan,) = await self.files.finished(task.source)
+            list_name = plan.list_name
+            item = (work_items(await self.files.text(plan.outputs[list_name or ""])) or [])[task.item]
         for agent, name in self.grant.steps[task.agent].inputs:
-            for finished in await self.files.finished(agent):
-                content = await self.files.file(finished.outputs[name])
-                if agent == task.source and task.item is not None and name == finished.list_name:
-                    item = (work_items(content.decode(errors="replace")) or [])[task.item]
-                else:
-                    inputs.append(Input(finished.task, name, content))
+            for each in await self.files.finished(agent) if (agent, name) != (task.source, list_name) else ():
+                is_about_another_item = task.source and each.task.source == task.source and each.task.item != task.item
+                if name in each.outputs and not is_about_another_item:
+                    inputs.append(Input(each.task, name, await self.files.file(each.outputs[name])))
         return inputs, item
 
-    async def finish(self, task: Task, outputs: dict[str, bytes]) -> Finished:
+    async def revision_notes(self, turn: Turn) -> list[tuple[str, str]]:
+        """Titles and texts for an agent that is asked again: what it made before, and what was held against it."""
+        notes, step = [], self.grant.steps[turn.task.agent]
+        if (turn.feedback and not step.judges) or turn.task.attempt:
+            for last in (await self.files.earlier(turn.task))[-1:]:
+                notes += [
+                    (f"Your earlier {name}", await self.files.text(digest)) for name, digest in last.outputs.items()
+                ]
+        for review in turn.feedback:
+            if found := await self.files.finished_task(review):
+                notes.append((f"Not accepted by {review} (score {found.score:g})", found.feedback or ""))
+        if turn.task.attempt:
+            notes.append(
+                (
+                    "Conflict",
+                    "Your edits conflicted with another agent's, which are now in the workspace. Make yours again.",
+                )
+            )
+        return notes
+
+    async def finish(self, task: Task, outputs: dict[str, bytes], **fields: Any) -> Finished:
         is_orchestrator = self.grant.steps[task.agent].role == "orchestrator"
         lists = (
             (name, work_items(content.decode(errors="replace"))) for name, content in outputs.items() if is_orchestrator
         )
         list_name, items = next(((name, len(found)) for name, found in lists if found is not None), (None, None))
-        digests = {name: await self.files.put_file(content) for name, content in outputs.items()}
+        digests = await self._earlier_patch(task) | {
+            name: await self.files.put_file(content) for name, content in outputs.items()
+        }
         await self.files.put_finished(
-            finished := Finished(task=task, outputs=digests, list_name=list_name, items=items)
+            finished := Finished(task=task, outputs=digests, list_name=list_name, items=items, **fields)
         )
         return finished
+
+    async def add_patch(self, task: Task, patch: bytes) -> None:
+        """An agent's changes.patch is all of its edits to one item, round after round."""
+        finished, earlier = await self.files.finished_task(task), (await self._earlier_patch(task)).get(CHANGES)
+        assert finished
+        digest = await self.files.put_file((await self.files.file(earlier) if earlier else b"") + patch)
+        await self.files.put_finished(finished.model_copy(update={"outputs": finished.outputs | {CHANGES: digest}}))
+
+    async def _earlier_patch(self, task: Task) -> dict[str, str]:
+        earlier = await self.files.earlier(task) if task.round else []
+        return next(({CHANGES: each.outputs[CHANGES]} for each in reversed(earlier) if CHANGES in each.outputs), {})
+
+    async def save_workspace(self, process: Process) -> str:
+        return await self.files.put_file(await asyncio.to_thread(process.disk.snapshot))
 
     async def is_permitted(self) -> bool:
         """Whether the operator has lately confirmed that the policy permits this run. If in doubt, it has not."""

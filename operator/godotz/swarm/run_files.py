@@ -1,11 +1,11 @@
 """A run's files in the object store.
 
-runs/<namespace>/<name>/<uid>/
+runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>:
     grant                             sealed
-    calls/<agent>/<item>/<turn>.json  one for each model call
-    uses/<agent>/<item>/<turn>-<n>.json   one for each tool call or command
+    calls/<task>/<turn>.json  one for each model call
+    uses/<task>/<turn>-<n>.json   one for each tool call or command
     permit                            sealed; renewed while the policy still permits the run
-    tasks/<agent>/<item>.json         the outputs of a finished task, by digest
+    tasks/<task>.json        the outputs of a finished task, by digest
     files/<sha256>
     result.json                       how the run ended
 """
@@ -13,6 +13,7 @@ runs/<namespace>/<name>/<uid>/
 import asyncio
 import hashlib
 from datetime import datetime
+from itertools import groupby
 from typing import TypeVar
 
 from godotz.api.swarm import Phase
@@ -21,7 +22,7 @@ from godotz.errors import Refusal
 from godotz.store import Store
 from godotz.stored import Data, Stored
 from godotz.swarm.grant import Grant
-from godotz.swarm.protocol import Task
+from godotz.swarm.protocol import Task, TurnResult
 from godotz.trust.seal import Seal
 
 S = TypeVar("S", bound=Stored)
@@ -85,6 +86,19 @@ class Finished(Stored):
     list_name: str | None = None
     """The output that is a list of work items."""
     items: int | None = None
+    score: float | None = None
+    feedback: str | None = None
+    workspace: str | None = None
+
+    @property
+    def result(self) -> TurnResult:
+        score = 1 if self.score is None else self.score
+        return TurnResult(is_final=True, seconds=0, items=self.items, score=score, workspace=self.workspace)
+
+
+class Delivered(Data):
+    branch: str
+    pull_request: str | None = None
 
 
 class Result(Stored):
@@ -95,6 +109,11 @@ class Result(Stored):
     spec_digest: str | None
     started_at: datetime | None
     finished_at: datetime
+    changes: str | None = None
+    """Digest of one patch with all of its edits."""
+    delivered: Delivered | None = None
+    notification: tuple[str, str] | None = None
+    """The reason and message of how telling the team went, once that is over."""
     cost_usd: float = 0
     tokens: int = 0
     is_settled: bool = False
@@ -138,32 +157,43 @@ class RunFiles:
         return digest
 
     async def call(self, task: Task, turn: int) -> Call | None:
-        return await self._read(Call, f"calls/{_folder(task)}/{turn}.json")
+        return await self._read(Call, f"calls/{task.path}/{turn}.json")
 
     async def calls(self) -> list[Call]:
         return sorted(await self._read_all(Call, "calls"), key=lambda call: call.finished_at)
 
     async def put_call(self, call: Call) -> None:
-        await self._write(f"calls/{_folder(call.task)}/{call.turn}.json", call)
+        await self._write(f"calls/{call.task.path}/{call.turn}.json", call)
 
     async def use(self, task: Task, turn: int, index: int) -> Use | None:
-        return await self._read(Use, f"uses/{_folder(task)}/{turn}-{index}.json")
+        return await self._read(Use, f"uses/{task.path}/{turn}-{index}.json")
 
     async def uses(self) -> list[Use]:
         return await self._read_all(Use, "uses")
 
     async def put_use(self, use: Use) -> None:
-        await self._write(f"uses/{_folder(use.task)}/{use.turn}-{use.index}.json", use)
+        await self._write(f"uses/{use.task.path}/{use.turn}-{use.index}.json", use)
 
     async def finished_task(self, task: Task) -> Finished | None:
-        return await self._read(Finished, f"tasks/{_folder(task)}.json")
+        return await self._read(Finished, f"tasks/{task.path}.json")
+
+    async def earlier(self, task: Task) -> list[Finished]:
+        """What the agent made of the same item in earlier rounds and attempts, oldest first."""
+        found = await self._read_all(Finished, f"tasks/{task.path.rpartition('/')[0]}")
+        by_time = {(each.task.round, each.task.attempt): each for each in found}
+        return [by_time[when] for when in sorted(by_time) if when < (task.round, task.attempt)]
 
     async def finished(self, agent: str = "") -> list[Finished]:
+        """The last word on each item of the last plan."""
         tasks = await self._read_all(Finished, f"tasks/{agent}")
-        return sorted(tasks, key=lambda finished: (finished.task.agent, finished.task.item or 0))
+        tasks.sort(key=lambda each: (each.task.agent, each.task.item or 0, each.task.round, each.task.attempt))
+        plans = {
+            id_: max(each.task.since for each in group) for id_, group in groupby(tasks, lambda each: each.task.agent)
+        }
+        return list({each.task.folder: each for each in tasks if each.task.since == plans[each.task.agent]}.values())
 
     async def put_finished(self, finished: Finished) -> None:
-        await self._write(f"tasks/{_folder(finished.task)}.json", finished)
+        await self._write(f"tasks/{finished.task.path}.json", finished)
 
     async def result(self) -> Result | None:
         return await self._read(Result, "result.json")
@@ -187,7 +217,3 @@ class RunFiles:
 
     async def _write(self, path: str, record: Stored) -> None:
         await self._store.put(f"{self._root}/{path}", record.dump().encode())
-
-
-def _folder(task: Task) -> str:
-    return f"{task.agent}/{'all' if task.item is None else task.item}"

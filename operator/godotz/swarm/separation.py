@@ -9,6 +9,7 @@ from godotz.api.swarm import Agent, SwarmSpec
 from godotz.gateway.catalog import Catalog
 from godotz.gateway.families import family_of, infer_family, weights_of
 from godotz.swarm.graph import Graph
+from godotz.swarm.panels import panels
 
 _WAY_OUT = "With one provider, set allowSameFamily: true."
 
@@ -19,6 +20,8 @@ def findings(spec: SwarmSpec, catalog: Catalog[ModelRoute]) -> Iterator[Finding]
 
     def deployments(agent: Agent) -> list[Deployment]:
         name = spec.model_of(agent)
+        if agent.checks_schema_only or (agent.cmd and agent.effective_role == "verifier" and not agent.model):
+            return []  # a test suite has no opinions to echo
         if route := catalog.resolve(name):
             return [each for candidate in catalog.with_fallbacks(route) for each in candidate.spec.deployments]
         return [Deployment(model=name)] if not name.startswith("omp/") and infer_family(name) else []
@@ -26,7 +29,8 @@ def findings(spec: SwarmSpec, catalog: Catalog[ModelRoute]) -> Iterator[Finding]
     for index, critic in enumerate(spec.agents):
         if critic.effective_role != "critic" or critic.allow_same_family or spec.allow_same_family:
             continue
-        for reviewed in dict.fromkeys([*critic.deps, *(output.agent for output in graph.inputs_of(critic))]):
+        subjects = [id_ for panel in panels(spec, graph) if critic.id in panel.critics for id_ in panel.subjects]
+        for reviewed in dict.fromkeys([*subjects, *critic.deps, *(output.agent for output in graph.inputs_of(critic))]):
             other = graph.agents[reviewed]
             if conflict := _conflict(critic, deployments(critic), other, deployments(other)):
                 yield Finding(("agents", index, "model"), *conflict)

@@ -9,18 +9,18 @@ from typing import NamedTuple
 from temporalio import activity
 
 from godotz.api.values import Json
-from godotz.errors import suggest
+from godotz.errors import Refusal, suggest
 from godotz.sandbox.machine import Machine
-from godotz.sandbox.process import Process
 from godotz.schemas import mismatch
-from godotz.swarm import protocol
+from godotz.swarm import builtin_tools, protocol
 from godotz.swarm.grant import GrantedTool
 from godotz.swarm.protocol import ToolResult, ToolUse
 from godotz.swarm.run_context import Run, Runs
 from godotz.swarm.run_files import ToolCall, Use
 from godotz.swarm.tool_sessions import Sessions
-from godotz.swarm.workspace import Furnishings
-from godotz.tools.connection import Answer, Surroundings, start_script
+from godotz.swarm.workspace import Workspaces
+from godotz.tools.connection import Surroundings, start_script
+from godotz.tools.model import Answer
 
 
 class _Outcome(NamedTuple):
@@ -30,10 +30,11 @@ class _Outcome(NamedTuple):
 
 
 class ToolActivities:
-    def __init__(self, runs: Runs, machine: Machine, sessions: Sessions) -> None:
+    def __init__(self, runs: Runs, machine: Machine, sessions: Sessions, workspaces: Workspaces) -> None:
         self._runs = runs
         self._machine = machine
         self._sessions = sessions
+        self._workspaces = workspaces
 
     @activity.defn(name=protocol.USE_TOOL)
     async def use_tool(self, request: ToolUse) -> ToolResult:
@@ -63,7 +64,10 @@ class ToolActivities:
         def mistake(text: str) -> _Outcome:
             return _Outcome(Answer(text, is_error=True), request.workspace)
 
-        functions = run.grant.functions(run.grant.steps[request.turn.task.agent])
+        step = run.grant.steps[request.turn.task.agent]
+        functions = {name: (None, builtin_tools.FUNCTIONS[name]) for name in step.built_in_tools} | run.grant.functions(
+            step
+        )
         if asked.name not in functions:
             return mistake(f"There is no function '{asked.name[:100]}'; {suggest(asked.name, functions)}")
         try:
@@ -73,10 +77,12 @@ class ToolActivities:
         if not isinstance(arguments, dict):
             return mistake("The arguments must be a JSON object.")
         tool, function = functions[asked.name]
-        if tool.launch.spec.script and (fault := mismatch(arguments, function.parameters)):
+        if (tool is None or tool.launch.spec.script) and (fault := mismatch(arguments, function.parameters)):
             return mistake(f"The arguments do not match the schema at {fault}.")
 
         await run.until_permitted()
+        if tool is None:
+            return await self._run_built_in(function.name, arguments, request, run)
         if tool.launch.spec.script:
             outcome = await self._run_script(tool, arguments, request, run)
         else:
@@ -84,31 +90,56 @@ class ToolActivities:
         text = tool.launch.permissions.redact(outcome.answer.text, run.grant.token)
         return outcome._replace(answer=Answer(text, outcome.answer.is_error))
 
+    async def _run_built_in(self, name: str, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
+        permissions, token = run.grant.steps[request.turn.task.agent].permissions, run.grant.token
+        assert permissions
+        furnishings = await self._workspaces.furnishings(request.turn, run, request.workspace)
+        cage, workspace, seconds = (
+            furnishings.around(await permissions.cage((run.gateway_url, token))),
+            request.workspace,
+            0.0,
+        )
+
+        async def shell(command: list[str], stdin: bytes) -> tuple[bytes, str | None]:
+            nonlocal workspace, seconds
+            async with self._machine.start(cage, command, furnishings) as process, run.guarding(process):
+                try:
+                    result = await process.finish(stdin, request.turn.seconds_left - seconds)
+                except Refusal as refusal:
+                    if refusal.reason != "LimitExceeded":
+                        raise
+                    return b"", f"Undone: {refusal}"  # the model can try something smaller
+                finally:
+                    seconds += process.watchdog.seconds
+                workspace = await run.save_workspace(process)
+                return result.stdout, f"Exit status {result.status}. {process.explain()}" if result.status else None
+
+        answer = await builtin_tools.call(name, arguments, shell)
+        return _Outcome(answer._replace(text=permissions.redact(answer.text, token)), workspace, seconds)
+
     async def _run_script(self, tool: GrantedTool, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
-        furnishings = await Furnishings.of(request.turn.task, run, request.workspace)
-        surroundings = Surroundings((run.gateway_url, run.grant.token), furnishings.base, furnishings)
+        furnishings = await self._workspaces.furnishings(request.turn, run, request.workspace)
+        surroundings = Surroundings((run.gateway_url, run.grant.token), furnishings.repository, furnishings)
         async with start_script(self._machine, tool.launch, surroundings) as process, run.guarding(process):
             result = await process.finish(json.dumps(arguments).encode(), request.turn.seconds_left)
             printed = result.stdout.decode(errors="replace")
             answer = (
                 Answer(f"{printed}\n{process.explain()}".strip(), is_error=True) if result.status else Answer(printed)
             )
-            return _Outcome(answer, await _saved(process, run), process.watchdog.seconds)
+            return _Outcome(answer, await run.save_workspace(process), process.watchdog.seconds)
 
     async def _call_server(self, tool: GrantedTool, name: str, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
-        session = await self._sessions.take(run, request.turn.task, tool, request.workspace)
+        session = await self._sessions.take(run, request.turn, tool, request.workspace)
         try:
             connection = await asyncio.shield(session.connected)
             await self._sessions.check_descriptions(connection, tool)
             began = connection.clock()
             answer = await connection.call(name, arguments, request.turn.seconds_left)
-            session.workspace = await _saved(connection.process, run) if connection.process else request.workspace
+            session.workspace = (
+                await run.save_workspace(connection.process) if connection.process else request.workspace
+            )
         except BaseException:
             await session.close()
             raise
         session.idle_since = time.monotonic()
         return _Outcome(answer, session.workspace, connection.clock() - began)
-
-
-async def _saved(process: Process, run: Run) -> str:
-    return await run.files.put_file(await asyncio.to_thread(process.disk.snapshot))

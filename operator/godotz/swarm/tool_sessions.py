@@ -8,9 +8,9 @@ from godotz.errors import GodotzError, Refusal
 from godotz.sandbox.machine import Machine
 from godotz.store import Store
 from godotz.swarm.grant import GrantedTool
-from godotz.swarm.protocol import Task
+from godotz.swarm.protocol import Task, Turn
 from godotz.swarm.run_context import Run
-from godotz.swarm.workspace import Furnishings
+from godotz.swarm.workspace import Workspaces
 from godotz.tools.connection import Connection, Surroundings, connect
 from godotz.tools.jobs import Jobs, Result
 
@@ -34,14 +34,15 @@ class Session:
 
 
 class Sessions:
-    def __init__(self, machine: Machine, store: Store) -> None:
+    def __init__(self, machine: Machine, store: Store, workspaces: Workspaces) -> None:
         self._machine = machine
+        self._workspaces = workspaces
         self._jobs = Jobs(store)
         self._open: dict[tuple[str, Task, str], Session] = {}
 
-    async def take(self, run: Run, task: Task, tool: GrantedTool, workspace: str | None) -> Session:
+    async def take(self, run: Run, turn: Turn, tool: GrantedTool, workspace: str | None) -> Session:
         """The caller sets `idle_since` when it is done, or closes the session."""
-        key = (run.files.id, task, tool.launch.name)
+        key = (run.files.id, turn.task, tool.launch.name)
         if session := self._open.get(key):
             is_usable = session.idle_since is not None and not session.ending.is_set()
             if is_usable and (tool.launch.spec.url or session.workspace == workspace):
@@ -50,7 +51,7 @@ class Sessions:
             await session.close()
         session = self._open[key] = Session(workspace)
         # In a task of its own, since the SDK's contexts must be left by the task that entered them.
-        session.holder = asyncio.create_task(self._hold(session, run, task, tool))
+        session.holder = asyncio.create_task(self._hold(session, run, turn, tool))
         session.holder.add_done_callback(lambda _: self._open.get(key) is session and self._open.pop(key))
         return session
 
@@ -65,16 +66,16 @@ class Sessions:
         for session in list(self._open.values()):
             await session.close()
 
-    async def _hold(self, session: Session, run: Run, task: Task, tool: GrantedTool) -> None:
+    async def _hold(self, session: Session, run: Run, turn: Turn, tool: GrantedTool) -> None:
         try:
-            furnishings = await Furnishings.of(task, run, session.workspace)
-            surroundings = Surroundings((run.gateway_url, run.grant.token), furnishings.base, furnishings)
+            furnishings = await self._workspaces.furnishings(turn, run, session.workspace)
+            surroundings = Surroundings((run.gateway_url, run.grant.token), furnishings.repository, furnishings)
             async with (
                 connect(self._machine, tool.launch, surroundings) as connection,
                 run.guarding(connection.process),
             ):
                 session.connected.set_result(connection)
-                while not await _has_ended(session, connection, run, task):
+                while not await _has_ended(session, connection, run, turn.task):
                     with suppress(TimeoutError):
                         await asyncio.wait_for(session.ending.wait(), 1)
                 session.ending.set()

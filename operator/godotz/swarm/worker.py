@@ -27,6 +27,7 @@ from godotz.swarm.tool_calls import ToolActivities
 from godotz.swarm.tool_sessions import Sessions
 from godotz.swarm.worker_info import WorkerInfo
 from godotz.swarm.workflow import SwarmWorkflow
+from godotz.swarm.workspace import Workspaces
 from godotz.tools.workflow import InspectionWorkflow
 from godotz.trust.seal import Seal
 
@@ -59,15 +60,17 @@ async def serve(slots: int, sandboxes: int, ready: asyncio.Event, stop: asyncio.
             worker(
                 task_queue=protocol.TASK_QUEUE,
                 workflows=[SwarmWorkflow],
-                activities=[models.read_outline, models.call_model],
+                activities=[models.read_outline, models.call_model, models.reject],
                 max_concurrent_activities=slots,
             )
         )
         if machine:
-            running.push_async_callback((sessions := Sessions(machine, runs.store)).close)
+            workspaces = Workspaces(runs, machine)
+            running.push_async_callback((sessions := Sessions(machine, runs.store, workspaces)).close)
             activities: list[Callable[..., Any]] = [
-                CommandActivities(runs, machine).run_command,
-                ToolActivities(runs, machine, sessions).use_tool,
+                workspaces.merge,
+                CommandActivities(runs, machine, workspaces).run_command,
+                ToolActivities(runs, machine, sessions, workspaces).use_tool,
                 InspectionActivities(runs, machine).inspect_tool,
             ]
             await running.enter_async_context(

@@ -1,158 +1,137 @@
 """The one workflow, which interprets every Swarm's graph. Recorded histories must replay on it."""
 
-import asyncio
-import itertools
-from collections.abc import Awaitable, Iterable, Iterator
-from datetime import timedelta
-from typing import Any
+import statistics
+from dataclasses import replace
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from godotz.swarm import protocol
-    from godotz.swarm.protocol import (
-        AgentState,
-        Node,
-        Outline,
-        Progress,
-        Start,
-        Task,
-        ToolResult,
-        ToolUse,
-        Turn,
-        TurnResult,
-    )
+    from godotz.swarm.crew import Crew, run_activity, together
+    from godotz.swarm.protocol import ACCEPT_FROM, REVISE_FROM, Node, Outline, Panel, Start, Task
 
-# A killed worker is noticed only when its heartbeat stops.
-_HEARTBEAT = timedelta(seconds=5)
-# For a lost worker or store. An activity retries the gateway by itself, within the agent's time.
-_RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
-_GRACE_SECONDS = 60
-_SANDBOXED = (protocol.RUN_COMMAND, protocol.USE_TOOL)
+# Reviews by the work item that they concern. None stands for the work as a whole.
+_Objections = dict[int | None, list[Task]]
 
 
 @workflow.defn(name=protocol.WORKFLOW)
 class SwarmWorkflow:
-    def __init__(self) -> None:
-        self._outline = Outline([], 0)
-        self._tool_calls = 0
-        self._progress = Progress()
-        self._states: dict[str, AgentState] = {}
-        self._item_counts: dict[str, int] = {}
+    _crew: Crew
 
     @workflow.run
     async def run(self, start: Start) -> None:
+        self._crew = Crew(Outline([], 0))
         try:
-            self._outline = outline = await self._activity(protocol.READ_OUTLINE, start, Outline)
-            self._progress.agents = [AgentState(node.id) for node in outline.nodes]
-            self._states = {state.id: state for state in self._progress.agents}
-            await _all([self._run_agent(node) for node in outline.nodes], outline.seconds)
+            outline: Outline = await run_activity(protocol.READ_OUTLINE, start, Outline)
+            self._crew = Crew(outline)
+            reviewers = {member for panel in outline.panels for member in panel.members}
+            branches = [self._work(node) for node in outline.nodes if node.id not in reviewers]
+            await together([*branches, *map(self._review, outline.panels)], outline.seconds)
         except ApplicationError as error:
-            self._progress.reason, self._progress.message = error.type or "Failed", error.message
-            self._publish()
+            self._crew.report_failure(error)
             raise
 
-    async def _run_agent(self, node: Node) -> None:
-        state = self._states[node.id]
-        await workflow.wait_condition(lambda: all(self._states[dep].phase == "Succeeded" for dep in node.deps))
-        try:
-            tasks = self._tasks(node)
-            state.phase, state.total = "Running", len(tasks)
-            self._publish()
-            queue = iter(tasks)
-            await _all(self._drain(node, queue) for _ in range(min(node.max_concurrency, len(tasks))))
-        except ApplicationError:
-            state.phase = "Failed"
-            raise
-        state.phase = "Succeeded"
-        self._publish()
+    async def _work(self, node: Node) -> None:
+        await self._crew.wait_for(node.deps)
+        await self._crew.perform(node, self._crew.tasks_of(node))
 
-    def _tasks(self, node: Node) -> list[Task]:
-        sources = [source for source in node.item_sources if source in self._item_counts]
-        if len(sources) > 1:
-            message = (
-                f"Agent '{node.id}' got work items from both '{sources[0]}' and '{sources[1]}'. Name one in inputs."
-            )
-            raise ApplicationError(message, type="AmbiguousItems")
-        if sources:
-            items = range(node.slice_start, self._item_counts[sources[0]], node.slice_step)
-            return [Task(node.id, sources[0], item) for item in items]
-        if node.slice_step > 1:
-            message = (
-                f"Agent '{node.id}' has a slice, but the output of '{node.item_sources[0]}' is not a JSON array. "
-                "Give that agent a .json output with schema: {type: array}."
-            )
-            raise ApplicationError(message, type="NoWorkItems")
-        return [Task(node.id)]
-
-    async def _drain(self, node: Node, queue: Iterator[Task]) -> None:
-        state = self._states[node.id]
-        for task in queue:
-            await self._run_task(node, task)
-            state.done += 1
-            if state.done < state.total:
-                self._publish()
-
-    async def _run_task(self, node: Node, task: Task) -> None:
-        """Only time spent at work counts, so that a queue, a pause or an outage times no agent out."""
-        activity = protocol.RUN_COMMAND if node.is_command else protocol.CALL_MODEL
-        seconds_left, workspace = node.timeout_seconds, None
-        for number in itertools.count():
-            result: TurnResult = await self._activity(activity, Turn(task, number, seconds_left), TurnResult, task)
-            if result.is_final:
+    async def _review(self, panel: Panel) -> None:
+        """Round by round: verifiers first, since a critic's opinion of work that fails its tests is wasted."""
+        crew = self._crew
+        await crew.wait_for([dep for id_ in panel.members for dep in crew.nodes[id_].deps if dep not in panel.members])
+        since, pending = 0, self._units(panel, 0, 0)
+        for round_ in range(panel.max_rounds + 1):
+            pending = [replace(unit, round=round_, since=since) for unit in pending]
+            failed = await self._verify(panel, pending)
+            verified = [] if None in failed else [unit for unit in pending if unit.item not in failed]
+            doubted, lowest = await self._criticise(panel, verified)
+            if not (failed or doubted):
                 break
-            seconds_left -= result.seconds
-            for index in range(result.tool_calls):
-                self._count_tool_call(task)
-                use = ToolUse(Turn(task, number, seconds_left), index, workspace)
-                used: ToolResult = await self._activity(protocol.USE_TOOL, use, ToolResult, task)
-                seconds_left, workspace = seconds_left - used.seconds, used.workspace
-        if result.items is not None:
-            self._item_counts[task.agent] = result.items
+            if round_ == panel.max_rounds:
+                await self._arbitrate(panel, [unit for unit in pending if unit.item in doubted], failed, doubted)
+                break
+            if lowest < REVISE_FROM and panel.planner:
+                since = round_ + 1
+                await self._replan(panel, since, [review for reviews in doubted.values() for review in reviews])
+                pending = self._units(panel, since, since)
+            else:
+                pending = await self._revise(panel, pending, round_ + 1, since, failed | doubted)
+        crew.conclude(panel.members)
 
-    def _count_tool_call(self, task: Task) -> None:
-        self._tool_calls += 1
-        if self._tool_calls > self._outline.tool_calls:
-            message = f"Agent '{task}' failed: the run has no tool calls left. Raise budget.toolCalls."
-            raise ApplicationError(message, type="BudgetExceeded")
+    def _units(self, panel: Panel, round_: int, since: int) -> list[Task]:
+        """What is reviewed at a time: each work item of a lone subject, or else all the work."""
+        if len(panel.subjects) == 1:
+            return self._crew.tasks_of(self._crew.nodes[panel.subjects[0]], round_, since)
+        return [Task(panel.subjects[0], round=round_, since=since)]
 
-    async def _activity(self, name: str, argument: object, result: type, task: Task | None = None) -> Any:
-        try:
-            return await workflow.execute_activity(
-                name,
-                argument,
-                result_type=result,
-                task_queue=protocol.SANDBOX_QUEUE if name in _SANDBOXED else None,
-                start_to_close_timeout=timedelta(seconds=self._outline.seconds + _GRACE_SECONDS),
-                heartbeat_timeout=_HEARTBEAT,
-                retry_policy=_RETRY,
-                summary=str(task) if task else None,
-            )
-        except ActivityError as error:
-            if isinstance(error.cause, ApplicationError):
-                raise error.cause from None
-            raise
+    async def _opinions(
+        self, reviewer: str, units: list[Task], feedback: _Objections | None = None
+    ) -> dict[Task, float]:
+        node = self._crew.nodes[reviewer]
+        tasks = [replace(unit, agent=reviewer, attempt=0) for unit in units]
+        if tasks and node.reviews_whole:
+            tasks = [replace(tasks[0], source=None, item=None)]
+        return await self._crew.perform(node, tasks, feedback, is_last=False)
 
-    def _publish(self) -> None:
-        """In the memo, which the operator can read with no worker alive and after the run has ended."""
-        workflow.upsert_memo({protocol.PROGRESS_MEMO: self._progress})
+    async def _verify(self, panel: Panel, units: list[Task]) -> _Objections:
+        failed: _Objections = {}
+        for verifier in panel.verifiers:
+            for review, score in (await self._opinions(verifier, units)).items():
+                if score < ACCEPT_FROM:
+                    failed.setdefault(review.item, []).append(review)
+        return failed
 
+    async def _criticise(self, panel: Panel, units: list[Task]) -> tuple[_Objections, float]:
+        """Also the lowest median score of anything that fell short of the quorum."""
+        by_item: dict[int | None, dict[Task, float]] = {}
 
-async def _all(branches: Iterable[Awaitable[None]], seconds: float | None = None) -> None:
-    """Runs the branches together. The first failure stops the others."""
-    tasks = [asyncio.ensure_future(branch) for branch in branches]
-    if not tasks:
-        return
-    try:
-        done, pending = await workflow.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION)
-        for task in done:
-            task.result()
-        if pending:
-            raise ApplicationError(f"The run took more than {seconds:g} s. Raise budget.seconds.", type="TimedOut")
-    except (Exception, asyncio.CancelledError):  # not `finally`, which would also run when a worker drops the run
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        raise
+        async def ask(critic: str) -> None:
+            for review, score in (await self._opinions(critic, units)).items():
+                by_item.setdefault(review.item, {})[review] = score
+
+        await together(map(ask, panel.critics))
+        short = {
+            item: scores
+            for item, scores in by_item.items()
+            if sum(s >= ACCEPT_FROM for s in scores.values()) < panel.quorum
+        }
+        doubted = {
+            item: [review for review, score in scores.items() if score < ACCEPT_FROM] for item, scores in short.items()
+        }
+        return doubted, min((statistics.median(scores.values()) for scores in short.values()), default=1)
+
+    async def _revise(
+        self, panel: Panel, pending: list[Task], round_: int, since: int, objections: _Objections
+    ) -> list[Task]:
+        """Returns what must be reviewed again."""
+
+        async def revise(subject: str) -> None:
+            node = self._crew.nodes[subject]
+            tasks = [task for task in self._crew.tasks_of(node, round_, since) if objections.keys() & {None, task.item}]
+            await self._crew.perform(node, tasks, objections)
+
+        await together(map(revise, panel.subjects))
+        return (
+            self._units(panel, round_, since)
+            if None in objections
+            else [unit for unit in pending if unit.item in objections]
+        )
+
+    async def _replan(self, panel: Panel, round_: int, reviews: list[Task]) -> None:
+        crew, planner = self._crew, self._crew.nodes[panel.planner or ""]
+        await crew.perform(planner, crew.tasks_of(planner, round_, round_), {None: reviews})
+        work = [(crew.nodes[subject], crew.tasks_of(crew.nodes[subject], round_, round_)) for subject in panel.subjects]
+        if not any(tasks for _, tasks in work):
+            raise ApplicationError(f"'{planner.id}' was asked to plan again, and planned nothing.", type="Rejected")
+        await together(crew.perform(node, tasks) for node, tasks in work)
+
+    async def _arbitrate(self, panel: Panel, units: list[Task], failed: _Objections, doubted: _Objections) -> None:
+        """An arbiter can overrule critics, and not a verifier."""
+        standing = [review for reviews in (failed or doubted).values() for review in reviews]
+        if panel.arbiter and not failed:
+            rulings = await self._opinions(panel.arbiter, units, doubted)
+            standing = [ruling for ruling, score in rulings.items() if score < ACCEPT_FROM]
+        if standing:
+            self._crew.mark(standing[0].agent, "Failed")
+            await run_activity(protocol.REJECT, standing[0], type(None), standing[0])

@@ -30,7 +30,7 @@ from godotz.tools import contents
 from godotz.tools.analysis import is_python
 from godotz.tools.checks import SECRET_PLACEHOLDER
 from godotz.tools.installer import TOOL, Installer, runtime_for
-from godotz.tools.model import Description, Function, Launch
+from godotz.tools.model import Answer, Description, Function, Launch
 
 T = TypeVar("T")
 
@@ -47,12 +47,6 @@ class Surroundings:
     gateway: tuple[str, str] | None = None
     base: Path | None = None
     furnish: Callable[[Disk], None] = field(default=lambda _: None)
-
-
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    is_error: bool = False
 
 
 class Connection:

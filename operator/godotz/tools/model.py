@@ -91,6 +91,11 @@ class Function(Data):
     parameters: Json
 
 
+class Answer(NamedTuple):
+    text: str
+    is_error: bool = False
+
+
 class Description(Data):
     functions: list[Function]
     denials: dict[str, str]

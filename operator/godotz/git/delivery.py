@@ -1,0 +1,45 @@
+"""Pushes a run's edits as one commit on a new branch. Nothing is checked out, so nothing of the patch runs."""
+
+import io
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from godotz.errors import Refusal
+from godotz.git.remote import Remote
+
+
+@dataclass(frozen=True)
+class Commit:
+    parent: str
+    patch: bytes
+    message: str
+    at: datetime
+
+
+def push(archive: bytes, commit: Commit, url: str, branch: str, secret: Mapping[str, bytes]) -> None:
+    """The commit is the same each time, so a second try after a crash changes nothing. It never forces."""
+    identity = {"NAME": "godotz", "EMAIL": "godotz@localhost", "DATE": commit.at.replace(microsecond=0).isoformat()}
+    variables = {f"GIT_{who}_{what}": value for who in ("AUTHOR", "COMMITTER") for what, value in identity.items()}
+    with tempfile.TemporaryDirectory() as directory, Remote.open(Path(directory), url, secret, variables) as remote:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as packed:
+            packed.extractall(
+                directory, [member for member in packed if member.name.startswith("./.git/")], filter="data"
+            )
+        Path(directory, "patch").write_bytes(commit.patch)
+        remote.git("apply", "--cached", "--whitespace=nowarn", "patch")
+        made = remote.git("commit-tree", remote.git("write-tree"), "-p", commit.parent, "-m", commit.message)
+        # An empty lease means that the branch must not exist yet, so no branch of the team's can be moved.
+        status, _, errors = remote.attempt(
+            "push", f"--force-with-lease=refs/heads/{branch}:", "--", url, f"{made}:refs/heads/{branch}"
+        )
+    if status != 0 and "rejected]" in errors:
+        raise Refusal(
+            "DeliveryFailed",
+            f"{url} refused the branch '{branch}', which must be new: {' '.join(errors.split())[:300]}",
+        )
+    if status != 0:
+        raise remote.failure("PushFailed", "push to", errors)

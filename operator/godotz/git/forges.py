@@ -1,0 +1,72 @@
+"""Opens a pull request on GitHub, GitLab or Gitea, unless the branch already has one."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import quote, urlsplit
+
+import httpx
+
+from godotz.api.swarm import Delivery, ForgeKind
+from godotz.errors import Refusal, Unavailable
+from godotz.git.credentials import host_of
+
+_KNOWN: dict[str | None, ForgeKind] = {"github.com": "github", "gitlab.com": "gitlab", "codeberg.org": "gitea"}
+_API_PATHS = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}
+
+
+@dataclass(frozen=True)
+class Forge:
+    kind: ForgeKind
+    api: str
+    project: str
+
+    @classmethod
+    def of(cls, url: str, delivery: Delivery) -> Self:
+        host, parts = host_of(url), urlsplit(url)
+        if (kind := delivery.forge or _KNOWN.get(host)) is None or not (host or delivery.api_url):
+            raise Refusal("InvalidSpec", f"cannot tell which forge serves {url}; set forge to github, gitlab or gitea")
+        site = f"{parts.scheme}://{parts.netloc}" if url.startswith("http") else f"https://{host}"
+        api = delivery.api_url or ("https://api.github.com" if host == "github.com" else site + _API_PATHS[kind])
+        path = re.sub(r"(\.git)?/*$", "", parts.path if "://" in url else url.rpartition(":")[2]).strip("/")
+        return cls(kind, api.rstrip("/"), path if kind == "gitlab" else "/".join(path.split("/")[-2:]))
+
+    async def open_pull_request(self, token: str, branch: str, base: str, title: str, body: str) -> str:
+        """Returns its address."""
+        if self.kind == "gitlab":
+            collection = lookup = f"/projects/{quote(self.project, safe='')}/merge_requests"
+            query = {"source_branch": branch}
+            request = {"source_branch": branch, "target_branch": base, "title": title, "description": body}
+        else:
+            collection = f"/repos/{quote(self.project)}/pulls"
+            lookup = f"{collection}/{quote(base)}/{quote(branch)}" if self.kind == "gitea" else collection
+            query = (
+                {} if self.kind == "gitea" else {"head": f"{self.project.partition('/')[0]}:{branch}", "state": "all"}
+            )
+            request = {"head": branch, "base": base, "title": title, "body": body}
+        try:
+            async with httpx.AsyncClient(
+                base_url=self.api, headers={"Authorization": f"Bearer {token}"}, timeout=30
+            ) as client:
+                response = await client.get(lookup, params=query)
+                found = None if response.status_code == 404 else self._data(response)
+                made = (
+                    (found[0] if isinstance(found, list) else found)
+                    if found
+                    else self._data(await client.post(collection, json=request))
+                )
+            return str(made["web_url" if self.kind == "gitlab" else "html_url"])
+        except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
+            raise Unavailable(
+                "ForgeUnavailable", f"{self.api} gave no usable answer ({type(error).__name__})."
+            ) from None
+
+    def _data(self, response: httpx.Response) -> Any:
+        if response.status_code == 429 or response.is_server_error:
+            response.raise_for_status()
+        if not response.is_success:
+            raise Refusal(
+                "DeliveryFailed",
+                f"The branch is pushed, but {self.api} answered {response.status_code}: {response.text[:300]}",
+            )
+        return response.json()

@@ -1,0 +1,91 @@
+"""Read, search, edit and shell. Each runs in the sandbox, as the agent's own `cmd` would."""
+
+from collections.abc import Awaitable, Callable
+
+from godotz.api.values import Json
+from godotz.tools.model import Answer, Function
+
+Shell = Callable[[list[str], bytes], Awaitable[tuple[bytes, str | None]]]
+"""Takes a command and its input. Returns what it printed and, if it failed, why."""
+
+
+def _function(name: str, description: str, required: Json, optional: Json | None = None) -> Function:
+    properties = {key: {"type": kind} for key, kind in (required | (optional or {})).items()}
+    return Function(
+        name=name,
+        description=description,
+        parameters={"type": "object", "properties": properties, "required": list(required)},
+    )
+
+
+FUNCTIONS = {
+    function.name: function
+    for function in (
+        _function(
+            "read",
+            "Reads a file of the workspace, or lists a folder. Lines count from 1.",
+            {"path": "string"},
+            {"first_line": "integer", "last_line": "integer"},
+        ),
+        _function(
+            "search",
+            "Finds the lines that match an extended regular expression, in a file or folder.",
+            {"pattern": "string"},
+            {"path": "string"},
+        ),
+        _function(
+            "edit",
+            "Replaces the one place where `old` stands in a file. Without `old`, writes the whole file.",
+            {"path": "string", "new": "string"},
+            {"old": "string"},
+        ),
+        _function(
+            "shell",
+            "Runs a command with /bin/sh in the workspace. Only files in the workspace outlast it.",
+            {"command": "string"},
+        ),
+    )
+}
+
+
+async def call(name: str, arguments: Json, shell: Shell) -> Answer:
+    if any("\0" in str(value) for key, value in arguments.items() if key not in ("old", "new")):
+        return Answer("An argument holds a NUL character.", is_error=True)
+    if name == "edit":
+        return await _edit(arguments["path"], arguments.get("old"), arguments["new"], shell)
+    commands = {
+        "read": ['if [ -d "$1" ]; then ls -Ap -- "$1"; else cat -- "$1"; fi', arguments.get("path")],
+        "search": [
+            'grep -rnIE --exclude-dir=.git -e "$1" -- "$2" || [ $? = 1 ]',
+            arguments.get("pattern"),
+            arguments.get("path", "."),
+        ],
+        "shell": ['exec sh -c "$(cat)" 2>&1 </dev/null'],
+    }
+    script, *values = commands[name]
+    printed, failure = await shell(
+        ["sh", "-c", script, "sh", *values], arguments.get("command", "").encode(errors="replace")
+    )
+    text = printed.decode(errors="replace")
+    if name == "read":
+        text = "".join(
+            text.splitlines(keepends=True)[
+                max(int(arguments.get("first_line", 1)), 1) - 1 : int(arguments.get("last_line", len(text)))
+            ]
+        )
+    return Answer(f"{text}\n{failure}".strip(), is_error=True) if failure else Answer(text)
+
+
+async def _edit(path: str, old: str | None, new: str, shell: Shell) -> Answer:
+    content = new.encode(errors="replace")
+    if old:
+        current, failure = await shell(["cat", "--", path], b"")
+        if failure:
+            return Answer(failure, is_error=True)
+        if (places := current.count(wanted := old.encode(errors="replace"))) != 1:
+            return Answer(
+                f"`old` stands in {places} places of {path}. Quote enough to match exactly one.", is_error=True
+            )
+        content = current.replace(wanted, content)
+    _, failure = await shell(["sh", "-c", 'mkdir -p -- "$(dirname -- "$1")" && cat > "$1"', "sh", path], content)
+    return Answer(failure, is_error=True) if failure else Answer(f"Wrote {path}.")
