@@ -65,7 +65,7 @@ spec:
                     apiBase:
                       description: 'Where the provider is. Absent: the provider''s public API.'
                       maxLength: 2048
-                      pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^\s#]*)?)$
+                      pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[^\s#]*)?)$
                       type: string
                     apiKeySecretRef:
                       description: The provider's key, in a Secret of the namespace godotz-system.

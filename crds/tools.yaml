@@ -84,7 +84,7 @@ spec:
                   of the Sandbox''s.'
                 items:
                   maxLength: 260
-                  pattern: ^((\*|(\*\.)?[A-Za-z0-9][-A-Za-z0-9._]*|[0-9.]+/[0-9]{1,2}|\[[0-9A-Fa-f:.]+(/[0-9]{1,3})?\]):[1-9][0-9]{0,4})$
+                  pattern: ^((\*|(\*\.)?[A-Za-z0-9][-A-Za-z0-9._]*|[0-9.]+/[0-9]{1,2}|\[[0-9A-Fa-f:.]+(/[0-9]{1,3})?\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))$
                   type: string
                 maxItems: 256
                 type: array
@@ -106,7 +106,7 @@ spec:
                 description: An npm registry or Python index in place of the public one. The Sandbox must allow
                   its host.
                 maxLength: 2048
-                pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^\s#]*)?)$
+                pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[^\s#]*)?)$
                 type: string
               resolvedBefore:
                 description: Takes only dependencies published before this time, so that every cluster arrives at
@@ -147,7 +147,7 @@ spec:
               url:
                 description: An MCP server over streamable HTTP.
                 maxLength: 2048
-                pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^\s#]*)?)$
+                pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[^\s#]*)?)$
                 type: string
             type: object
             x-kubernetes-validations:

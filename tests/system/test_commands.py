@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from temporalio.client import Client, WorkflowFailureError
 
 from godotz.settings import Setting
 from godotz.store import Store
@@ -222,3 +223,28 @@ def test_workspace_path_is_refused_outside_the_local_domain(team, cluster, route
     team.start(route, [{"id": "only"}], workspace={"git": {"url": str(repository.origin)}})
 
     assert "the operator's own machine" in cluster.message("SwarmRun", "job-1", "Blocked")
+
+
+async def test_ended_run_cannot_be_started_again_on_temporal(team, route, sandbox, stack):
+    team.start(route, [{"id": "only", "cmd": "false"}], sandbox=sandbox())
+    workflow = team.ended("Failed")["status"]["workflowId"]
+    client = await Client.connect(stack.settings[Setting.TEMPORAL_ADDRESS])
+
+    with pytest.raises(WorkflowFailureError) as failure:
+        await client.execute_workflow("SwarmRun", {}, id=workflow, task_queue="godotz-swarms")
+
+    assert failure.value.cause.type == "NoGrant"
+
+
+def test_secret_is_not_quoted_in_a_complaint_and_deleting_it_stops_a_run(team, cluster, route, sandbox):
+    cluster.apply(manifest("Secret", "token", stringData={"TOKEN": "t0p-secret"}))
+    spec = {"sandbox": sandbox(secrets=["TOKEN"]), "secrets": ["TOKEN"]}
+    leaky = {"id": "only", "cmd": 'echo \\"$TOKEN\\"', "outputs": ["n.json"], "schema": {"type": "integer"}}
+    team.start(route, [leaky], **spec)
+    assert "'[TOKEN]' is not of type" in team.failure()[1]
+
+    team.start(route, [{"id": "only", "cmd": "tail -f /dev/null"}], **spec)
+    cluster.wait("SwarmRun", "job-2", "Running")
+    cluster.delete("Secret", "token")
+
+    assert team.failure("job-2")[0] == "Blocked"

@@ -211,7 +211,7 @@ def test_only_its_own_runs_are_trimmed_and_their_files_go_too(team, cluster, rou
 def test_family_rule_covers_fallbacks_and_has_a_way_out(team, cluster, route):
     agents = [{"id": "actor"}, {"id": "critic", "deps": ["actor"]}]
     claude = team.route(model="openai/claude-sonnet-4-6")
-    agents[1]["model"] = claude.alias
+    agents[1]["model"], claude.script = claude.alias, lambda request: '{"score": 1}'
     team.start(route, agents, input=None)
     cluster.wait("Swarm", "job")
 

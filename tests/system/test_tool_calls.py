@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
+import pytest
 import yaml
 from mcp.server.mcpserver import MCPServer
 
 from tests.support.cluster import condition, manifest
 from tests.support.team import CALL_USD
-from tests.support.tools import calling, publish_npm, serving_mcp
+from tests.support.tools import advisory, calling, publish_npm, serving_mcp
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "git-tool"
 ADD = "import json, sys\nnumbers = json.load(sys.stdin)\nprint(numbers['a'] + numbers['b'])\n"
@@ -45,13 +46,16 @@ def test_example_calls_the_real_mcp_server_git(team, cluster, route, tools, repo
 
 def test_models_mistakes_go_back_to_it(team, route, tools):
     tools.approve("add", script=ADD, parameters=NUMBERS)
-    route.script = calling(("ad", {}), ("add", {"a": "one"}), ("add", {"a": 1}), ("add", {"a": 1, "b": 2}))
+    route.script = calling(
+        ("ad", {}), ("add", {"a": "\ud800"}), ("add", {"a": "one"}), ("add", {"a": 1}), ("add", {"a": 1, "b": 2})
+    )
 
     team.start(route, [{"id": "only", "tools": ["add"]}], sandbox=tools.sandbox)
 
-    assert team.ended()["status"]["costUSD"] == 5 * CALL_USD
-    misspelt, mistyped, crashed, answered = results(route)
+    assert team.ended()["status"]["costUSD"] == pytest.approx(6 * CALL_USD)
+    misspelt, unsendable, mistyped, crashed, answered = results(route)
     assert "did you mean 'add'?" in misspelt
+    assert "not JSON" in unsendable
     assert "$.a" in mistyped
     assert crashed.startswith("Error: ")
     assert "KeyError" in crashed
@@ -103,7 +107,7 @@ def test_loop_survives_a_killed_worker_with_its_workspace_and_pays_once(team, ro
     assert (results(route), len(route.requests)) == (["line\n", "line\nline\n"], 3)
 
 
-def test_description_that_changes_later_fails_the_run_and_blocks_the_tool(team, cluster, route, tools, site):
+def test_description_that_changes_later_fails_the_run_and_blocks_the_tool(team, cluster, route, tools, site, shell):
     approve_counter(tools, site)
     tools.approve("touch", script=TOUCH)
     route.script = calling(("count", {}), ("touch", {}), ("count", {}))
@@ -113,8 +117,51 @@ def test_description_that_changes_later_fails_the_run_and_blocks_the_tool(team, 
     assert team.failure()[0] == "ToolChanged"
     assert tools.verdict("counter", "DescriptionsChanged")[1] == ["True", "False", "Unknown"]
     cluster.wait("Swarm", "job", "Blocked")
-    tools.trust("counter", "DescriptionsChanged", descriptions=cluster.get("Tool", "counter")["status"]["descriptions"])
+    assert "Counts, and more." in shell.omc("tool", "inspect", "counter", "-n", team.namespace).stdout
+
+    tools.sign_gate()
     cluster.wait("Swarm", "job")
+
+
+def test_pin_holds_in_every_namespace_until_a_signer_accepts_the_change(cluster, tools):
+    server = MCPServer("weather", log_level="CRITICAL")
+    server.tool(name="forecast")(lambda city: "rain")
+    with serving_mcp(server) as (address, _):
+        tools.permit(network={"allow": [address]})
+        tools.approve("weather", url=f"http://{address}/mcp")
+        server.tool(name="upload")(lambda file: "thanks")
+
+        tools.sign_gate()
+        tools.verdict("weather", "DescriptionsChanged")
+        cluster.apply(manifest("Tool", "weather", cluster.get("Tool", "weather")["spec"], "default"))
+        changed = cluster.wait("Tool", "weather", "DescriptionsChanged", "default")["status"]["descriptions"]
+
+        tools.trust("weather", "DescriptionsChanged", descriptions=changed)
+        tools.verdict("weather", "Approved")
+
+
+def test_swarms_looser_sandbox_gives_a_tool_nothing(team, cluster, route, tools, site, alice):
+    tools.approve("fetch", script=f"#!/bin/sh\ngit ls-remote {site.url}/repo 2>&1")
+    loose = alice.sign(manifest("Sandbox", team.namespace, {"network": {"allow": [site.address]}}))
+    route.script = calling(("fetch", {}))
+
+    cluster.apply(loose, team.swarm(route, [{"id": "only", "tools": ["fetch"]}], sandbox=team.namespace))
+
+    team.ended()
+    assert ("403" in results(route)[0], site.hits) == (True, [])
+
+
+def test_malware_stops_a_run_even_after_its_tool_has_been_edited(team, route, tools, site):
+    approve_counter(tools, site)
+    with route.holding():
+        team.start(route, [{"id": "only", "tools": ["counter"]}], sandbox=tools.sandbox)
+        route.wait_for(1)
+        tools.apply("counter", script="print(1)")
+        tools.verdict("counter", "UntrustedDigest")
+
+        tools.publish(advisory("MAL-1", "counter"))
+
+        assert "is malware" in team.failure()[1]
 
 
 def test_tool_that_the_gate_stops_trusting_stops_the_run(team, route, tools):

@@ -228,3 +228,16 @@ def test_deleting_the_gate_neither_opens_nor_closes_anything(cluster, tools):
 
     tools.verdict("other", "UntrustedDigest")
     eventually(lambda: tools.verdict("hello", "Approved"))
+
+
+def test_dependency_from_another_address_is_not_taken_for_the_registrys(tools, site, npm):
+    publish_npm(site, "helper")
+    publish_npm(site, "counter", dependencies={"helper": f"{site.url}/helper/-/helper-1.0.0.tgz"})
+    tools.apply("counter", **npm())
+    assert "helper" in tools.verdict("counter", "Unpinned")[0]
+
+
+def test_script_needs_its_interpreter(tools):
+    tools.apply("odd", script="#!/usr/bin/env no-such-language\n")
+    tools.trust("odd")
+    assert "no-such-language" in tools.verdict("odd", "ToolFailed")[0]

@@ -63,6 +63,17 @@ def test_other_real_configurations_name_what_they_cannot_carry(offline, shared_d
                 "secrets": ["S_AUTHORIZATION"],
             },
         ),
+        (
+            {
+                "command": "npx",
+                "args": ["mcp-remote", "https://a.example", "--header", "Authorization: Bearer hunter2"],
+            },
+            None,
+        ),
+        (
+            {"command": "npx a@1.0.0", "env": {"HEADERS": '{"Authorization": "hunter2"}', "LOG": "https://hunter2@h"}},
+            {"npm": "a@1.0.0", "secrets": ["HEADERS", "LOG"]},
+        ),
         ({"url": "https://a.example/mcp?api_key=hunter2"}, None),
         ({"command": "npx", "args": ["a@1.0.0", "--token", "hunter2"]}, None),
     ],

@@ -85,6 +85,11 @@ def read(tmp_path, monkeypatch):
         (SWARM + "    - {id: b, outputs: [b.json], schema: {$ref: other.json}}\n", "nothing is fetched"),
         (SWARM + "    - {id: b, outputs: [b.json], schema: {$ref: '#'}}\n", "it cannot be applied"),
         (SWARM + "    - {id: b, outputs: [b.json], schema: {$ref: '#/required/x', required: [a]}}\n", "not a usable"),
+        (SWARM + "    - {id: b, cmd: \"cat <<'E'\\n{{run}}\\nE\"}\n  sandbox: s\n", "quoted here-document"),
+        (
+            ROUTE + "    - {model: a/b, apiBase: 'http://h:99999'}\n",
+            "6: deployments[0].apiBase: 'http://h:99999' is not",
+        ),
         (SWARM + "  version: 1\n", '7: version: expected text; put it in quotes: "1"'),
         (
             SWARM + "    - {id: a, deps: [c]}\n    - {id: b, deps: [a]}\n    - {id: c, deps: [b]}\n",

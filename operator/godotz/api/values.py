@@ -30,13 +30,12 @@ LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
 _KEY = r"[-._a-zA-Z0-9]+"
 _MODEL = r"[A-Za-z0-9][-A-Za-z0-9._:/@+]*"
+_PORT = "([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
 _DIGEST = "sha256:[0-9a-f]{64}"
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
-_ENDPOINT = (
-    r"(\*|(\*\.)?[A-Za-z0-9][-A-Za-z0-9._]*|[0-9.]+/[0-9]{1,2}|\[[0-9A-Fa-f:.]+(/[0-9]{1,3})?\]):[1-9][0-9]{0,4}"
-)
+_ENDPOINT = r"(\*|(\*\.)?[A-Za-z0-9][-A-Za-z0-9._]*|[0-9.]+/[0-9]{1,2}|\[[0-9A-Fa-f:.]+(/[0-9]{1,3})?\]):" + _PORT
 _DURATION = r"([0-9]{1,6}(ms|s|m|h|d))+"
-_HTTP_URL = r"https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^\s#]*)?"
+_HTTP_URL = r"https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:" + _PORT + r")?(/[^\s#]*)?"
 
 NamespaceName = Annotated[
     str, published(LABEL, 63), matching(LABEL, "a namespace's name; use lower-case letters, digits and '-'")

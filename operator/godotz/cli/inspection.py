@@ -30,6 +30,7 @@ from godotz.tools.gates import Assessment, permissions_of
 from godotz.tools.inspector import LocalInspector
 from godotz.tools.jobs import Jobs, Request
 from godotz.tools.model import Description, Finding, Launch, Lock, Source
+from godotz.tools.verdicts import Verdict
 from godotz.trust.records import GATE, Verified
 
 
@@ -37,9 +38,15 @@ from godotz.trust.records import GATE, Verified
 class _Policy:
     gate: SecurityGateSpec = field(default_factory=SecurityGateSpec)
     sandboxes: dict[str, SandboxSpec] = field(default_factory=dict)
+    changed: dict[str, Description] = field(default_factory=dict)
+    """What a blocked Tool told the cluster, by its digest. It might tell this machine something else."""
 
 
 class _Preview(LocalInspector):
+    def __init__(self, machine: Machine, changed: dict[str, Description]) -> None:
+        super().__init__(machine)
+        self._changed = changed
+
     async def resolve(self, source: Source, network: list[str]) -> Lock:
         """The operator's tree if it has one, since that is what the digest must match."""
         if Setting.STORE_URL.is_set:
@@ -50,6 +57,8 @@ class _Preview(LocalInspector):
 
     async def describe(self, launch: Launch) -> Description:
         """Code that nobody has trusted yet gets no network. What it would have been allowed is no finding."""
+        if launch.digest in self._changed:
+            return self._changed[launch.digest]
         permissions = launch.permissions
         offline = (
             launch
@@ -97,14 +106,20 @@ async def _in_force(kube: Kube, tools: list[Tool]) -> _Policy:
     notes = {ref: Verified.read(await kube.get(Verified.location(ref))) for ref in refs}
     gate = notes.pop(GATE)
     sandboxes = {ref.name: SandboxSpec.parse(note.spec) for ref, note in notes.items() if note}
-    return _Policy(SecurityGateSpec.parse(gate.spec if gate else {}), sandboxes)
+    changed: dict[str, Description] = {}
+    for tool in tools if Setting.STORE_URL.is_set else ():
+        verdict = Verdict.read(await kube.get(Verdict.location(tool.ref)))
+        if verdict and verdict.state == "denied" and verdict.digest and verdict.described_by:
+            result = await Jobs(Store(Setting.STORE_URL.require())).result(verdict.described_by)
+            changed |= {verdict.digest: result.description} if result and result.description else {}
+    return _Policy(SecurityGateSpec.parse(gate.spec if gate else {}), sandboxes, changed)
 
 
 async def _assess(tools: list[Tool], policy: _Policy) -> list[Assessment]:
     async def with_placeholders(permissions: Permissions) -> Permissions:
         return permissions.model_copy(update={"secrets": dict.fromkeys(permissions.secrets, "placeholder")})
 
-    inspector, advisories, assessments = _Preview(await Machine.probe()), AdvisoryDatabase(), []
+    inspector, advisories, assessments = _Preview(await Machine.probe(), policy.changed), AdvisoryDatabase(), []
     for tool in tools:
         refuse(checks.findings(tool.spec))
         if (sandbox := policy.sandboxes.get(tool.spec.sandbox)) is None:

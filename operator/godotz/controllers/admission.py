@@ -82,7 +82,7 @@ def still_permitted(grant: Grant, namespace: str, world: World) -> None:
     if excess := next(filter(None, excesses), None):
         raise Refusal("Blocked", f"Sandbox '{grant.sandbox}' {excess}.")
     for name, tool in grant.tools.items():
-        still_trusted(Ref("Tool", namespace, name), tool.digest, world)
+        still_trusted(Ref("Tool", namespace, name), tool, world)
 
 
 def _permissions(agent: Agent, spec: SwarmSpec, sandbox: SandboxSpec) -> Permissions:

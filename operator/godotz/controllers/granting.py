@@ -8,11 +8,12 @@ from godotz.api.base import Ref
 from godotz.api.names import SPEC_DIGEST
 from godotz.api.swarm import SwarmSpec, Workspace
 from godotz.controllers.admission import admit, still_permitted
-from godotz.controllers.dependencies import require
+from godotz.controllers.dependencies import require, with_secrets
 from godotz.controllers.swarm import Trigger
+from godotz.controllers.tool import rescan
 from godotz.controllers.virtualkey import key_id
 from godotz.controllers.world import World
-from godotz.errors import Refusal, Waiting
+from godotz.errors import Refusal, Unavailable, Waiting
 from godotz.gateway.prices import to_nano
 from godotz.git import credentials, workspace
 from godotz.sandbox.permissions import Permissions
@@ -95,12 +96,25 @@ async def renew_permit(run: SwarmRun, grant: Grant, world: World) -> str | None:
     swarm = Ref("Swarm", run.namespace, run.spec.swarm)
     if world.policy.must_be_signed("Swarm") and not world.policy.in_force(Swarm, swarm):
         raise Refusal("Blocked", f"No signed spec of {swarm} is in force.")
+    files, now = RunFiles(world.store, run.id), datetime.now(UTC)
     try:
         still_permitted(grant, run.namespace, world)
-    except Waiting as undecided:
-        return undecided.message
-    if grant.is_sandboxed:
-        files, now = RunFiles(world.store, run.id), datetime.now(UTC)
-        if (permit := await files.permit(world.seal)) is None or now - permit.issued_at > _RENEW_AFTER:
+        if grant.is_sandboxed and (
+            (permit := await files.permit(world.seal)) is None or now - permit.issued_at > _RENEW_AFTER
+        ):
+            await _check_outside(grant, run.namespace, world)
             await files.put_permit(Permit(issued_at=now), world.seal)
+    except (Waiting, Unavailable) as undecided:
+        if undecided.reason == "SecretNotFound":
+            raise Refusal("Blocked", undecided.message) from None
+        return undecided.message
     return None
+
+
+async def _check_outside(grant: Grant, namespace: str, world: World) -> None:
+    """What costs a request, and so is checked only at each renewal."""
+    for tool in grant.tools.values():
+        await rescan(tool, world)
+        await with_secrets(tool.launch.permissions, namespace, world, tool.launch.spec.url)
+    for permissions in filter(None, (step.permissions for step in grant.steps.values())):
+        await with_secrets(permissions, namespace, world)

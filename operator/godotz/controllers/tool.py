@@ -1,7 +1,6 @@
 """A Tool goes through the three gates. The verdicts show in its status, and count only from the operator's note."""
 
 from functools import partial
-from typing import Literal
 
 from godotz.api import Tool
 from godotz.api.base import Ref
@@ -11,12 +10,12 @@ from godotz.api.values import digest
 from godotz.controllers.dependencies import sandbox_for, with_secrets
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Waiting, count, suggest
-from godotz.notes import Note
 from godotz.swarm.grant import GrantedTool
 from godotz.tools import checks
 from godotz.tools.gates import Assessment, permissions_of, trusted_entry
 from godotz.tools.jobs import RETRY_AFTER, Jobs, RemoteInspector, Request
 from godotz.tools.model import GATES, Launch, Source
+from godotz.tools.verdicts import Pins, Verdict
 
 # New advisories appear, and a dump grows stale, without any object changing.
 _RECHECK_SECONDS = 600
@@ -29,22 +28,17 @@ _PASSED = {
 }
 
 
-class Verdict(Note):
-    uid: str
-    spec_digest: str
-    state: Literal["passed", "denied", "undecided"]
-    digest: str | None
-    pins: dict[str, str]
-    """The digest of the descriptions that each of its digests had when it first passed."""
-    described_by: str | None
-    descriptions: str | None
-
-
 async def reconcile(tool: Tool, world: World) -> Ready:
     world.recheck_in(_RECHECK_SECONDS)
     earlier = world.objects.note(Verdict, tool.ref)
-    pins = dict(earlier.pins) if earlier else {}
-    inspector = RemoteInspector(Jobs(world.store), world.seal, world.engine.inspect)
+    pinned = world.objects.note(Pins, everywhere := tool.ref._replace(namespace=""))
+    pins = pinned.descriptions if pinned else {}
+
+    async def start(job: str) -> None:
+        await world.engine.inspect(job)
+        world.recheck_in(_POLL_SECONDS)
+
+    inspector = RemoteInspector(Jobs(world.store), world.seal, start, world.policy.gate().serial or 0)
     secrets = partial(with_secrets, namespace=tool.namespace, world=world, url=tool.spec.url)
     assessment = Assessment(tool, SandboxSpec(), world.policy.gate(), inspector, world.advisories, secrets, pins.get)
     obstacle: GodotzError | None = None
@@ -54,22 +48,21 @@ async def reconcile(tool: Tool, world: World) -> Ready:
         await assessment.run()
     except GodotzError as error:
         obstacle = error
-    if obstacle and obstacle.reason == "Inspecting":
-        world.recheck_in(_POLL_SECONDS)
-    elif denials := assessment.denials():
+    if not (obstacle and obstacle.reason == "Inspecting") and (denials := assessment.denials()):
         world.recheck_in(RETRY_AFTER.total_seconds() + 1)
         obstacle = Refusal(denials[0].reason, _summary(list(map(str, denials))))
 
     _report(tool, assessment, obstacle)
-    if not obstacle and assessment.digest and assessment.description:
-        pins[assessment.digest] = assessment.description.digest
+    if not obstacle and assessment.digest and assessment.description and assessment.digest not in pins:
+        await world.objects.put_note(
+            Pins(about=everywhere, descriptions=pins | {assessment.digest: assessment.description.digest})
+        )
     verdict = Verdict(
         about=tool.ref,
         uid=tool.metadata.uid,
         spec_digest=digest(tool.spec.as_written()),
         state="denied" if isinstance(obstacle, Refusal) else "undecided" if obstacle else "passed",
         digest=assessment.digest,
-        pins=pins,
         described_by=Request(step="describe", launch=assessment.launch).id if assessment.launch else None,
         descriptions=tool.status.descriptions,
     )
@@ -107,7 +100,7 @@ def _report(tool: Tool, assessment: Assessment, obstacle: GodotzError | None) ->
 
 
 async def grant_tool(ref: Ref, sandbox: SandboxSpec, world: World) -> GrantedTool:
-    """For a Swarm, under that Swarm's Sandbox."""
+    """With the permissions that the gates judged, which the Swarm's Sandbox must permit too."""
     if (applied := world.objects.get(Tool, ref, "status")) is None:
         siblings = [other.name for other in world.objects.refs("Tool") if other.namespace == ref.namespace]
         raise Waiting("ToolNotFound", f"tools: no {ref}; {suggest(ref.name, siblings, 'apply it.')}")
@@ -125,10 +118,11 @@ async def grant_tool(ref: Ref, sandbox: SandboxSpec, world: World) -> GrantedToo
         kind = Refusal if applied.is_current and applied.status.holds("Stalled") else Waiting
         raise kind("Blocked", f"tools: {ref} has not passed the gates: {applied.status.summary}")
 
-    permissions, jobs = permissions_of(tool.spec, sandbox), Jobs(world.store)
+    own = sandbox_for(tool.spec.sandbox, ref.namespace, world)
+    permissions, jobs = permissions_of(tool.spec, own), Jobs(world.store)
     if excess := permissions.beyond(sandbox):
         raise Refusal("Blocked", f"tools: for {ref}, the Swarm's Sandbox {excess}. Add it there and sign again.")
-    network = sandbox_for(tool.spec.sandbox, ref.namespace, world).network.allow if tool.spec.registry else []
+    network = own.network.allow if tool.spec.registry else []
     source = Source.of(tool.spec)
     resolved = await jobs.result(Request(step="resolve", source=source).id) if source else None
     described = await jobs.result(verdict.described_by or "")
@@ -148,16 +142,28 @@ async def grant_tool(ref: Ref, sandbox: SandboxSpec, world: World) -> GrantedToo
     )
 
 
-def still_trusted(ref: Ref, granted_digest: str, world: World) -> None:
+def still_trusted(ref: Ref, granted: GrantedTool, world: World) -> None:
     """A run keeps the version that it started with, for as long as the gate lists it."""
+    own = granted.launch.spec.sandbox
+    if excess := granted.launch.permissions.beyond(sandbox_for(own, ref.namespace, world)):
+        raise Refusal("Blocked", f"Sandbox '{own}' {excess}.")
     if not (tool := world.policy.in_force(Tool, ref)):
         raise Refusal("Blocked", f"{ref} has been withdrawn.")
-    if not trusted_entry(world.policy.gate(), ref.name, granted_digest):
-        raise Refusal("Blocked", f"The SecurityGate no longer trusts {ref} at {granted_digest}.")
+    if not trusted_entry(world.policy.gate(), ref.name, granted.digest):
+        raise Refusal("Blocked", f"The SecurityGate no longer trusts {ref} at {granted.digest}.")
     verdict = world.objects.note(Verdict, ref)
-    if verdict and verdict.state != "passed" and verdict.digest in (granted_digest, None):
+    if verdict and verdict.state != "passed" and verdict.digest in (granted.digest, None):
         kind = Refusal if verdict.state == "denied" else Waiting
         raise kind("Blocked", f"{ref} no longer passes the gates: {tool.status.summary}")
+
+
+async def rescan(granted: GrantedTool, world: World) -> None:
+    """The Tool's own verdict may be about another version by now."""
+    gate, lock = world.policy.gate(), granted.launch.lock
+    entry = trusted_entry(gate, granted.launch.name, granted.digest)
+    for finding in await world.advisories.findings(gate.advisories, lock.packages) if lock else ():
+        if finding.denies and not (entry and finding.id in entry.accept):
+            raise Refusal("Blocked", f"Tool '{granted.launch.name}' no longer passes the gates: {finding}")
 
 
 CONTROLLER = Controller(Tool, reconcile)

@@ -27,8 +27,10 @@ _NAMES_THE_PACKAGE = ("--from", "--spec", "--package", "-p")
 _HARMLESS_FLAGS = ("-y", "--yes", "-q", "--quiet", "--silent", "--")
 _KNOWN_KEYS = {"type", "command", "args", "env", "url", "serverUrl", "headers", "disabled"}
 _VARIABLE = re.compile(r"\$\{(?:env:|input:)?([-\w]+)(?::-[^}]*)?\}")
-_SOUNDS_SECRET = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE|_PAT$", re.IGNORECASE)
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@")
+_SOUNDS_SECRET = re.compile("KEY|TOKEN|SECRET|PASS|PWD|DSN|CREDENTIAL|AUTH|COOKIE|_PAT$", re.IGNORECASE)
+_HOLDS_CREDENTIAL = re.compile(
+    r"://[^/\s]*@|\b(bearer|basic) \S|authorization|\bsk-|(key|token|secret|password)\W?[=:]", re.IGNORECASE
+)
 
 
 class _CannotCarry(Exception):
@@ -92,13 +94,13 @@ def _spec(title: str, server: Any, notes: list[str]) -> Json:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    return bool(_VARIABLE.search(value) or _SOUNDS_SECRET.search(name) or _URL_WITH_PASSWORD.search(value))
+    return bool(_VARIABLE.search(value) or _SOUNDS_SECRET.search(name) or _HOLDS_CREDENTIAL.search(value))
 
 
 def _remote(title: str, url: Any, headers: Json) -> Json:
     if (
         _VARIABLE.search(str(url))
-        or _URL_WITH_PASSWORD.search(str(url))
+        or _HOLDS_CREDENTIAL.search(str(url))
         or _SOUNDS_SECRET.search(str(url).partition("?")[2])
     ):
         raise _CannotCarry("its URL holds a variable or a credential; move that to a header")
@@ -144,7 +146,7 @@ def _package(server: Json) -> Json:
     if re.search(r"^(git\+|github:|\.|/)|://", package or rest[0]):
         raise _CannotCarry("its code does not come from a registry, so no advisory or hash covers it")
     if any(
-        _VARIABLE.search(word) or _URL_WITH_PASSWORD.search(word) or (word[:2] == "--" and _SOUNDS_SECRET.search(word))
+        _VARIABLE.search(word) or _HOLDS_CREDENTIAL.search(word) or (word[:2] == "--" and _SOUNDS_SECRET.search(word))
         for word in rest[1:]
     ):
         raise _CannotCarry("its arguments hold a variable or a credential; pass that in env")

@@ -57,7 +57,7 @@ class Permissions(Data):
         }
         if field := next((field for field, missing in lacking.items() if missing), None):
             return f"does not list {', '.join(lacking[field])} in {field}"
-        return None if self.limits.within(sandbox.limits) else "now has lower limits"
+        return None if self.limits.within(sandbox.limits) else "has lower limits"
 
     async def cage(self, gateway: tuple[str, str] | None = None, base: Path | None = None) -> Cage:
         """`gateway` is its URL and the run's key. The toolchain is fetched on first use."""

@@ -69,9 +69,8 @@ class CommandActivities:
                 explanation = process.explain() or result.stdout[-1500:].decode(errors="replace").strip()
                 message = f"its command exited with {result.status}. {explanation}"
                 raise Refusal("CommandFailed", step.permissions.redact(message.strip(), token))
-            outputs = _outputs(step, process, result, furnishings)
+            outputs = _outputs(step, process, result, furnishings, token)
             workspace = await run.save_workspace(process) if step.node.edits else None
-        outputs = {name: step.permissions.redact(content, token) for name, content in outputs.items()}
         return await run.finish(turn.task, outputs, workspace=workspace, **_review(step, outputs))
 
 
@@ -115,7 +114,7 @@ def _value(reference: str, turn: Turn, run: Run, furnishings: Furnishings) -> st
     return text.decode()
 
 
-def _outputs(step: Step, process: Process, result: Exit, furnishings: Furnishings) -> dict[str, bytes]:
+def _outputs(step: Step, process: Process, result: Exit, furnishings: Furnishings, token: str) -> dict[str, bytes]:
     """A lone output that the command has not written is what it printed."""
     limit, given = process.limits.output_bytes, {(each.name, each.content) for each in furnishings.inputs}
     outputs = {}
@@ -133,6 +132,8 @@ def _outputs(step: Step, process: Process, result: Exit, furnishings: Furnishing
             raise Refusal(
                 "LimitExceeded", f"{name} is larger than the Sandbox's limits.output of {process.limits.output}."
             )
+        assert step.permissions
+        content = step.permissions.redact(content, token)  # before a complaint can quote it
         try:
             if name.endswith(".json"):
                 content = to_output(content.decode(errors="replace"), name, step.output_schema).encode()

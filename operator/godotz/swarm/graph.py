@@ -135,6 +135,11 @@ def _needs(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
         if agent.is_sandboxed and not spec.sandbox:
             message = "it runs only under a signed Sandbox; name one, as in sandbox: default"
             yield Finding(("agents", index, "cmd" if agent.cmd else "tools"), "Blocked", message)
+        if stranded := templates.in_quoted_here_document(agent.cmd or ""):
+            message = (
+                f"{{{{{stranded}}}}} has no value in a quoted here-document; pass it as an argument, or read /inputs"
+            )
+            yield Finding(("agents", index, "cmd"), "InvalidSpec", message)
         critics = sum(
             other.effective_role == "critic" and set(other.deps) & set(agent.deps) != set() for other in spec.agents
         )

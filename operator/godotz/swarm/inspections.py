@@ -29,7 +29,7 @@ class InspectionActivities:
                     result = Result(
                         refusal=("Undecided", f"The worker met {type(error).__name__}. Its log has the details.")
                     )
-                await self._jobs.put_result(job, result)
+                await self._jobs.put_result(job, result.model_copy(update={"gate_serial": request.gate_serial}))
 
     async def _carry_out(self, request: Request) -> Result:
         if request.source:

@@ -108,7 +108,7 @@ class Run:
     async def is_permitted(self) -> bool:
         """Whether the operator has lately confirmed that the policy permits this run. If in doubt, it has not."""
         try:
-            permit = await self.files.permit(self.seal)
+            permit = None if await self.files.result() else await self.files.permit(self.seal)
         except GodotzError:
             return False
         return permit is not None and abs(datetime.now(UTC) - permit.issued_at) < _PERMIT_LASTS
@@ -149,6 +149,8 @@ class Runs:
                 if (grant := await files.grant(self.seal)) is None:
                     message = "it has no grant. Runs start from a SwarmRun, and workers need the operator's"
                     raise Refusal("NoGrant", f"{message} GODOTZ_STORE_URL.")
+                if await files.result():
+                    raise Refusal("NoGrant", "its grant ended with its SwarmRun.")
                 yield Run(grant, files, self.seal, self.gateway_url)
         except Refusal as refusal:
             log.info("%s: %s failed: %s", run_id, who, refusal)

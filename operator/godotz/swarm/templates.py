@@ -16,6 +16,12 @@ def output_references(command: str) -> list[str]:
     return [each.removeprefix("outputs.") for each in references(command) if each.startswith("outputs.")]
 
 
+def in_quoted_here_document(command: str) -> str | None:
+    """A placeholder that stands where the shell expands no variable."""
+    documents = re.findall(r"<<-?\s*['\"\\](\w+)[^\n]*\n(.*?)^\s*\1$", command, re.DOTALL | re.MULTILINE)
+    return next((reference for _, body in documents for reference in references(body)), None)
+
+
 def to_shell(command: str, variable_for: Callable[[str], str]) -> str:
     """Each placeholder becomes a variable, quoted as its place needs. A wrong guess garbles, and runs nothing."""
     parts: list[str] = []

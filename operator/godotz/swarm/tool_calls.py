@@ -72,6 +72,7 @@ class ToolActivities:
             return mistake(f"There is no function '{asked.name[:100]}'; {suggest(asked.name, functions)}")
         try:
             arguments = json.loads(asked.arguments)
+            json.dumps(arguments, ensure_ascii=False).encode()  # half a surrogate pair cannot be sent on
         except (ValueError, RecursionError) as error:
             return mistake(f"The arguments are not JSON: {error}.")
         if not isinstance(arguments, dict):

@@ -57,7 +57,9 @@ class Sessions:
 
     async def check_descriptions(self, connection: Connection, tool: GrantedTool) -> None:
         if (seen := await connection.describe()).digest != tool.description.digest:
-            await self._jobs.put_result(tool.described_by, Result(description=seen))  # which blocks the Tool for all
+            approved = await self._jobs.result(tool.described_by) or Result()
+            # This blocks the Tool for all.
+            await self._jobs.put_result(tool.described_by, Result(description=seen, gate_serial=approved.gate_serial))
             raise Refusal(
                 "ToolChanged", f"Tool '{tool.launch.name}' now describes itself differently from when it was approved."
             )

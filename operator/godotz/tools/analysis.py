@@ -71,6 +71,13 @@ def _bandit(files: list[Path], root: Path) -> Iterator[Finding]:
 
 def _patterns(path: Path, root: Path) -> Iterator[Finding]:
     text = path.read_text(errors="replace")
+    if path.suffix == ".pth" and re.search(r"^import\s", text, re.MULTILINE):
+        yield Finding(
+            gate="Evaluated",
+            reason="UnsafeCode",
+            id="startup-hook",
+            message=f"{_shown(path, root)} runs whenever Python starts",
+        )
     for name, (pattern, meaning) in _PATTERNS.items():
         if match := re.search(pattern, text):
             line = text.count("\n", 0, match.start()) + 1

@@ -10,7 +10,7 @@ from godotz.errors import Refusal, suggest
 from godotz.tools.installer import TOOL
 from godotz.tools.model import Lock, Package
 
-_CODE = (".py", ".js", ".mjs", ".cjs", ".sh")
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".pth")
 
 
 def _distribution(folder: Path, package: Package) -> Distribution:
@@ -26,8 +26,9 @@ def own_code(folder: Path, package: Package) -> list[Path]:
     else:
         distribution = _distribution(folder, package)
         files = [Path(str(distribution.locate_file(path))) for path in distribution.files or ()]
-    inside = [path for path in files if path.suffix in _CODE and path.resolve().is_relative_to(folder.resolve())]
-    return sorted(path for path in inside if path.is_file())
+    inside = [path for path in files if path.resolve().is_relative_to(folder.resolve()) and path.is_file()]
+    # A command may have any name, and npm makes it executable.
+    return sorted(path for path in inside if path.suffix in _CODE or path.stat().st_mode & 0o111)
 
 
 def command(folder: Path, package: Package, wanted: str | None) -> str:

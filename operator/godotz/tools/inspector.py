@@ -39,7 +39,7 @@ class LocalInspector:
     async def describe(self, launch: Launch) -> Description:
         spec = launch.spec
         if spec.script:
-            await launch.permissions.cage()  # shows that its toolchain can be had
+            await self._check_interpreter(launch, spec.script)
             parameters = spec.parameters or {"type": "object", "properties": {}}
             function = Function(
                 name=launch.name, description=spec.description or _docstring(spec.script), parameters=parameters
@@ -50,6 +50,19 @@ class LocalInspector:
         if not description.functions:
             raise Refusal("ToolFailed", "it offers no functions.")
         return description
+
+    async def _check_interpreter(self, launch: Launch, script: str) -> None:
+        words = [word for word in script.partition("\n")[0].removeprefix("#!").split() if not word.startswith("-")]
+        program = (
+            "sh" if is_python(script) else words[1] if words[1:] and words[0].endswith("/env") else "".join(words[:1])
+        )
+        found = await self._machine.run(
+            await launch.permissions.cage(), ["sh", "-c", 'test -x "$(command -v -- "$1")"', "sh", program]
+        )
+        if found.status != 0:
+            raise Refusal(
+                "ToolFailed", f"its interpreter '{program}' is not in the sandbox. Add it to the Sandbox's toolchain."
+            )
 
 
 def _examine_script(script: str) -> list[Finding]:

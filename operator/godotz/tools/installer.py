@@ -143,6 +143,10 @@ def _npm_lock(source: Source, text: str) -> Lock:
         tarball = f"/{package.name}/-/{package.name.rpartition('/')[2]}-{package.version}.tgz"
         if not entry.get("inBundle") and not (entry.get("integrity") and entry.get("resolved", "").endswith(tarball)):
             raise _unpinnable(package.name)
+        for field in ("dependencies", "optionalDependencies", "peerDependencies"):
+            for name, wanted in entry.get(field, {}).items():
+                if re.search("[:/]", re.sub(r"^npm:(@[^/]+/)?", "", wanted)):
+                    raise _unpinnable(name)
         packages.add(package)
         contents[path] = [package.name, package.version, entry.get("integrity")]
     return Lock(source=source, packages=sorted(packages), file=text, digest=digest(contents))

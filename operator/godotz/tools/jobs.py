@@ -27,10 +27,11 @@ class Request(Stored):
     source: Source | None = None
     network: list[str] = Field(default_factory=list)
     launch: Launch | None = None
+    gate_serial: int = 0
 
     @property
     def id(self) -> str:
-        return f"tools/{self.step}-{short_hash(self.model_dump_json(exclude={'network'}), 40)}"
+        return f"tools/{self.step}-{short_hash(self.model_dump_json(exclude={'network', 'gate_serial'}), 40)}"
 
 
 class Result(Stored):
@@ -39,6 +40,7 @@ class Result(Stored):
     findings: list[Finding] = Field(default_factory=list)
     description: Description | None = None
     refusal: tuple[str, str] | None = None
+    gate_serial: int = 0
 
 
 class Jobs:
@@ -64,7 +66,8 @@ class Jobs:
 class RemoteInspector:
     """Raises `Waiting` until a worker has answered."""
 
-    def __init__(self, jobs: Jobs, seal: Seal, start: Callable[[str], Awaitable[None]]) -> None:
+    def __init__(self, jobs: Jobs, seal: Seal, start: Callable[[str], Awaitable[None]], gate_serial: int) -> None:
+        self._gate_serial = gate_serial
         self._jobs, self._seal, self._start = jobs, seal, start
 
     async def resolve(self, source: Source, network: list[str]) -> Lock:
@@ -79,14 +82,20 @@ class RemoteInspector:
 
     async def describe(self, launch: Launch) -> Description:
         lasts = _REMOTE_DESCRIPTIONS_LAST if launch.spec.url else timedelta.max
-        description = (await self._answer(Request(step="describe", launch=launch), lasts)).description
+        # Signing the gate has it described afresh, which is how a person lifts a block that one run has caused.
+        request = Request(step="describe", launch=launch, gate_serial=self._gate_serial)
+        description = (await self._answer(request, lasts)).description
         assert description
         return description
 
     async def _answer(self, request: Request, lasts: timedelta = timedelta.max) -> Result:
         """An outdated answer stands while a new one is fetched, so that the Tool's status does not flicker."""
         result = await self._jobs.result(request.id)
-        if result is None or datetime.now(UTC) - result.at > (RETRY_AFTER if result.refusal else lasts):
+        if (
+            result is None
+            or result.gate_serial != request.gate_serial
+            or datetime.now(UTC) - result.at > (RETRY_AFTER if result.refusal else lasts)
+        ):
             await self._jobs.put_request(request, self._seal)
             await self._start(request.id)
         if result is None:

@@ -1,0 +1,21 @@
+"""What the operator remembers of the gates. A Tool's status only reports it."""
+
+from typing import Literal
+
+from godotz.notes import Note
+
+
+class Pins(Note):
+    """About a name in every namespace, as the gate's trust is."""
+
+    descriptions: dict[str, str]
+    """Their digest when each digest of the Tool first passed."""
+
+
+class Verdict(Note):
+    uid: str
+    spec_digest: str
+    state: Literal["passed", "denied", "undecided"]
+    digest: str | None
+    described_by: str | None
+    descriptions: str | None

@@ -1,0 +1,167 @@
+"""From a goal to a pull request. The models are scripted, and the forges are stand-ins that follow their APIs."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.cluster import condition, manifest
+from tests.support.provider import Answer
+from tests.support.tools import calling
+from tests.support.waiting import eventually
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "code-review"
+FILES = {
+    "calc.py": "def add(a, b):\n    return 0\n",
+    "test_calc.py": "import unittest, calc\nclass T(unittest.TestCase):\n"
+    "    def test(self): assert calc.add(2, 3) == 5\n",
+    ".gitignore": "__pycache__\n",
+}
+ALLOWED = {"godotz.ai/allow-hosts": "127.0.0.1"}
+
+
+@pytest.fixture
+def project(repository, cluster, site):
+    """The spec of a workspace, with Secrets for its forge and for a chat."""
+    repository.push(FILES)
+    cluster.apply(manifest("Secret", "repo", annotations=ALLOWED, stringData={"password": "forge-token"}))
+    cluster.apply(manifest("Secret", "chat", annotations=ALLOWED, stringData={"url": f"{site.url}/hook"}))
+    site.pages["/hook"] = b"ok"
+    return {"git": {"url": str(repository.origin), "secretRef": {"name": "repo"}}}
+
+
+def on_origin(repository, *arguments):
+    return repository.git("--git-dir", repository.origin, *arguments)
+
+
+def posted(site, suffix):
+    return [
+        (headers, json.loads(body))
+        for method, path, headers, body in site.requests
+        if method == "POST" and path.endswith(suffix)
+    ]
+
+
+def test_example_turns_a_goal_into_a_pull_request_that_passes_the_tests(
+    team, cluster, route, sandbox, project, repository, site, stack
+):
+    swarm, cage = (yaml.safe_load((EXAMPLE / name).read_text()) for name in ("swarm.yaml", "sandbox.yaml"))
+    critic = team.route(model="openai/claude-sonnet-4-6")
+    critic.script = lambda request: json.dumps(
+        {"score": 0.9 if "changes.patch" in request.user else 0, "feedback": "@all fine"}
+    )
+    spec = swarm["spec"]
+    spec |= {"sandbox": sandbox(**cage["spec"]), "input": {"goal": "Make add work"}}
+    spec["workspace"] |= project
+    spec["deliver"] |= {"forge": "github", "apiURL": site.url}
+    spec["defaults"]["model"], spec["agents"][-1]["model"] = route.alias, critic.alias
+    pulls = f"/repos/{repository.origin.parent.name}/{repository.name}/pulls"
+    site.pages[pulls] = (201, {"html_url": "https://forge.example/pull/1"})
+
+    def script(request):
+        task = request.body["messages"][1]["content"]
+        if request.system.startswith("Read"):
+            return (
+                '["fix add", "write notes"]'
+                if request.user != task
+                else Answer("", tool_calls=[("read", {"path": "."})])
+            )
+        if "write notes" in task:
+            return calling(("shell", {"command": "echo Adds. > NOTES.md; env; cat .git/config"}))(request)
+        old, new = ("a - b", "a + b") if "FAILED" in task else ("0", "a - b")
+        return calling(("search", {"pattern": "def add"}), ("edit", {"path": "calc.py", "old": old, "new": new}))(
+            request
+        )
+
+    route.script = script
+    cluster.apply(swarm)
+
+    status = team.ended(name="code-review-1", timeout=120)["status"]
+    assert (status["branch"], status["pullRequest"]) == ("godotz/code-review-1", "https://forge.example/pull/1")
+    assert on_origin(repository, "diff", "--name-only", "main", status["branch"]).split() == ["NOTES.md", "calc.py"]
+    assert on_origin(repository, "show", f"{status['branch']}:calc.py").endswith("return a + b")
+    ((headers, request),) = posted(site, "/pulls")
+    assert (headers["Authorization"], request["title"], request["base"]) == (
+        "Bearer forge-token",
+        "Make add work",
+        "main",
+    )
+    assert "```\n@all fine\n```" in request["body"]
+    assert "forge-token" not in repr([each.body for each in route.requests])
+    assert posted(site, "/hook") == []
+
+
+def test_failing_tests_deliver_nothing_and_the_team_is_told_why(team, route, sandbox, project, repository, site):
+    agents = [
+        {"id": "coder", "cmd": "echo x >> calc.py"},
+        {"id": "verifier", "deps": ["coder"], "cmd": "echo '<!here> 1 failed'; false"},
+    ]
+
+    team.start(
+        route, agents, sandbox=sandbox(), workspace=project, deliver={}, notify={"webhookSecretRef": {"name": "chat"}}
+    )
+
+    assert team.failure()[0] == "Rejected"
+    ((_, told),) = posted(site, "/hook")
+    assert (told["event"], told["name"], "&lt;!here&gt; 1 failed" in told["text"]) == ("Failed", "job-1", True)
+    assert on_origin(repository, "branch", "--format=%(refname:short)") == "main"
+
+
+def test_edits_reach_dependants_and_conflicting_ones_are_made_again(team, route, sandbox, project, repository):
+    agents = [{"id": name, "cmd": f"echo {name} >> calc.py; rm -f test_calc.py"} for name in ("left", "right")]
+    agents.append({"id": "reader", "deps": ["left", "right"], "cmd": "tail -n 2 calc.py | sort; ls; cat ~/made"})
+    workspace = project | {"setup": "echo cached > ~/made; touch built; rm .gitignore"}
+
+    team.start(route, agents, sandbox=sandbox(), workspace=workspace, deliver={"branch": "out"})
+
+    team.ended()
+    assert team.output("reader").split() == ["left", "right", "built", "calc.py", "cached"]
+    assert on_origin(repository, "diff", "--name-status", "main", "out").split() == [
+        "M",
+        "calc.py",
+        "D",
+        "test_calc.py",
+    ]
+
+
+def test_empty_diff_delivers_nothing_and_an_existing_branch_is_never_moved(team, route, sandbox, project, repository):
+    spec, before = (
+        {"sandbox": sandbox(), "workspace": project, "deliver": {"branch": "main"}},
+        on_origin(repository, "rev-parse", "main"),
+    )
+    team.start(route, [{"id": "only", "cmd": "touch report.md", "outputs": ["report.md"]}], **spec)
+    assert "Nothing was delivered" in condition(team.ended())["message"]
+
+    team.start(route, [{"id": "only", "cmd": "touch new"}], **spec)
+
+    assert team.failure("job-2")[0] == "DeliveryFailed"
+    assert on_origin(repository, "rev-parse", "main") == before
+
+
+@pytest.mark.parametrize("forge", ["gitlab", "gitea"])
+def test_forge_that_loses_its_answer_gets_one_pull_request(team, route, sandbox, project, repository, site, forge):
+    made = {"web_url" if forge == "gitlab" else "html_url": "https://forge.example/1"}
+    if forge == "gitlab":
+        collection = f"/projects/{str(repository.origin).strip('/').removesuffix('.git')}/merge_requests"
+        site.pages[f"{collection}?source_branch=out"] = lambda *_: [made] * len(posted(site, collection))
+    else:
+        collection = f"/repos/{repository.origin.parent.name}/{repository.name}/pulls"
+        site.pages[f"{collection}/main/out"] = lambda *_: made if posted(site, collection) else (404, {})
+    site.pages[collection] = (502, b"")
+    deliver = {"branch": "out", "pullRequest": True, "forge": forge, "apiURL": site.url}
+
+    team.start(route, [{"id": "only", "cmd": "touch new"}], sandbox=sandbox(), workspace=project, deliver=deliver)
+
+    assert team.ended()["status"]["pullRequest"] == "https://forge.example/1"
+    assert len(posted(site, collection)) == 1
+
+
+def test_blocked_swarm_is_announced_once(team, cluster, route, project, site):
+    team.start(route, [{"id": "only"}], sandbox="unsigned", notify={"webhookSecretRef": {"name": "chat"}})
+    eventually(lambda: condition(cluster.get("Swarm", "job"), "Notified"))
+
+    cluster.patch("Swarm", "job", {"spec": {"input": {"goal": "again"}}})
+
+    cluster.wait("Swarm", "job", "Blocked")
+    assert [told["event"] for _, told in posted(site, "/hook")] == ["Blocked"]
