@@ -188,6 +188,15 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        skills:
+                          description: ConfigMaps whose texts are added to the prompt. Refused where Swarms must
+                            be signed.
+                          items:
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                          maxItems: 32
+                          type: array
                         slice:
                           description: Takes work items [slice::n], where n agents share the list.
                           maximum: 255
@@ -361,6 +370,15 @@ spec:
                     required:
                     - webhookSecretRef
                     type: object
+                  overlap:
+                    description: 'What the schedule does when its last run is still under way. Queue keeps one run
+                      waiting. Default: "Skip".'
+                    enum:
+                    - Skip
+                    - Queue
+                    - Replace
+                    - Allow
+                    type: string
                   revoked:
                     description: Retires a signed object for good, when it is signed with a higher serial.
                     type: boolean
@@ -368,6 +386,13 @@ spec:
                     description: The Sandbox that cmd and tools run under. The Swarm is Blocked until it is signed.
                     maxLength: 253
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                  schedule:
+                    description: 'Runs it at these times, and not on each change: five cron fields, @daily and the
+                      like, or @every 90m.'
+                    maxLength: 200
+                    pattern: ^(([-0-9A-Za-z*,/?]+ +){4}[-0-9A-Za-z*,/?]+|@(hourly|daily|weekly|monthly|yearly)|@every
+                      [1-9][0-9]*[smhd])$
                     type: string
                   secrets:
                     description: Keys of Secrets in the Swarm's namespace that every cmd gets as variables, if the
@@ -387,6 +412,11 @@ spec:
                   suspend:
                     description: Starts no run. Runs under way go on.
                     type: boolean
+                  timeZone:
+                    description: 'The schedule''s, such as Europe/Berlin. Default: "UTC".'
+                    maxLength: 64
+                    minLength: 1
+                    type: string
                   version:
                     description: Version of the swarm file format.
                     enum:
@@ -454,6 +484,12 @@ spec:
                 description: Replaces keys of the Swarm's input.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              retryOf:
+                description: An ended run of the same spec, whose input, commit and finished work this one takes
+                  over.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                type: string
               revoked:
                 description: Retires a signed object for good, when it is signed with a higher serial.
                 type: boolean
@@ -480,6 +516,9 @@ spec:
             - fieldPath: .inline
               message: a SwarmRun is immutable but for cancel; create another run
               rule: has(self.inline) == has(oldSelf.inline) && (!has(self.inline) || self.inline == oldSelf.inline)
+            - fieldPath: .retryOf
+              message: a SwarmRun is immutable but for cancel; create another run
+              rule: has(self.retryOf) == has(oldSelf.retryOf) && (!has(self.retryOf) || self.retryOf == oldSelf.retryOf)
             - fieldPath: .cancel
               message: a cancelled run stays cancelled; create another run
               rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'

@@ -180,6 +180,15 @@ spec:
                         type: string
                       maxItems: 64
                       type: array
+                    skills:
+                      description: ConfigMaps whose texts are added to the prompt. Refused where Swarms must be
+                        signed.
+                      items:
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                        type: string
+                      maxItems: 32
+                      type: array
                     slice:
                       description: Takes work items [slice::n], where n agents share the list.
                       maximum: 255
@@ -351,6 +360,15 @@ spec:
                 required:
                 - webhookSecretRef
                 type: object
+              overlap:
+                description: 'What the schedule does when its last run is still under way. Queue keeps one run waiting.
+                  Default: "Skip".'
+                enum:
+                - Skip
+                - Queue
+                - Replace
+                - Allow
+                type: string
               revoked:
                 description: Retires a signed object for good, when it is signed with a higher serial.
                 type: boolean
@@ -358,6 +376,13 @@ spec:
                 description: The Sandbox that cmd and tools run under. The Swarm is Blocked until it is signed.
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                type: string
+              schedule:
+                description: 'Runs it at these times, and not on each change: five cron fields, @daily and the like,
+                  or @every 90m.'
+                maxLength: 200
+                pattern: ^(([-0-9A-Za-z*,/?]+ +){4}[-0-9A-Za-z*,/?]+|@(hourly|daily|weekly|monthly|yearly)|@every
+                  [1-9][0-9]*[smhd])$
                 type: string
               secrets:
                 description: Keys of Secrets in the Swarm's namespace that every cmd gets as variables, if the Sandbox
@@ -377,6 +402,11 @@ spec:
               suspend:
                 description: Starts no run. Runs under way go on.
                 type: boolean
+              timeZone:
+                description: 'The schedule''s, such as Europe/Berlin. Default: "UTC".'
+                maxLength: 64
+                minLength: 1
+                type: string
               version:
                 description: Version of the swarm file format.
                 enum:
@@ -504,6 +534,9 @@ spec:
                 - name
                 - phase
                 type: object
+              nextRunAt:
+                description: When the schedule next starts one.
+                type: string
               observedGeneration:
                 description: 'The generation that this status describes. Default: -1.'
                 type: integer

@@ -11,6 +11,12 @@ _LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 def configure_logging() -> None:
     logging.basicConfig(level=logging.WARNING, format=_LOG_FORMAT)
     logging.getLogger("godotz").setLevel(logging.INFO)
+    logging.getLogger("temporalio.activity").addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Temporal's SDK logs a traceback for an activity whose run has ended, or whose worker is stopping."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def run(

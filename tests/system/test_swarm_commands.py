@@ -122,3 +122,32 @@ def test_run_with_a_bad_spec_hides_no_other(team, route, shell):
 
     assert "put it in quotes" in swarm_command(shell, team, "run", "job", "--input", json.dumps(huge), status=1).stderr
     assert "bad" in swarm_command(shell, team, "status").stdout
+
+
+def test_retry_pays_only_for_what_had_not_finished(team, route, shell):
+    route.script = lambda request: '{"plan": 1}' if request.system == "planner" else Answer("no", status=400)
+    team.start(route, CHAIN)
+    team.ended("Failed")
+    route.script = lambda request: "mended"
+
+    summary = json.loads(swarm_command(shell, team, "retry", "job-1", "-o", "json").stdout)
+
+    assert (summary["status"], summary["costUSD"]) == ("Succeeded", CALL_USD)
+    assert [request.system for request in route.requests] == ["planner", "writer", "writer"]
+    assert '{"plan": 1}' in route.requests[-1].user
+    team.start(route, CHAIN[:1], input=None)
+    team.cluster.wait("Swarm", "job")
+    assert "has changed" in swarm_command(shell, team, "retry", "job-1", status=1).stderr
+
+
+def test_dry_run_shows_the_plan_and_calls_nothing(team, route, shell):
+    team.start(route, CHAIN, input=None, budget={"usd": 5, "tokens": 1000})
+
+    plan = json.loads(swarm_command(shell, team, "run", "job", "--dry-run", "-o", "json").stdout)
+
+    assert [(agent["stage"], agent["servedBy"]) for agent in plan["agents"]] == [
+        (1, ["openai/glm-5.1"]),
+        (2, ["openai/glm-5.1"]),
+    ]
+    assert plan["worstCaseUSD"] == 0.002
+    assert (route.requests, team.cluster.names("SwarmRun")) == ([], [])

@@ -285,3 +285,23 @@ def test_reply_that_breaks_the_validator_fails_the_run_and_does_not_hang_it(team
     route.script = lambda request: "1e999"
     team.start(route, [{"id": "only", "outputs": ["n.json"], "schema": {"multipleOf": 0.5}}])
     assert team.failure()[0] == "InvalidOutput"
+
+
+def test_skills_are_added_to_the_prompt(team, cluster, route):
+    cluster.apply(manifest("ConfigMap", "style", data={"SKILL.md": "Write plainly."}))
+    team.start(route, [{"id": "only", "skills": ["style"]}])
+    team.ended()
+    assert route.requests[0].system == "only\n\nWrite plainly."
+
+
+def test_large_swarm_and_large_output_travel_outside_the_history(team, route):
+    route.script = lambda request: "x" * 5 * 2**20 if len(request.system) > 100 else str(len(request.user))
+
+    team.start(
+        route,
+        [{"id": "big", "prompt": "p " * 150 * 1024}, {"id": "next", "deps": ["big"]}],
+        budget={"usd": 9, "tokens": 10**7},
+    )
+
+    team.ended(timeout=120)
+    assert int(team.output("next")) > 5 * 2**20

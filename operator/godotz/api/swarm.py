@@ -40,6 +40,8 @@ _BRANCH_TEMPLATE = r"([A-Za-z0-9_]|[{][{]run[}][}])([-A-Za-z0-9._/]|[{][{]run[}]
 BranchTemplate = Annotated[
     str, published(_BRANCH_TEMPLATE, 200), matching(_BRANCH_TEMPLATE, "a branch such as godotz/{{run}}")
 ]
+_CRON = r"([-0-9A-Za-z*,/?]+ +){4}[-0-9A-Za-z*,/?]+|@(hourly|daily|weekly|monthly|yearly)|@every [1-9][0-9]*[smhd]"
+Cron = Annotated[str, published(_CRON, 200), matching(_CRON, "a schedule such as '0 3 * * *' or @daily")]
 ForgeKind = Literal["github", "gitlab", "gitea"]
 Rounds = Annotated[int, Field(ge=0, le=20)]
 Concurrency = Annotated[int, Field(ge=1, le=1000)]
@@ -124,6 +126,8 @@ class Agent(Model):
     Absent: the role's own prompt."""
     prompt_from: ConfigMapKeyRef | None = None
     """The system prompt from a ConfigMap, which is the way under Flux and Argo CD."""
+    skills: list[ObjectName] = Field(default_factory=list, max_length=32)
+    """ConfigMaps whose texts are added to the prompt. Refused where Swarms must be signed."""
     cmd: str | None = Field(None, min_length=1, max_length=100_000)
     """A shell command to run in the Sandbox, in place of a model call. {{input.KEY}}, {{outputs.NAME}}, {{item}}
     and {{run}} stand for values, which stay text."""
@@ -238,6 +242,12 @@ class SwarmSpec(Spec):
     input: FreeForm | None = None
     """What the agents are to work on. With it the Swarm runs once per change of its spec; without it the
     Swarm is a template for SwarmRuns."""
+    schedule: Cron | None = None
+    """Runs it at these times, and not on each change: five cron fields, @daily and the like, or @every 90m."""
+    time_zone: str = Field("UTC", min_length=1, max_length=64)
+    """The schedule's, such as Europe/Berlin."""
+    overlap: Literal["Skip", "Queue", "Replace", "Allow"] = "Skip"
+    """What the schedule does when its last run is still under way. Queue keeps one run waiting."""
     defaults: Defaults = Field(default_factory=Defaults)
     """What agents inherit."""
     agents: list[Agent] = Field(min_length=1, max_length=256)
@@ -279,6 +289,8 @@ class LastRun(Observed):
 class SwarmStatus(Status):
     last_run: LastRun | None = None
     """The newest run."""
+    next_run_at: str | None = None
+    """When the schedule next starts one."""
 
 
 class Swarm(Resource):

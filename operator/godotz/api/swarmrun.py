@@ -27,6 +27,8 @@ class SwarmRunSpec(Spec):
     inline: SwarmSpec | None = None
     """A spec to run in place of the Swarm's, as `omc swarm run FILE` sends. Refused where Swarms must be
     signed."""
+    retry_of: ObjectName | None = None
+    """An ended run of the same spec, whose input, commit and finished work this one takes over."""
     cancel: bool = False
     """Stops the run for good. What it has produced stays."""
 
@@ -34,6 +36,7 @@ class SwarmRunSpec(Spec):
         _immutable("swarm"),
         _immutable("input"),
         _immutable("inline"),
+        _immutable("retryOf"),
         Rule(
             "a cancelled run stays cancelled; create another run",
             "!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)",

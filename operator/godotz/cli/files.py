@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
+from godotz.api import Swarm
 from godotz.api.names import DEFAULT_NAMESPACE
 from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, say, say_json
-from godotz.errors import count
+from godotz.errors import Refusal, count
 from godotz.files.documents import Problem
 from godotz.files.loader import Loaded, load
-from godotz.files.tree import Disk
+from godotz.files.tree import MANIFEST_SUFFIXES, Disk
 from godotz.files.writer import to_yaml
 
 commands = typer.Typer()
@@ -25,6 +26,18 @@ def read(paths: Sequence[Path], namespace: str = DEFAULT_NAMESPACE) -> Loaded:
         message = "holds no manifest; expected apiVersion: godotz.ai/v1alpha1, or a swarm file with a list of agents"
         loaded.problems += [Problem(str(path), 0, message) for path in paths]
     return loaded
+
+
+def names_a_file(target: str) -> bool:
+    """And not an object in the cluster."""
+    return Path(target).is_file() or "/" in target or target.endswith(MANIFEST_SUFFIXES)
+
+
+def only_swarm(path: Path, namespace: str) -> Swarm:
+    swarms = [each.resource for each in read([path], namespace).valid() if isinstance(each.resource, Swarm)]
+    if len(swarms) != 1:
+        raise Refusal("InvalidManifest", f"{path} has {count(len(swarms), 'Swarm')}. Give a file with one, or a name.")
+    return swarms[0]
 
 
 def report(loaded: Loaded, output: Format) -> None:

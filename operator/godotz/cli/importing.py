@@ -27,6 +27,19 @@ def mcp(file: FileArgument) -> None:
     _print(file, convert)
 
 
+@importing.command()
+def swarm(
+    file: FileArgument,
+    repository: Annotated[
+        str | None, typer.Option(metavar="URL", help="The git repository that its agents work in.")
+    ] = None,
+) -> None:
+    """Convert one of oh-my-pi's swarm files to a Swarm."""
+    from godotz.importers.omp import convert
+
+    _print(file, lambda text: convert(text, repository))
+
+
 def _print(file: Path, convert: Callable[[str], Imported]) -> None:
     try:
         imported = convert(Text.decode(file.read_bytes()).content)

@@ -16,7 +16,6 @@ from godotz.cli import files
 from godotz.cli.connection import glance, with_cluster
 from godotz.cli.output import Format, complain, show
 from godotz.errors import Refusal, suggest
-from godotz.files.tree import MANIFEST_SUFFIXES
 from godotz.files.writer import to_yaml
 from godotz.kube import Kube
 from godotz.sandbox.allowlist import Allowlist, Destination
@@ -75,7 +74,7 @@ class _Preview(LocalInspector):
 def inspect_tools(target: str, namespace: str, advisories: str | None, output: Format) -> bool:
     logging.getLogger("mcp").setLevel(logging.CRITICAL)
     resources = []
-    if Path(target).exists() or "/" in target or target.endswith(MANIFEST_SUFFIXES):
+    if Path(target).is_dir() or files.names_a_file(target):
         resources = [manifest.resource for manifest in files.read([Path(target)], namespace).valid()]
         if not (tools := [resource for resource in resources if isinstance(resource, Tool)]):
             raise Refusal("NotFound", f"{target} has no Tool.")

@@ -4,14 +4,13 @@ import asyncio
 import json
 from pathlib import Path
 
-from godotz.api import Swarm, SwarmRun
+from godotz.api import SwarmRun
 from godotz.api.base import Ref
 from godotz.api.names import API_VERSION
 from godotz.api.values import Json
 from godotz.cli import files, run_log, run_view
 from godotz.cli.output import Format, complain, say, say_json, show
 from godotz.errors import Refusal, Unavailable, count, suggest
-from godotz.files.tree import MANIFEST_SUFFIXES
 from godotz.kube import Kube
 from godotz.settings import Setting
 from godotz.store import Store
@@ -27,15 +26,14 @@ _PASSING_REASONS = ("LedgerUnavailable", "TemporalUnavailable", "StoreUnavailabl
 
 def new_run(target: str, run_input: Json | None, namespace: str) -> Json:
     spec: Json = {"swarm": target}
-    if Path(target).is_file() or "/" in target or target.endswith(MANIFEST_SUFFIXES):
-        swarms = [m for m in files.read([Path(target)], namespace).valid() if isinstance(m.resource, Swarm)]
-        if len(swarms) != 1:
-            raise Refusal(
-                "InvalidManifest", f"{target} has {count(len(swarms), 'Swarm')}. Give a file with one, or a name."
-            )
-        spec, namespace = {"swarm": swarms[0].ref.name, "inline": swarms[0].data["spec"]}, swarms[0].ref.namespace
+    if files.names_a_file(target):
+        swarm = files.only_swarm(Path(target), namespace)
+        spec, namespace = {"swarm": swarm.name, "inline": swarm.spec.as_written()}, swarm.namespace
+    return _manifest(spec | ({} if run_input is None else {"input": run_input}), namespace)
+
+
+def _manifest(spec: Json, namespace: str) -> Json:
     metadata = {"generateName": f"{spec['swarm']}-", "namespace": namespace}
-    spec |= {} if run_input is None else {"input": run_input}
     return {"apiVersion": API_VERSION, "kind": "SwarmRun", "metadata": metadata, "spec": spec}
 
 
@@ -62,6 +60,17 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
         say(run_view.details(finished))
     await _export(finished, store, directory, output)
     return finished.status.phase == "Succeeded"
+
+
+async def retry(kube: Kube, namespace: str, name: str | None, directory: Path | None, output: Format) -> bool:
+    earlier = await _find(kube, namespace, name)
+    if earlier.status.phase not in ("Failed", "Cancelled"):
+        raise Refusal(
+            "CannotRetry", f"{earlier.name} is {earlier.status.phase}. Only a failed or cancelled run can be retried."
+        )
+    inline = (await kube.get(earlier.ref) or {}).get("spec", {}).get("inline")
+    spec = {"swarm": earlier.spec.swarm, "retryOf": earlier.name} | ({"inline": inline} if inline else {})
+    return await run(kube, _manifest(spec, namespace), directory, output)
 
 
 async def _wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:

@@ -54,13 +54,19 @@ def run(
         str | None, typer.Option("--input", metavar="JSON", help="Replaces keys of the Swarm's input.")
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Print the run's name, and do not wait.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan, models and worst-case cost, and run nothing.")
+    ] = False,
     to: DirectoryOption = OUTPUTS,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Start a run, show its progress, and fetch its outputs."""
-    from godotz.cli import runs
+    from godotz.cli import plans, runs
 
+    if dry_run:
+        plans.dry_run(target, namespace, output)
+        return
     manifest = runs.new_run(target, None if input_ is None else _json_object(input_), namespace)
     if not with_cluster(lambda kube: runs.run(kube, manifest, None if detach else to, output)):
         raise typer.Exit(1)
@@ -119,3 +125,29 @@ def cancel(
     from godotz.cli import runs
 
     with_cluster(lambda kube: runs.cancel(kube, namespace, name))
+
+
+@swarm.command()
+def retry(
+    name: RunArgument = None,
+    to: DirectoryOption = OUTPUTS,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Resume a failed run as a new one. What it had finished is not paid for again."""
+    from godotz.cli import runs
+
+    if not with_cluster(lambda kube: runs.retry(kube, namespace, name, to, output)):
+        raise typer.Exit(1)
+
+
+@swarm.command()
+def graph(
+    target: Annotated[str, typer.Argument(metavar="FILE|NAME")],
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Print the agents as a Mermaid flowchart, or their topology as JSON."""
+    from godotz.cli import plans
+
+    plans.graph(target, namespace, output)

@@ -17,6 +17,7 @@ from godotz.git.forges import Forge
 from godotz.sandbox.permissions import Permissions, is_provider_key
 from godotz.swarm import graph, separation
 from godotz.swarm.grant import Grant, GrantedTool, Step, freeze
+from godotz.swarm.prompts import ROLE_PROMPTS
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Adm
     _check_permissions(spec, sandbox, asked)
     catalog = Catalog(world.policy.all_in_force(ModelRoute))
     refuse(separation.findings(spec, catalog))
-    prompts = {agent.id: _prompt(index, agent, namespace, world) for index, agent in enumerate(spec.agents)}
+    prompts = {agent.id: _with_skills(index, agent, namespace, world) for index, agent in enumerate(spec.agents)}
     routes = {
         agent.id: _route(index, spec.model_of(agent), catalog, world)
         for index, agent in enumerate(spec.agents)
@@ -99,6 +100,19 @@ def _check_permissions(spec: SwarmSpec, sandbox: SandboxSpec, asked: dict[str, P
             raise Refusal("Blocked", f"{message} Name a signed Sandbox that lists '{isolation}'.")
         if excess := asked[agent.id].beyond(sandbox):
             raise Refusal("Blocked", f"agents[{index}]: {holder} {excess}. Name a signed Sandbox that does.")
+
+
+def _with_skills(index: int, agent: Agent, namespace: str, world: World) -> str | None:
+    prompt, field, texts = _prompt(index, agent, namespace, world), f"agents[{index}].skills", []
+    if agent.skills and world.policy.must_be_signed("Swarm"):
+        raise Refusal(
+            "Blocked", f"{field}: a ConfigMap is not signed, and Swarms must be. Move the text into the prompt."
+        )
+    for ref in (Ref("ConfigMap", namespace, name) for name in agent.skills):
+        if (config_map := world.objects.raw(ref)) is None:
+            raise Waiting("PromptNotFound", f"{field}: no {ref}; apply it.")
+        texts += [text for _, text in sorted(config_map.get("data", {}).items())]
+    return "\n\n".join([prompt or ROLE_PROMPTS[agent.effective_role], *texts]) if texts else prompt
 
 
 def _prompt(index: int, agent: Agent, namespace: str, world: World) -> str | None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.names import SPEC_DIGEST
-from godotz.api.swarm import SwarmSpec, Workspace
+from godotz.api.swarm import RunBudget, SwarmSpec, Workspace
 from godotz.controllers.admission import admit, still_permitted
 from godotz.controllers.dependencies import require, with_secrets
 from godotz.controllers.swarm import Trigger
@@ -57,15 +57,24 @@ async def issue(run: SwarmRun, world: World) -> Grant:
         raise Waiting("Suspended", f"{suspended[0]} is suspended. Clear its spec.suspend to let this run start.")
     if any(agent.is_sandboxed for agent in spec.agents):
         await world.engine.require_sandbox()
+    if earlier := await _taken_over(run, spec, world):
+        run_input, repository = (
+            earlier.input,
+            earlier.workspace and earlier.workspace.model_copy(update={"permissions": admitted.setup}),
+        )
+    else:
+        run_input = (spec.input or {}) | (run.spec.input or {})
+        repository = await _workspace(spec.workspace, admitted.setup, run, world) if spec.workspace else None
     return Grant(
         sandbox=spec.sandbox,
         tools=admitted.tools,
-        workspace=await _workspace(spec.workspace, admitted.setup, run, world) if spec.workspace else None,
+        workspace=repository,
         deliver=spec.deliver,
         panels=panels(spec, Graph(spec)),
         tool_calls=spec.budget.tool_calls,
         spec_digest=spec_digest(spec),
-        input=(spec.input or {}) | (run.spec.input or {}),
+        work_digest=_work_digest(spec),
+        input=run_input,
         steps=admitted.steps,
         key_id=key_id(admitted.key.metadata),
         token=run_token(world.seal, run.id),
@@ -74,6 +83,25 @@ async def issue(run: SwarmRun, world: World) -> Grant:
         seconds=spec.budget.seconds,
         issued_at=datetime.now(UTC),
     )
+
+
+def _work_digest(spec: SwarmSpec) -> str:
+    """Without the budget, since raising that is the usual cause of a retry."""
+    return spec_digest(spec.model_copy(update={"budget": RunBudget()}))
+
+
+async def _taken_over(run: SwarmRun, spec: SwarmSpec, world: World) -> Grant | None:
+    if not run.spec.retry_of:
+        return None
+    ref = Ref("SwarmRun", run.namespace, run.spec.retry_of)
+    earlier = world.objects.get(SwarmRun, ref, "status")
+    files = RunFiles(world.store, earlier.id) if earlier else None
+    if not (files and await files.result() and (grant := await files.grant(world.seal))):
+        raise Refusal("CannotRetry", f"retryOf: {ref} is gone, never started or has not ended. Start a new run.")
+    if grant.work_digest != _work_digest(spec):
+        raise Refusal("CannotRetry", f"retryOf: more than the budget has changed since {ref}. Start a new run.")
+    await RunFiles(world.store, run.id).take_over(files)
+    return grant
 
 
 async def _workspace(wanted: Workspace, permissions: Permissions, run: SwarmRun, world: World) -> GrantedWorkspace:

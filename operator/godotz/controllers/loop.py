@@ -123,7 +123,7 @@ async def _converge(controller: Controller[Any], raw: Json, metadata: Metadata, 
     else:
         resource = parse(raw)
         resource.status = status
-        if controller.finalize and FINALIZER not in metadata.finalizers:
+        if controller.finalize and controller.has_outside_state(resource) and FINALIZER not in metadata.finalizers:
             await _set_finalizers(raw, [*metadata.finalizers, FINALIZER], world)
         try:
             outcome = await controller.reconcile(resource, world)

@@ -10,6 +10,7 @@ from redis import RedisError
 from godotz.api.base import Ref
 from godotz.controllers import gitsource, modelroute, sandbox, securitygate, swarm, swarmrun, tool, virtualkey, watch
 from godotz.controllers.loop import Loop
+from godotz.controllers.scheduler import Scheduler
 from godotz.controllers.world import Backends, Controller
 from godotz.errors import Unavailable
 from godotz.gateway.idempotency import Replays
@@ -21,6 +22,7 @@ from godotz.kube import Kube
 from godotz.settings import Setting, temporal_namespace
 from godotz.store import Store
 from godotz.swarm.engine import Engine
+from godotz.swarm.schedules import Schedules
 from godotz.tools.advisories import AdvisoryDatabase
 from godotz.trust.seal import Seal
 
@@ -36,9 +38,17 @@ async def serve(ready: asyncio.Event, stop: asyncio.Event) -> None:
         backends = await _connect(resources)
         loop = Loop(CONTROLLERS, backends)
         await watch.prime(loop.cache, backends.kube)
+        scheduling = Scheduler(loop.cache, backends.kube).serve(
+            Setting.TEMPORAL_ADDRESS.require(), temporal_namespace()
+        )
         jobs = [
             asyncio.create_task(job)
-            for job in (loop.run(), watch.relist_periodically(loop.cache, backends.kube), _follow_spend(loop, backends))
+            for job in (
+                loop.run(),
+                watch.relist_periodically(loop.cache, backends.kube),
+                _follow_spend(loop, backends),
+                scheduling,
+            )
         ]
         for job in jobs:
             job.add_done_callback(lambda _: stop.set())
@@ -56,12 +66,14 @@ async def serve(ready: asyncio.Event, stop: asyncio.Event) -> None:
 
 async def _connect(resources: AsyncExitStack) -> Backends:
     redis = await resources.enter_async_context(connect(Setting.REDIS_URL.require()))
+    engine = await Engine.connect(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace())
     return Backends(
         kube=await resources.enter_async_context(Kube.connect()),
         registry=Registry(redis),
         ledger=Ledger(redis),
         replays=Replays(redis),
-        engine=await Engine.connect(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace()),
+        engine=engine,
+        schedules=Schedules(engine.client),
         store=Store(Setting.STORE_URL.require()),
         seal=Seal.from_file(Setting.SEAL_KEY_FILE.require()),
         advisories=AdvisoryDatabase(),

@@ -1,10 +1,12 @@
 """A Swarm is checked against what it needs, and starts one run for each change of its spec."""
 
+from datetime import timedelta
+
 from godotz.api import GitSource, Swarm, SwarmRun
-from godotz.api.base import Ref
-from godotz.api.names import API_VERSION, SOURCE, SPEC_DIGEST, SWARM
+from godotz.api.base import Metadata, Ref
+from godotz.api.names import API_VERSION, FINALIZER, SOURCE, SPEC_DIGEST, SWARM
 from godotz.api.swarm import LastRun
-from godotz.api.values import Json
+from godotz.api.values import Json, timestamp
 from godotz.controllers.admission import admit
 from godotz.controllers.notifications import notify
 from godotz.controllers.world import Controller, Ready, World
@@ -23,10 +25,12 @@ class Trigger(Note):
 
 async def reconcile(swarm: Swarm, world: World) -> Ready:
     try:
+        await _schedule(swarm, world)
         await admit(swarm.spec, swarm.name, swarm.namespace, world)
         if swarm.spec.suspend:
             return Ready("Suspended", "It starts no run. Clear spec.suspend to resume.")
-        await _trigger(swarm, world)
+        if not swarm.spec.schedule:
+            await _trigger(swarm, world)
         swarm.status.clear_condition("Notified")
     except Refusal as refusal:
         if refusal.reason == "Blocked":
@@ -37,9 +41,25 @@ async def reconcile(swarm: Swarm, world: World) -> Ready:
         _report_last_run(swarm, runs)
     await _trim(swarm, runs, world)
     agents = count(len(swarm.spec.agents), "agent")
+    if swarm.spec.schedule:
+        return Ready("Scheduled", f"{agents}. It runs at '{swarm.spec.schedule}', {swarm.spec.time_zone}.")
     if swarm.spec.input is None:
         return Ready("Template", f"{agents}. It has no input; start it with: omc swarm run {swarm.name} --input JSON")
     return Ready("Triggered", f"{agents}. This spec has had its run; a change to it starts the next.")
+
+
+async def _schedule(swarm: Swarm, world: World) -> None:
+    swarm.status.next_run_at = None
+    if not swarm.spec.schedule:
+        await withdraw(swarm.metadata, world)
+    elif next_run := await world.schedules.put(swarm):
+        swarm.status.next_run_at = timestamp(next_run)
+        world.recheck_at(next_run + timedelta(seconds=1))
+
+
+async def withdraw(metadata: Metadata, world: World) -> None:
+    if FINALIZER in metadata.finalizers:  # only a Swarm that has had a schedule has one
+        await world.schedules.delete(f"{metadata.namespace}/{metadata.name}")
 
 
 async def _tell_blocked(swarm: Swarm, message: str, world: World) -> None:
@@ -65,7 +85,7 @@ async def _trigger(swarm: Swarm, world: World) -> None:
     while swarm.spec.input is not None:
         number += 1
         ref = Ref("SwarmRun", swarm.namespace, f"{swarm.name}-{number}")
-        run = world.objects.raw(ref) or await world.objects.written(world.kube.create(_new_run(swarm, ref, digest)))
+        run = world.objects.raw(ref) or await world.objects.written(world.kube.create(new_run(swarm, ref, digest)))
         if run["metadata"].get("annotations", {}).get(SPEC_DIGEST) == digest:
             break
     await world.objects.put_note(Trigger(about=swarm.ref, spec_digest=digest, number=number))
@@ -79,10 +99,13 @@ def _check_not_drifted(swarm: Swarm, digest: str, world: World) -> None:
         raise Waiting("Drifted", f"The spec differs from that in {source.ref}, so it starts no run. Change it in git.")
 
 
-def _new_run(swarm: Swarm, ref: Ref, digest: str) -> Json:
+def new_run(swarm: Swarm, ref: Ref, digest: str | None = None) -> Json:
     run = new_object(ref, spec={"swarm": swarm.name})
     owner = {"apiVersion": API_VERSION, "kind": "Swarm", "name": swarm.name, "uid": swarm.metadata.uid}
-    run["metadata"] |= {"annotations": {SPEC_DIGEST: digest}, "ownerReferences": [owner | {"controller": True}]}
+    run["metadata"] |= {
+        "annotations": {SPEC_DIGEST: digest} if digest else {},
+        "ownerReferences": [owner | {"controller": True}],
+    }
     run["metadata"]["labels"][SWARM] = swarm.name
     return run
 
@@ -118,4 +141,4 @@ async def _trim(swarm: Swarm, runs: list[SwarmRun], world: World) -> None:
         await world.kube.delete(run.ref, run.metadata.uid)
 
 
-CONTROLLER = Controller(Swarm, reconcile)
+CONTROLLER = Controller(Swarm, reconcile, withdraw, withdraw, has_outside_state=lambda swarm: bool(swarm.spec.schedule))

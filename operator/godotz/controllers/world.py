@@ -18,6 +18,7 @@ from godotz.git.checkouts import Checkouts
 from godotz.kube import Kube
 from godotz.store import Store
 from godotz.swarm.engine import Engine
+from godotz.swarm.schedules import Schedules
 from godotz.tools.advisories import AdvisoryDatabase
 from godotz.trust.seal import Seal
 
@@ -31,6 +32,7 @@ class Backends:
     ledger: Ledger
     replays: Replays
     engine: Engine
+    schedules: Schedules
     store: Store
     seal: Seal
     checkouts: Checkouts
@@ -70,3 +72,4 @@ class Controller(Generic[R]):
     """Ends the object's effect outside the cluster, when no spec of it is in force."""
     finalize: Callable[[Metadata, World], Awaitable[None]] | None = None
     """Removes its outside state before it is deleted. Having one gives the kind a finalizer."""
+    has_outside_state: Callable[[R], bool] = lambda _: True

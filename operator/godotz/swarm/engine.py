@@ -22,7 +22,7 @@ from godotz.swarm.protocol import Progress, Start
 from godotz.swarm.worker_info import WorkerInfo
 from godotz.tools.workflow import WORKFLOW as INSPECTION
 
-_RPC_TIMEOUT = timedelta(seconds=5)
+RPC_TIMEOUT = timedelta(seconds=5)
 # How long a workflow task that a worker took with it to its death stays lost.
 _TASK_TIMEOUT = timedelta(seconds=5)
 # A worker's long poll lasts a minute, and Temporal remembers a dead one for five.
@@ -46,44 +46,44 @@ class Execution:
 
 class Engine:
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self.client = client
 
     @classmethod
     async def connect(cls, address: str, namespace: str) -> Self:
         return cls(await Client.connect(address, namespace=namespace, lazy=True))
 
     async def start(self, run_id: str) -> None:
-        with _reaching_temporal(), suppress(WorkflowAlreadyStartedError):
-            await self._client.start_workflow(
+        with reaching_temporal(), suppress(WorkflowAlreadyStartedError):
+            await self.client.start_workflow(
                 protocol.WORKFLOW,
                 Start(),
                 id=run_id,
                 task_queue=protocol.TASK_QUEUE,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 task_timeout=_TASK_TIMEOUT,
-                rpc_timeout=_RPC_TIMEOUT,
+                rpc_timeout=RPC_TIMEOUT,
             )
 
     async def inspect(self, job: str) -> None:
         await self.require_sandbox()
-        with _reaching_temporal(), suppress(WorkflowAlreadyStartedError):
-            await self._client.start_workflow(
+        with reaching_temporal(), suppress(WorkflowAlreadyStartedError):
+            await self.client.start_workflow(
                 INSPECTION,
                 id=job,
                 task_queue=protocol.SANDBOX_QUEUE,
                 task_timeout=_TASK_TIMEOUT,
-                rpc_timeout=_RPC_TIMEOUT,
+                rpc_timeout=RPC_TIMEOUT,
             )
 
     async def workers(self) -> list[WorkerInfo]:
         """Those that have polled lately. A worker says what it can do in its identity, which costs no writes."""
         request = DescribeTaskQueueRequest(
-            namespace=self._client.namespace,
+            namespace=self.client.namespace,
             task_queue=TaskQueue(name=protocol.TASK_QUEUE),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
-        with _reaching_temporal():
-            pollers = (await self._client.workflow_service.describe_task_queue(request, timeout=_RPC_TIMEOUT)).pollers
+        with reaching_temporal():
+            pollers = (await self.client.workflow_service.describe_task_queue(request, timeout=RPC_TIMEOUT)).pollers
         recent = (poller for poller in pollers if time.time() - poller.last_access_time.seconds < _POLLER_AGE_SECONDS)
         return [WorkerInfo.parse(poller.identity) for poller in recent]
 
@@ -95,8 +95,8 @@ class Engine:
             )
 
     async def describe(self, run_id: str) -> Execution | None:
-        with _reaching_temporal(missing_is_fine=True):
-            described = await self._client.get_workflow_handle(run_id).describe(rpc_timeout=_RPC_TIMEOUT)
+        with reaching_temporal(missing_is_fine=True):
+            described = await self.client.get_workflow_handle(run_id).describe(rpc_timeout=RPC_TIMEOUT)
             progress = await described.memo_value(protocol.PROGRESS_MEMO, Progress(), type_hint=Progress)
             phase, reason, message = _ENDINGS.get(described.status, ("Running", "Running", ""))
             return Execution(
@@ -105,12 +105,12 @@ class Engine:
         return None
 
     async def cancel(self, run_id: str) -> None:
-        with _reaching_temporal(missing_is_fine=True):
-            await self._client.get_workflow_handle(run_id).cancel(rpc_timeout=_RPC_TIMEOUT)
+        with reaching_temporal(missing_is_fine=True):
+            await self.client.get_workflow_handle(run_id).cancel(rpc_timeout=RPC_TIMEOUT)
 
 
 @contextmanager
-def _reaching_temporal(missing_is_fine: bool = False) -> Iterator[None]:
+def reaching_temporal(missing_is_fine: bool = False) -> Iterator[None]:
     try:
         yield
     except (RPCError, RuntimeError) as error:  # the first connection fails with a RuntimeError

@@ -63,6 +63,8 @@ class GrantedTool(Data):
 
 class Grant(Stored):
     spec_digest: str
+    work_digest: str
+    """Of the spec without its budget. A retry must have the same."""
     input: Json
     steps: dict[str, Step]
     sandbox: str | None

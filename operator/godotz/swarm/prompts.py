@@ -15,7 +15,7 @@ _ASK_FOR_SCORE = (
     "From 0.7 the work is accepted. From 0.4 it is revised. Below that it is planned anew."
 )
 
-_ROLE_PROMPTS: dict[Role, str] = {
+ROLE_PROMPTS: dict[Role, str] = {
     "orchestrator": (
         "You lead a team of agents. Given a goal, break it into independent pieces of work, each of which can be "
         "done without seeing the others. Given the team's results, combine them into one answer to the goal."
@@ -37,7 +37,7 @@ def opening(step: Step, run_input: Json, sections: list[tuple[str, str]]) -> lis
         shape = f" that matches this schema:\n{fenced(as_text(step.output_schema))}" if step.output_schema else "."
         parts.append(f"Your reply is saved as {step.outputs[0]}. Reply with only JSON{shape}")
     return [
-        {"role": "system", "content": step.prompt or _ROLE_PROMPTS[step.role]},
+        {"role": "system", "content": step.prompt or ROLE_PROMPTS[step.role]},
         {"role": "user", "content": "\n\n".join(parts) or "Begin."},
     ]
 

@@ -35,7 +35,6 @@ log = logging.getLogger(__name__)
 
 
 async def serve(slots: int, sandboxes: int, ready: asyncio.Event, stop: asyncio.Event) -> None:
-    logging.getLogger("temporalio.activity").addFilter(_is_news)
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # a server's faults are reported with its run
     runs = Runs(
         Store(Setting.STORE_URL.require()),
@@ -102,8 +101,3 @@ async def _connect(info: WorkerInfo) -> Client:
         return await Client.connect(address, namespace=temporal_namespace(), identity=info.identity)
     except RuntimeError:
         raise Unavailable("TemporalUnavailable", f"Temporal at {address} did not answer.") from None
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """The SDK logs a traceback for an activity whose run has ended, or whose worker is stopping."""
-    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

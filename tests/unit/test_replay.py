@@ -1,0 +1,26 @@
+"""Runs in flight survive an upgrade only if their histories replay on the new workflow code.
+
+Never edit or delete a recorded history. A change that breaks one needs `workflow.patched`. To add one:
+temporal workflow show -w ID -o json > tests/histories/NAME.json
+"""
+
+from pathlib import Path
+
+import pytest
+from temporalio.client import WorkflowHistory
+from temporalio.worker import Replayer
+
+from godotz.swarm.schedule_workflow import ScheduledRun
+from godotz.swarm.workflow import SwarmWorkflow
+from godotz.tools.workflow import InspectionWorkflow
+
+HISTORIES = sorted((Path(__file__).parents[1] / "histories").glob("*.json"))
+
+
+@pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
+async def test_recorded_history_replays(path):
+    replayer = Replayer(workflows=[SwarmWorkflow, InspectionWorkflow, ScheduledRun])
+
+    result = await replayer.replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()), raise_on_replay_failure=False)
+
+    assert result.replay_failure is None
