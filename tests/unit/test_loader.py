@@ -90,6 +90,13 @@ def read(tmp_path, monkeypatch):
             ROUTE + "    - {model: a/b, apiBase: 'http://h:99999'}\n",
             "6: deployments[0].apiBase: 'http://h:99999' is not",
         ),
+        (SWARM + "    - {id: critic, deps: [planner], quorum: 2}\n", "7: agents[1].quorum: is more than the critics"),
+        (
+            SWARM
+            + "    - {id: critic, deps: [planner]}\n    - {id: x, deps: [critic]}\n"
+            + "    - {id: arbiter, deps: [critic, x]}\n",
+            "reviews would wait for each other",
+        ),
         (SWARM + "  version: 1\n", '7: version: expected text; put it in quotes: "1"'),
         (
             SWARM + "    - {id: a, deps: [c]}\n    - {id: b, deps: [a]}\n    - {id: c, deps: [b]}\n",

@@ -21,6 +21,8 @@ HISTORIES = sorted((Path(__file__).parents[1] / "histories").glob("*.json"))
 async def test_recorded_history_replays(path):
     replayer = Replayer(workflows=[SwarmWorkflow, InspectionWorkflow, ScheduledRun])
 
-    result = await replayer.replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()), raise_on_replay_failure=False)
+    result = await replayer.replay_workflow(
+        WorkflowHistory.from_json(path.stem, path.read_text()), raise_on_replay_failure=False
+    )
 
     assert result.replay_failure is None

@@ -13,7 +13,7 @@ from godotz.cli.output import Format, show, table
 from godotz.errors import Refusal
 from godotz.gateway.catalog import Catalog
 from godotz.swarm import plan, separation
-from godotz.swarm.graph import findings
+from godotz.swarm.validation import findings
 
 
 def _spec(target: str, namespace: str) -> SwarmSpec:

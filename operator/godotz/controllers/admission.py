@@ -15,7 +15,7 @@ from godotz.errors import Refusal, Waiting, suggest
 from godotz.gateway.catalog import Catalog
 from godotz.git.forges import Forge
 from godotz.sandbox.permissions import Permissions, is_provider_key
-from godotz.swarm import graph, separation
+from godotz.swarm import separation, validation
 from godotz.swarm.grant import Grant, GrantedTool, Step, freeze
 from godotz.swarm.prompts import ROLE_PROMPTS
 
@@ -32,7 +32,7 @@ class Admitted:
 
 async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Admitted:
     """What only a person can mend is reported before what may still arrive."""
-    refuse(graph.findings(spec, name))
+    refuse(validation.findings(spec, name))
     if spec.workspace and spec.deliver and spec.deliver.pull_request:
         Forge.of(spec.workspace.git.url, spec.deliver)  # so that no run is paid for that could not be delivered
     sandbox = sandbox_for(spec.sandbox, namespace, world) if spec.sandbox else SandboxSpec()

@@ -18,7 +18,7 @@ from godotz.errors import Refusal, count, nearest, suggest
 from godotz.files.documents import Document, Node, Problem, Text, Unreadable, parse
 from godotz.files.envelope import ConfigMapFile, Envelope
 from godotz.files.tree import Tree
-from godotz.swarm import graph
+from godotz.swarm import validation
 
 M = TypeVar("M", bound=Model)
 _MAX_PROBLEMS_SHOWN = 20
@@ -170,7 +170,7 @@ class _Loader:
         manifest.data["spec"] = resource.spec.as_written()
 
     def _complete_swarm(self, manifest: Manifest, spec: SwarmSpec, name: str, under: FieldPath) -> None:
-        findings = list(graph.findings(spec, name))
+        findings = list(validation.findings(spec, name))
         for index, agent in enumerate(spec.agents):
             if agent.prompt and is_prompt_path(agent.prompt):
                 try:

@@ -10,7 +10,7 @@ from godotz.api.swarm import BUILT_IN_TOOLS, SwarmSpec
 from godotz.api.values import Json
 from godotz.files.documents import Unreadable, parse
 from godotz.importers import Imported
-from godotz.swarm import graph
+from godotz.swarm import validation
 
 _SWARM_KEYS = {"name", "workspace", "mode", "model", "agents"}
 _AGENT_KEYS = {"role", "task", "extra_context", "waits_for", "reports_to", "model"}
@@ -51,7 +51,7 @@ def convert(text: str, repository: str | None = None) -> Imported:
     }
     try:
         spec = SwarmSpec.parse(written)
-        findings = list(graph.findings(spec, ""))
+        findings = list(validation.findings(spec, ""))
     except ValidationError as error:
         findings = explain(SwarmSpec, error)
     if findings:
