@@ -83,3 +83,8 @@ def test_server_converts_and_no_credential_is_copied(server, spec):
 
     assert [tool["spec"] for tool in imported.manifests] == ([spec] if spec else [])
     assert "hunter2" not in repr(imported)
+
+
+def test_accented_name_converts_the_same_however_it_is_composed():
+    servers = {name: {"url": "https://a.example"} for name in ("Caf\u00e9s", "Cafe\u0301s")}
+    assert [tool["metadata"]["name"] for tool in convert(json.dumps(servers)).manifests] == ["cafes", "cafes-2"]

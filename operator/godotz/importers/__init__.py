@@ -1,6 +1,7 @@
 """Converts other tools' files to manifests. Whatever cannot be carried over is named, never dropped in silence."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 from godotz.api.names import API_VERSION
@@ -14,7 +15,8 @@ class Imported:
 
     def add(self, kind: str, title: str, spec: Json) -> None:
         """Under the nearest Kubernetes name that is still free."""
-        base = re.sub("[^a-z0-9]+", "-", title.lower())[:48].strip("-") or kind.lower()
+        letters = "".join(each for each in unicodedata.normalize("NFKD", title) if not unicodedata.combining(each))
+        base = re.sub("[^a-z0-9]+", "-", letters.lower())[:48].strip("-") or kind.lower()
         taken = {manifest["metadata"]["name"] for manifest in self.manifests if manifest["kind"] == kind}
         name = next(each for each in (base, *(f"{base}-{n}" for n in range(2, len(taken) + 3))) if each not in taken)
         self.manifests.append({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
