@@ -141,13 +141,15 @@ def test_empty_diff_delivers_nothing_and_an_existing_branch_is_never_moved(team,
 
 @pytest.mark.parametrize("forge", ["gitlab", "gitea"])
 def test_forge_that_loses_its_answer_gets_one_pull_request(team, route, sandbox, project, repository, site, forge):
-    made = {"web_url" if forge == "gitlab" else "html_url": "https://forge.example/1"}
+    made = {"web_url" if forge == "gitlab" else "html_url": "https://forge.example/1", "state": "open"}
     if forge == "gitlab":
         collection = f"/projects/{str(repository.origin).strip('/').removesuffix('.git')}/merge_requests"
-        site.pages[f"{collection}?source_branch=out"] = lambda *_: [made] * len(posted(site, collection))
+        site.pages[f"{collection}?source_branch=out&state=opened"] = lambda *_: [made] * len(posted(site, collection))
     else:
         collection = f"/repos/{repository.origin.parent.name}/{repository.name}/pulls"
-        site.pages[f"{collection}/main/out"] = lambda *_: made if posted(site, collection) else (404, {})
+        site.pages[f"{collection}/main/out"] = lambda *_: (
+            made if posted(site, collection) else made | {"state": "closed"}
+        )
     site.pages[collection] = (502, b"")
     deliver = {"branch": "out", "pullRequest": True, "forge": forge, "apiURL": site.url}
 
@@ -165,3 +167,79 @@ def test_blocked_swarm_is_announced_once(team, cluster, route, project, site):
 
     cluster.wait("Swarm", "job", "Blocked")
     assert [told["event"] for _, told in posted(site, "/hook")] == ["Blocked"]
+
+
+def planning(command):
+    return {"id": "planner", "role": "orchestrator", "cmd": command, "outputs": ["plan.json"]}
+
+
+def test_edits_of_a_plan_that_was_given_up_are_not_delivered(team, route, sandbox, project, repository):
+    planner = planning("""if [ -e /inputs/feedback.md ]; then echo '["good"]'; else echo '["fine", "bad"]'; fi""")
+    agents = [
+        planner,
+        {"id": "coder", "deps": ["planner"], "cmd": "touch {{item}}.txt"},
+        {"id": "critic", "deps": ["coder"]},
+    ]
+    route.script = lambda request: json.dumps({"score": int("bad.txt" not in request.user)})
+
+    team.start(route, agents, sandbox=sandbox(), workspace=project, deliver={"branch": "out"}, allowSameFamily=True)
+
+    team.ended()
+    assert on_origin(repository, "diff", "--name-only", "main", "out") == "good.txt"
+    assert "fine.txt" not in route.requests[-1].user
+
+
+@pytest.mark.parametrize(
+    ("plan", "coder", "verifier"),
+    [
+        (
+            '["a", "b"]',
+            "if [ -e /inputs/feedback.md ]; then echo no | tee a b; echo ok > {{item}}; else echo ok > a; fi",
+            "grep ok {{item}}",
+        ),
+        ("[]", "true", "false"),
+        ('["a"]', "touch new; echo x > helper.py", "test -f helper.py"),
+    ],
+    ids=["revision breaks another item", "empty plan", "output that is not delivered"],
+)
+def test_nothing_is_delivered_that_the_verifier_would_fail(team, route, sandbox, project, plan, coder, verifier):
+    agents = [
+        planning(f"echo '{plan}'; touch planned"),
+        {"id": "coder", "deps": ["planner"], "cmd": coder, "maxConcurrency": 1},
+    ]
+    agents[1] |= {"outputs": ["helper.py"]} if "helper" in coder else {}
+    agents.append({"id": "verifier", "deps": ["coder"], "cmd": verifier})
+
+    team.start(route, agents, sandbox=sandbox(), workspace=project, deliver={}, maxRounds=1)
+
+    assert team.failure()[0] == "Rejected"
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("printf '\\0%s' $OPENAI_API_KEY > cache.bin", "contain a secret"),
+        ("echo more >> generated", "workspace.setup had changed"),
+    ],
+)
+def test_edits_that_must_not_or_cannot_be_delivered_fail_at_once(team, route, sandbox, project, command, words):
+    workspace = project | {"setup": "echo made > generated"}
+    team.start(route, [{"id": "only", "cmd": command}], sandbox=sandbox(), workspace=workspace, deliver={})
+    assert words in team.failure()[1]
+
+
+def test_retry_verifies_the_edits_anew(team, route, sandbox, project, shell, site):
+    site.pages["/gate/info/refs?service=git-upload-pack"] = b""
+    agents = [
+        {"id": "coder", "cmd": "touch new"},
+        {"id": "verifier", "deps": ["coder"], "cmd": f"git ls-remote {site.url}/gate; true"},
+    ]
+    agents.append({"id": "last", "deps": ["coder"]})
+    route.script = lambda request: Answer("no", status=400)
+    team.start(route, agents, sandbox=sandbox(network={"allow": [site.address]}), workspace=project)
+    team.ended("Failed")
+    route.script, before = lambda request: "done", len(site.hits)
+
+    shell.omc("swarm", "retry", "job-1", "-n", team.namespace)
+
+    assert len(site.hits) == 2 * before > 0

@@ -100,7 +100,10 @@ async def _taken_over(run: SwarmRun, spec: SwarmSpec, world: World) -> Grant | N
         raise Refusal("CannotRetry", f"retryOf: {ref} is gone, never started or has not ended. Start a new run.")
     if grant.work_digest != _work_digest(spec):
         raise Refusal("CannotRetry", f"retryOf: more than the budget has changed since {ref}. Start a new run.")
-    await RunFiles(world.store, run.id).take_over(files)
+    # Edits may merge in another order this time, so no verdict on them is taken over.
+    has_edits = any(step.node.edits for step in grant.steps.values())
+    reviewers = {member for panel in grant.panels for member in panel.members if has_edits}
+    await RunFiles(world.store, run.id).take_over(files, redo=reviewers)
     return grant
 
 

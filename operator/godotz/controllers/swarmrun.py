@@ -107,8 +107,15 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
 
 
 async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, world: World) -> Result:
+    changes = execution.progress.changes if grant.deliver else None
+    if changes and run.spec.cancel:
+        return _ending(
+            grant, execution, "Cancelled", "Cancelled", "It was cancelled while its edits were being delivered."
+        )
     try:
-        delivered = None if run.spec.cancel else await deliver(run, grant, execution.progress.changes, world)
+        if changes:
+            await granting.renew_permit(run, grant, world)  # what the policy has withdrawn delivers nothing
+        delivered = await deliver(run, grant, changes, world)
     except GodotzError as error:
         if not isinstance(error, Refusal) and _is_recent(execution.closed_at):
             world.recheck_in(_RETRY_SECONDS)
@@ -125,7 +132,8 @@ async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, world: W
 async def _notified(run: SwarmRun, result: Result, world: World) -> Result:
     """By the Swarm's settings as they are now, since changing those starts no run."""
     swarm = world.policy.in_force(Swarm, Ref("Swarm", run.namespace, run.spec.swarm))
-    settings = run.spec.inline.notify if run.spec.inline else swarm.spec.notify if swarm else None
+    inline = None if world.policy.must_be_signed("Swarm") else run.spec.inline
+    settings = inline.notify if inline else swarm.spec.notify if swarm else None
     outcome = ("NotWanted", "")
     if settings and {result.phase, result.reason} & set(settings.events):
         details = {"swarm": run.spec.swarm, "reason": result.reason, "costUSD": result.cost_usd}

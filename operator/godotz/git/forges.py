@@ -1,4 +1,4 @@
-"""Opens a pull request on GitHub, GitLab or Gitea, unless the branch already has one."""
+"""Opens a pull request on GitHub, GitLab or Gitea, unless the branch already has an open one."""
 
 import re
 from dataclasses import dataclass
@@ -35,13 +35,13 @@ class Forge:
         """Returns its address."""
         if self.kind == "gitlab":
             collection = lookup = f"/projects/{quote(self.project, safe='')}/merge_requests"
-            query = {"source_branch": branch}
+            query = {"source_branch": branch, "state": "opened"}
             request = {"source_branch": branch, "target_branch": base, "title": title, "description": body}
         else:
             collection = f"/repos/{quote(self.project)}/pulls"
             lookup = f"{collection}/{quote(base)}/{quote(branch)}" if self.kind == "gitea" else collection
             query = (
-                {} if self.kind == "gitea" else {"head": f"{self.project.partition('/')[0]}:{branch}", "state": "all"}
+                {} if self.kind == "gitea" else {"head": f"{self.project.partition('/')[0]}:{branch}", "state": "open"}
             )
             request = {"head": branch, "base": base, "title": title, "body": body}
         try:
@@ -49,12 +49,12 @@ class Forge:
                 base_url=self.api, headers={"Authorization": f"Bearer {token}"}, timeout=30
             ) as client:
                 response = await client.get(lookup, params=query)
-                found = None if response.status_code == 404 else self._data(response)
-                made = (
-                    (found[0] if isinstance(found, list) else found)
-                    if found
-                    else self._data(await client.post(collection, json=request))
+                found = [] if response.status_code == 404 else self._data(response)
+                # A branch's name may have been used before, for a request that is closed by now.
+                still_open = (
+                    each for each in (found if isinstance(found, list) else [found]) if each["state"].startswith("open")
                 )
+                made = next(still_open, None) or self._data(await client.post(collection, json=request))
             return str(made["web_url" if self.kind == "gitlab" else "html_url"])
         except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
             raise Unavailable(

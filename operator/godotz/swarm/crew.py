@@ -32,7 +32,7 @@ _HEARTBEAT = timedelta(seconds=5)
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
 # Activities keep their own time, and the run has a deadline.
 _LONGEST_ACTIVITY = timedelta(days=31)
-_SANDBOXED = (protocol.RUN_COMMAND, protocol.USE_TOOL, protocol.MERGE)
+_SANDBOXED = (protocol.RUN_COMMAND, protocol.USE_TOOL, protocol.MERGE, protocol.COMBINE)
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,19 @@ class Crew:
         if is_last:
             self.mark(node.id, "Succeeded")
         return scores
+
+    async def discard_edits(self, agents: list[str]) -> None:
+        """Of a plan that has been given up, or they would be delivered unreviewed."""
+        async with self._merging:
+            kept = [patch for patch in self._patches if patch.task.agent not in agents]
+            if len(kept) == len(self._patches):
+                return
+            merged: Merged = await run_activity(protocol.COMBINE, [patch.digest for patch in kept], Merged)
+            if merged.has_conflict:
+                raise ApplicationError(
+                    f"Other edits were built on those of {agents[0]}, whose plan was given up.", type="Conflict"
+                )
+            self._patches, self._progress.changes = kept, merged.changes
 
     def conclude(self, reviewers: list[str]) -> None:
         for id_ in reviewers:

@@ -14,6 +14,7 @@ CALL_MODEL = "call_model"
 RUN_COMMAND = "run_command"
 USE_TOOL = "use_tool"
 MERGE = "merge"
+COMBINE = "combine"
 REJECT = "reject"
 PROGRESS_MEMO = "progress"
 

@@ -99,7 +99,9 @@ class Run:
         await self.files.put_finished(finished.model_copy(update={"outputs": finished.outputs | {CHANGES: digest}}))
 
     async def _earlier_patch(self, task: Task) -> dict[str, str]:
-        earlier = await self.files.earlier(task) if task.round else []
+        earlier = (
+            [each for each in await self.files.earlier(task) if each.task.since == task.since] if task.round else []
+        )
         return next(({CHANGES: each.outputs[CHANGES]} for each in reversed(earlier) if CHANGES in each.outputs), {})
 
     async def save_workspace(self, process: Process) -> str:

@@ -201,9 +201,10 @@ class RunFiles:
     async def put_result(self, result: Result) -> None:
         await self._write("result.json", result)
 
-    async def take_over(self, earlier: "RunFiles") -> None:
+    async def take_over(self, earlier: "RunFiles", redo: set[str]) -> None:
         """Copies the records of its finished tasks, which the workers then find and do not repeat."""
-        done = tuple(f"{each.task.path}{end}" for each in await earlier._read_all(Finished, "tasks") for end in "/.")
+        kept = [each.task for each in await earlier._read_all(Finished, "tasks") if each.task.agent not in redo]
+        done = tuple(f"{task.path}{end}" for task in kept for end in "/.")
         for path in await self._store.paths(earlier._root):
             folder, _, rest = (relative := path.removeprefix(f"{earlier._root}/")).partition("/")
             if (folder == "files" or rest.startswith(done)) and (content := await self._store.get(path)) is not None:

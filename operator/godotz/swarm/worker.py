@@ -68,6 +68,7 @@ async def serve(slots: int, sandboxes: int, ready: asyncio.Event, stop: asyncio.
             running.push_async_callback((sessions := Sessions(machine, runs.store, workspaces)).close)
             activities: list[Callable[..., Any]] = [
                 workspaces.merge,
+                workspaces.combine,
                 CommandActivities(runs, machine, workspaces).run_command,
                 ToolActivities(runs, machine, sessions, workspaces).use_tool,
                 InspectionActivities(runs, machine).inspect_tool,

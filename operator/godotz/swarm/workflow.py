@@ -43,7 +43,7 @@ class SwarmWorkflow:
         since, pending = 0, self._units(panel, 0, 0)
         for round_ in range(panel.max_rounds + 1):
             pending = [replace(unit, round=round_, since=since) for unit in pending]
-            failed = await self._verify(panel, pending)
+            failed = await self._verify(panel, pending, round_, since)
             verified = [] if None in failed else [unit for unit in pending if unit.item not in failed]
             doubted, lowest = await self._criticise(panel, verified)
             if not (failed or doubted):
@@ -56,7 +56,7 @@ class SwarmWorkflow:
                 await self._replan(panel, since, [review for reviews in doubted.values() for review in reviews])
                 pending = self._units(panel, since, since)
             else:
-                pending = await self._revise(panel, pending, round_ + 1, since, failed | doubted)
+                pending = await self._revise(panel, round_ + 1, since, failed | doubted)
         crew.conclude(panel.members)
 
     def _units(self, panel: Panel, round_: int, since: int) -> list[Task]:
@@ -70,14 +70,16 @@ class SwarmWorkflow:
     ) -> dict[Task, float]:
         node = self._crew.nodes[reviewer]
         tasks = [replace(unit, agent=reviewer, attempt=0) for unit in units]
-        if tasks and node.reviews_whole:
-            tasks = [replace(tasks[0], source=None, item=None)]
         return await self._crew.perform(node, tasks, feedback, is_last=False)
 
-    async def _verify(self, panel: Panel, units: list[Task]) -> _Objections:
-        failed: _Objections = {}
+    async def _verify(self, panel: Panel, units: list[Task], round_: int, since: int) -> _Objections:
+        nodes, failed = self._crew.nodes, _Objections()
+        if any(nodes[subject].edits for subject in panel.subjects):  # a revision of one item can break another
+            units = self._units(panel, round_, since)
         for verifier in panel.verifiers:
-            for review, score in (await self._opinions(verifier, units)).items():
+            # A test suite runs even for an empty plan, since earlier agents may have made edits.
+            whole = [Task(verifier, round=round_, since=since)] if nodes[verifier].reviews_whole else None
+            for review, score in (await self._opinions(verifier, whole or units)).items():
                 if score < ACCEPT_FROM:
                     failed.setdefault(review.item, []).append(review)
         return failed
@@ -101,9 +103,7 @@ class SwarmWorkflow:
         }
         return doubted, min((statistics.median(scores.values()) for scores in short.values()), default=1)
 
-    async def _revise(
-        self, panel: Panel, pending: list[Task], round_: int, since: int, objections: _Objections
-    ) -> list[Task]:
+    async def _revise(self, panel: Panel, round_: int, since: int, objections: _Objections) -> list[Task]:
         """Returns what must be reviewed again."""
 
         async def revise(subject: str) -> None:
@@ -112,14 +112,11 @@ class SwarmWorkflow:
             await self._crew.perform(node, tasks, objections)
 
         await together(map(revise, panel.subjects))
-        return (
-            self._units(panel, round_, since)
-            if None in objections
-            else [unit for unit in pending if unit.item in objections]
-        )
+        return [unit for unit in self._units(panel, round_, since) if objections.keys() & {None, unit.item}]
 
     async def _replan(self, panel: Panel, round_: int, reviews: list[Task]) -> None:
         crew, planner = self._crew, self._crew.nodes[panel.planner or ""]
+        await crew.discard_edits(panel.subjects)
         await crew.perform(planner, crew.tasks_of(planner, round_, round_), {None: reviews})
         work = [(crew.nodes[subject], crew.tasks_of(crew.nodes[subject], round_, round_)) for subject in panel.subjects]
         if not any(tasks for _, tasks in work):

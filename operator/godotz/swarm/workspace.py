@@ -20,7 +20,6 @@ from godotz.sandbox.disk import HOME, WORKSPACE, Disk
 from godotz.sandbox.machine import Machine
 from godotz.sandbox.process import Exit
 from godotz.swarm import protocol
-from godotz.swarm.graph import CHANGES
 from godotz.swarm.protocol import Merge, Merged, Turn
 from godotz.swarm.run_context import Input, Run, Runs
 
@@ -32,10 +31,11 @@ _APPLY = f"""for patch in /inputs/.patches/*; do
   [ ! -s "$patch" ] || git apply --3way --whitespace=nowarn "$patch" || exit {_CONFLICT}
 done
 """
-_DIFF = 'git diff --cached --binary --no-ext-diff --no-textconv --no-color --src-prefix=a/ --dst-prefix=b/ "$start"'
+_DIFF = 'git diff --cached --no-ext-diff --no-textconv --no-color --src-prefix=a/ --dst-prefix=b/ "$start"'
 _BEGIN = f"{_GIT}{_APPLY}git write-tree > .git/godotz-start"
 _COLLECT = f'{_GIT}start=$(cat .git/godotz-start); for output; do git reset -q "$start" -- "$output"; done; {_DIFF}'
-_COMBINE = f"{_GIT}start=$(git write-tree)\n{_APPLY}{_DIFF}"
+_COMBINE = f"{_GIT}start=$(git write-tree)\n{_APPLY}{_DIFF} --binary"
+_FITS_COMMIT = f"git apply --cached --check /inputs/.patch || exit {_CONFLICT}"
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ class Furnishings:
         if self.changes:
             disk.restore(self.changes)
             return
-        # Also under their own names, where those say which is meant.
+        # Also under their own names, but not in a repository, where they would pass for a part of it.
         uses = Counter(each.name for each in self.inputs)
         for each in self.inputs:
-            if uses[each.name] == 1 and each.name != CHANGES:
+            if uses[each.name] == 1 and not self.base:
                 disk.write(f"{WORKSPACE}/{each.name}", each.content, modified=0)
 
 
@@ -101,21 +101,45 @@ class Workspaces:
     async def merge(self, request: Merge) -> Merged:
         """Turns a task's workspace into a patch, and tries that on top of all that the run has changed so far."""
         async with self._runs.current(request.task) as run:
-            step, clean = run.grant.steps[request.task.agent], Furnishings(await self._base(run))
-            edited = replace(clean, changes=await run.files.file(request.workspace))
-            if not (patch := (await self._git(_COLLECT, run, edited, *(step.outputs if step.cmd else ())))[0].stdout):
+            if not (patch := await self._patch_of(request, run)):
                 return Merged(None, request.changes)
-            if run.grant.holds_secret(patch):
-                raise Refusal(
-                    "InvalidOutput", "its edits contain a secret or the run's key, so they do not leave the sandbox."
-                )
             digest = await run.files.put_file(patch)
-            patches = await _patch_files([*filter(None, [request.changes]), digest], run)
-            combined, _ = await self._git(_COMBINE, run, replace(clean, fixed=patches))
-            if combined.status == _CONFLICT:
-                return Merged(digest, request.changes, has_conflict=True)
-            await run.add_patch(request.task, patch)
-            return Merged(digest, await run.files.put_file(combined.stdout) if combined.stdout else None)
+            combined = await self._combined([*filter(None, [request.changes]), digest], run)
+            if not combined.has_conflict:
+                await run.add_patch(request.task, patch)
+            return replace(combined, patch=digest)
+
+    @activity.defn(name=protocol.COMBINE)
+    async def combine(self, patches: list[str]) -> Merged:
+        async with self._runs.current() as run:
+            return await self._combined(patches, run)
+
+    async def _patch_of(self, request: Merge, run: Run) -> bytes:
+        step = run.grant.steps[request.task.agent]
+        edited = Furnishings(await self._base(run), changes=await run.files.file(request.workspace))
+        outputs = step.outputs if step.cmd else []
+        patch = legible = (await self._git(f"{_COLLECT} --binary", run, edited, *outputs))[0].stdout
+        if b"\nGIT binary patch\n" in patch:  # which is compressed
+            legible = (await self._git(f"{_COLLECT} --text", run, edited, *outputs))[0].stdout
+        if run.grant.holds_secret(legible):
+            raise Refusal(
+                "InvalidOutput", "its edits contain a secret or the run's key, so they do not leave the sandbox."
+            )
+        return patch
+
+    async def _combined(self, patches: list[str], run: Run) -> Merged:
+        clean = Furnishings(await self._base(run))
+        result, _ = await self._git(_COMBINE, run, replace(clean, fixed=await _patch_files(patches, run)))
+        if result.status == _CONFLICT or not result.stdout:
+            return Merged(None, None, has_conflict=result.status == _CONFLICT)
+        if run.grant.deliver and run.grant.workspace and run.grant.workspace.setup:
+            check, _ = await self._git(_FITS_COMMIT, run, replace(clean, fixed={".patch": result.stdout}))
+            if check.status != 0:
+                detail = check.stderr.decode(errors="replace").strip()[-500:]
+                raise Refusal(
+                    "Conflict", f"it edited what workspace.setup had changed, which cannot be delivered. {detail}"
+                )
+        return Merged(None, await run.files.put_file(result.stdout))
 
     async def _git(self, script: str, run: Run, furnishings: Furnishings, *arguments: str) -> tuple[Exit, bytes]:
         """With no network and no secrets, since a repository's configuration can make git run anything."""
