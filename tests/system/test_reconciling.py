@@ -77,7 +77,7 @@ def test_restart_and_labels_cause_no_writes(team, cluster, route, stack):
     stack.kill("operator")
     # The queues are first in, first out, so these are reconciled after all that was there before.
     team.key("later")
-    team.start(team.route(), [{"id": "only"}], name="later")
+    team.start(team.route(), [{"id": "only"}], name="later", virtualKey="later")
     team.ended(name="later-1")
 
     assert [cluster.get(*each) for each in watched] == before

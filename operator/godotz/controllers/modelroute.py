@@ -49,9 +49,9 @@ def _check_alias(route: ModelRoute, world: World) -> None:
 
 
 async def _displace_orphan(alias: str, world: World) -> None:
-    if holder := (await world.registry.catalog()).by_alias.get(alias):
-        _, name = holder.seniority
-        if not world.objects.raw(Ref("ModelRoute", "", name)):
+    for claimant in (await world.registry.catalog()).routes:
+        _, name = claimant.seniority
+        if claimant.alias == alias and not world.objects.raw(Ref("ModelRoute", "", name)):
             await world.registry.put_route(name, None)
 
 

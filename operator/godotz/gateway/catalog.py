@@ -21,7 +21,8 @@ R = TypeVar("R", bound=Routable)
 class Catalog(Generic[R]):
     def __init__(self, routes: Iterable[R]) -> None:
         self.by_alias: dict[str, R] = {}
-        for route in sorted(routes, key=lambda route: route.seniority):
+        self.routes = sorted(routes, key=lambda route: route.seniority)
+        for route in self.routes:
             self.by_alias.setdefault(route.alias, route)
 
     def resolve(self, name: str) -> R | None:
