@@ -16,7 +16,7 @@ from godotz.controllers import granting
 from godotz.controllers.delivery import deliver
 from godotz.controllers.notifications import notify
 from godotz.controllers.world import Controller, Ready, World
-from godotz.errors import GodotzError, Refusal
+from godotz.errors import GodotzError, Refusal, Waiting
 from godotz.gateway.ledger import Account
 from godotz.gateway.prices import to_usd
 from godotz.gateway.registry import RunAllowance, hash_token
@@ -113,8 +113,9 @@ async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, world: W
             grant, execution, "Cancelled", "Cancelled", "It was cancelled while its edits were being delivered."
         )
     try:
-        if changes:
-            await granting.renew_permit(run, grant, world)  # what the policy has withdrawn delivers nothing
+        # What the policy has withdrawn, or has not settled, delivers nothing.
+        if changes and (undecided := await granting.renew_permit(run, grant, world)):
+            raise Waiting("Paused", undecided)
         delivered = await deliver(run, grant, changes, world)
     except GodotzError as error:
         if not isinstance(error, Refusal) and _is_recent(execution.closed_at):
