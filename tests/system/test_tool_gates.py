@@ -241,3 +241,18 @@ def test_script_needs_its_interpreter(tools):
     tools.apply("odd", script="#!/usr/bin/env no-such-language\n")
     tools.trust("odd")
     assert "no-such-language" in tools.verdict("odd", "ToolFailed")[0]
+
+
+def test_resolved_before_picks_the_older_dependency_and_command_picks_the_program(cluster, tools, site, npm, shell):
+    publish_npm(site, "counter", dependencies={"helper": "^1.0.0"}, bin={"one": "index.js", "two": "index.js"})
+    for version in ("1.0.0", "1.0.1"):
+        publish_npm(site, "helper", version)
+    site.pages["/counter"]["time"] = {"1.0.0": "2025-01-01T00:00:00Z"}
+    site.pages["/helper"]["time"] = {"1.0.0": "2025-01-01T00:00:00Z", "1.0.1": "2026-01-01T00:00:00Z"}
+    spec = npm() | {"resolvedBefore": "2025-06-01T00:00:00Z"}
+    tools.apply("counter", **spec)
+    assert "set spec.command" in tools.verdict("counter", "NoCommand")[0]
+
+    tools.approve("counter", **spec, command="two")
+
+    assert "helper@1.0.0" in shell.omc("tool", "inspect", "counter", "-n", cluster.namespace).stdout
