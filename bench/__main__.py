@@ -1,12 +1,17 @@
 """`make bench`: each target beside a baseline from the same run. `make bench ARGS=recovery` runs one."""
 
 import asyncio
+import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+
+import httpx
 
 from godotz.cli.output import table
 from godotz.programs import BUBBLEWRAP
@@ -15,8 +20,10 @@ from godotz.sandbox.machine import Machine
 from godotz.settings import Setting
 from tests.support.cluster import Cluster, unique
 from tests.support.provider import Provider
+from tests.support.scripts import PLANNER, asked, scripted
 from tests.support.stack import Shell, Stack, clean_environment
 from tests.support.team import Team
+from tests.support.waiting import eventually
 
 REPEATS = 3
 
@@ -29,6 +36,15 @@ def timed(action):
 
 def median(measure, repeats=REPEATS):
     return statistics.median(measure() for _ in range(repeats))
+
+
+@contextmanager
+def running(stack):
+    stack.up()
+    try:
+        yield stack
+    finally:
+        stack.down()
 
 
 def start(scratch):
@@ -72,6 +88,26 @@ def recovery(scratch):
         stack.down()
 
 
+def items(scratch):
+    """5,000 work items, once, with an editor whose input must be condensed."""
+    with running(Stack(scratch / "home")) as stack:
+        team = Team(Cluster(stack.settings[Setting.KUBECONFIG]), Provider(), stack)
+        token, route = team.key(usd=100), team.route(contextTokens=32_000)
+        scripted(route, planner=[json.dumps(list(range(5000)))])
+        with ThreadPoolExecutor(32) as pool, httpx.Client(headers={"Authorization": f"Bearer {token}"}) as client:
+            body = {"model": route.alias, "messages": [{"role": "user", "content": "hello"}]}
+            url = f"{stack.gateway_url}/v1/chat/completions"
+            floor = timed(lambda: list(pool.map(lambda _: client.post(url, json=body, timeout=60), range(5000))))
+        agents = [PLANNER, {"id": "worker", "deps": ["planner"], "maxConcurrency": 32}]
+        team.start(route, [*agents, {"id": "editor", "role": "orchestrator", "deps": ["worker"]}])
+        cluster = team.cluster
+        eventually(lambda: cluster.get("SwarmRun", "job-1"))
+        seconds = timed(lambda: eventually(lambda: "finishedAt" in cluster.get("SwarmRun", "job-1")["status"], 1800, 1))
+        team.ended()
+        assert len(asked(route, "worker")) == 5000
+        yield "a run of 5,000 work items", seconds, 600, "5,000 bare calls to the gateway", floor
+
+
 def demo(scratch):
     stack = Stack(scratch / "home", "--small-model")
     stack.up()  # fills the cache
@@ -100,7 +136,7 @@ def sandbox(scratch):
     yield f"sandbox start ({enforcement})", seconds, 0.05, "bare bubblewrap", floor
 
 
-BENCHES = {bench.__name__: bench for bench in (start, recovery, demo, sandbox)}
+BENCHES = {bench.__name__: bench for bench in (start, recovery, items, demo, sandbox)}
 
 
 def main():

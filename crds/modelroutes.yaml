@@ -85,6 +85,12 @@ spec:
                       - name
                       - key
                       type: object
+                    contextTokens:
+                      description: 'The model''s context window. Larger inputs of an agent are condensed. Absent:
+                        LiteLLM''s list, else 128000.'
+                      maximum: 100000000
+                      minimum: 1000
+                      type: integer
                     family:
                       description: Who trained the weights, for the rule that keeps critics apart from workers.
                         Inferred for known models.

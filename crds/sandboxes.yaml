@@ -125,6 +125,15 @@ spec:
                       type: string
                     maxItems: 256
                     type: array
+                  setup:
+                    description: What a Swarm's workspace.setup may reach as well, such as a package index. Agents
+                      may not.
+                    items:
+                      maxLength: 260
+                      pattern: ^((\*|(\*\.)?[A-Za-z0-9][-A-Za-z0-9._]*|[0-9.]+/[0-9]{1,2}|\[[0-9A-Fa-f:.]+(/[0-9]{1,3})?\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))$
+                      type: string
+                    maxItems: 256
+                    type: array
                 type: object
               revoked:
                 description: Retires a signed object for good, when it is signed with a higher serial.

@@ -52,11 +52,27 @@ spec:
                 type: string
             type: object
           spec:
-            description: What to run. Immutable but for cancel.
+            description: What to run. Immutable but for cancel and decisions.
             properties:
               cancel:
                 description: Stops the run for good. What it has produced stays.
                 type: boolean
+              decisions:
+                additionalProperties:
+                  properties:
+                    approve:
+                      description: Whether the tool call may go ahead.
+                      type: boolean
+                    reason:
+                      description: What the model is told about a refusal.
+                      maxLength: 2000
+                      type: string
+                  required:
+                  - approve
+                  type: object
+                description: Answers to status.approvals, by id. The first answer to each stands.
+                maxProperties: 10000
+                type: object
               inline:
                 description: A spec to run in place of the Swarm's, as `omc swarm run FILE` sends. Refused where
                   Swarms must be signed.
@@ -93,6 +109,16 @@ spec:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9][-A-Za-z0-9_]*)$
                           type: string
+                        input:
+                          description: 'The input of that Swarm, with the placeholders of cmd in its strings. Absent:
+                            this run''s input, the agent''s inputs and its work item.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        inputFrom:
+                          description: Takes that Swarm's input whole from item, input.KEY or outputs.NAME.
+                          maxLength: 300
+                          pattern: ^(item|input|input\.[-A-Za-z0-9_.]+|outputs\.[-A-Za-z0-9_./]+)$
+                          type: string
                         inputs:
                           description: 'Outputs of earlier agents, as <file> or <agent>.outputs.<file>, with globs.
                             Absent: all outputs of its deps.'
@@ -124,6 +150,14 @@ spec:
                           maxLength: 253
                           pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
                           type: string
+                        needsApproval:
+                          description: Those of its tools, or of their functions as <tool>/<function>, for which
+                            each call waits for a person.
+                          items:
+                            maxLength: 300
+                            type: string
+                          maxItems: 64
+                          type: array
                         outputs:
                           description: 'The file that the reply becomes, or the files that cmd writes in its workspace;
                             a .json file must parse. Absent: output.md, which for cmd is what it prints.'
@@ -133,6 +167,23 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        placement:
+                          description: Overrides defaults.placement.
+                          properties:
+                            role:
+                              description: Only workers that were started with this role.
+                              maxLength: 48
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                              type: string
+                            system:
+                              description: Only workers on this platform.
+                              enum:
+                              - x86_64-linux
+                              - aarch64-linux
+                              - aarch64-darwin
+                              - x86_64-darwin
+                              type: string
+                          type: object
                         prompt:
                           description: 'The system prompt, or the path of a .md or .txt file that GitSource and
                             omc read beside the YAML. Absent: the role''s own prompt.'
@@ -202,8 +253,14 @@ spec:
                           maximum: 255
                           minimum: 0
                           type: integer
+                        swarm:
+                          description: A Swarm of the same namespace to run in place of a model call, within this
+                            run's budget and Sandbox.
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
                         timeoutSeconds:
-                          description: Overrides defaults.timeoutSeconds.
+                          description: Overrides defaults.timeoutSeconds, which a child swarm does not inherit.
                           maximum: 2592000
                           minimum: 1
                           type: integer
@@ -225,10 +282,19 @@ spec:
                         rule: '!(has(self.prompt) && has(self.promptFrom))'
                       - fieldPath: .outputs
                         message: a model's reply becomes one file; declare one output, or split the agent
-                        rule: has(self.cmd) || !has(self.outputs) || size(self.outputs) <= 1
+                        rule: has(self.cmd) || has(self.swarm) || !has(self.outputs) || size(self.outputs) <= 1
                       - fieldPath: .tools
                         message: tools are for a model, and cmd runs in place of one; keep either
                         rule: '!(has(self.cmd) && has(self.tools) && size(self.tools) > 0)'
+                      - fieldPath: .swarm
+                        message: a child swarm has agents of its own; remove cmd, tools, model and the prompt here
+                        rule: '!has(self.swarm) || !(has(self.cmd) || has(self.model) || has(self.prompt) || has(self.promptFrom)
+                          || has(self.tools) && size(self.tools) > 0)'
+                      - fieldPath: .input
+                        message: input and inputFrom are for a child swarm, which takes one of them; did you mean
+                          inputs?
+                        rule: 'has(self.swarm) ? !(has(self.input) && has(self.inputFrom)) : !(has(self.input) ||
+                          has(self.inputFrom))'
                     maxItems: 256
                     minItems: 1
                     type: array
@@ -240,7 +306,7 @@ spec:
                     description: Ceilings for each run.
                     properties:
                       seconds:
-                        description: 'Time from start to end. Default: 3600.'
+                        description: 'Time from start to end, without the waits for an approval. Default: 3600.'
                         maximum: 2592000
                         minimum: 1
                         type: integer
@@ -281,6 +347,23 @@ spec:
                         maxLength: 253
                         pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
                         type: string
+                      placement:
+                        description: 'Which workers take the agents. Absent: any.'
+                        properties:
+                          role:
+                            description: Only workers that were started with this role.
+                            maxLength: 48
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                            type: string
+                          system:
+                            description: Only workers on this platform.
+                            enum:
+                            - x86_64-linux
+                            - aarch64-linux
+                            - aarch64-darwin
+                            - x86_64-darwin
+                            type: string
+                        type: object
                       timeoutSeconds:
                         description: 'How long an agent may take for one work item, retries included. Default: 300.'
                         maximum: 2592000
@@ -330,6 +413,11 @@ spec:
                       without it the Swarm is a template for SwarmRuns.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  maxDepth:
+                    description: 'How many levels of child swarms there may be below a run. Default: 3.'
+                    maximum: 8
+                    minimum: 0
+                    type: integer
                   maxRounds:
                     description: 'How often work may be sent back by its critics and verifiers. Default: 2.'
                     maximum: 20
@@ -345,15 +433,16 @@ spec:
                     properties:
                       events:
                         description: 'What to tell. Blocked is for the Swarm, and for a run that the policy has
-                          stopped. Default: ["Failed", "Blocked"].'
+                          stopped. Default: ["Failed", "Blocked", "AwaitingApproval"].'
                         items:
                           enum:
                           - Succeeded
                           - Failed
                           - Cancelled
                           - Blocked
+                          - AwaitingApproval
                           type: string
-                        maxItems: 4
+                        maxItems: 5
                         type: array
                       webhookSecretRef:
                         description: A Secret in the Swarm's namespace, whose key url is a webhook such as Slack's.
@@ -432,7 +521,8 @@ spec:
                       changes.patch.
                     properties:
                       git:
-                        description: Fetched once, when a run starts.
+                        description: 'Fetched once, when a run starts. Absent: the workspace holds only what setup
+                          makes.'
                         properties:
                           ref:
                             description: 'A branch, a tag or a full commit id. Default: "main".'
@@ -467,8 +557,6 @@ spec:
                         maxLength: 100000
                         minLength: 1
                         type: string
-                    required:
-                    - git
                     type: object
                 required:
                 - agents
@@ -478,12 +566,26 @@ spec:
                   message: two agents have the same id; rename one
                   rule: self.agents.all(a, self.agents.exists_one(b, a.id == b.id))
                 - fieldPath: .deliver
-                  message: deliver pushes a workspace's edits; add workspace, or remove deliver
-                  rule: '!has(self.deliver) || has(self.workspace)'
+                  message: deliver pushes a workspace's edits; add workspace.git, or remove deliver
+                  rule: '!has(self.deliver) || has(self.workspace) && has(self.workspace.git)'
+              inlineSwarms:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Specs to run in place of child Swarms of these names. Refused where Swarms must be
+                  signed.
+                maxProperties: 64
+                type: object
               input:
                 description: Replaces keys of the Swarm's input.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              parent:
+                description: The run whose agent has started this one. Only the operator can make a run that has
+                  one start.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                type: string
               retryOf:
                 description: An ended run of the same spec, whose input, commit and finished work this one takes
                   over.
@@ -508,16 +610,23 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .swarm
-              message: a SwarmRun is immutable but for cancel; create another run
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
               rule: has(self.swarm) == has(oldSelf.swarm) && (!has(self.swarm) || self.swarm == oldSelf.swarm)
             - fieldPath: .input
-              message: a SwarmRun is immutable but for cancel; create another run
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
               rule: has(self.input) == has(oldSelf.input) && (!has(self.input) || self.input == oldSelf.input)
             - fieldPath: .inline
-              message: a SwarmRun is immutable but for cancel; create another run
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
               rule: has(self.inline) == has(oldSelf.inline) && (!has(self.inline) || self.inline == oldSelf.inline)
+            - fieldPath: .inlineSwarms
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.inlineSwarms) == has(oldSelf.inlineSwarms) && (!has(self.inlineSwarms) || self.inlineSwarms
+                == oldSelf.inlineSwarms)
+            - fieldPath: .parent
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.parent) == has(oldSelf.parent) && (!has(self.parent) || self.parent == oldSelf.parent)
             - fieldPath: .retryOf
-              message: a SwarmRun is immutable but for cancel; create another run
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
               rule: has(self.retryOf) == has(oldSelf.retryOf) && (!has(self.retryOf) || self.retryOf == oldSelf.retryOf)
             - fieldPath: .cancel
               message: a cancelled run stays cancelled; create another run
@@ -531,12 +640,24 @@ spec:
                 description: Progress of each agent.
                 items:
                   properties:
+                    calls:
+                      description: Its requests to the gateway that were charged.
+                      type: integer
+                    costUSD:
+                      description: What it has spent, with its programs and child swarms.
+                      type: number
                     done:
                       description: 'Work items finished. Default: 0.'
                       type: integer
                     id:
                       description: The agent.
                       type: string
+                    inputTokens:
+                      description: Likewise.
+                      type: integer
+                    outputTokens:
+                      description: Likewise.
+                      type: integer
                     phase:
                       description: 'Skipped means that the run ended before the agent started, or that an arbiter
                         was not needed. Default: "Pending".'
@@ -553,6 +674,36 @@ spec:
                       type: integer
                   required:
                   - id
+                  type: object
+                type: array
+              approvals:
+                description: The first tool calls that wait for a person.
+                items:
+                  properties:
+                    agent:
+                      description: Who asks.
+                      type: string
+                    arguments:
+                      description: As JSON, or their length if they are too long for here.
+                      type: string
+                    id:
+                      description: What spec.decisions and `omc swarm approve` know it by.
+                      type: string
+                    notified:
+                      description: Whether the Swarm's webhook is done with it.
+                      type: boolean
+                    request:
+                      description: Then their digest in the object store, from where `omc swarm approvals` shows
+                        them.
+                      type: string
+                    tool:
+                      description: The function that it would call.
+                      type: string
+                  required:
+                  - id
+                  - agent
+                  - tool
+                  - arguments
                   type: object
                 type: array
               branch:

@@ -86,6 +86,16 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9][-A-Za-z0-9_]*)$
                       type: string
+                    input:
+                      description: 'The input of that Swarm, with the placeholders of cmd in its strings. Absent:
+                        this run''s input, the agent''s inputs and its work item.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    inputFrom:
+                      description: Takes that Swarm's input whole from item, input.KEY or outputs.NAME.
+                      maxLength: 300
+                      pattern: ^(item|input|input\.[-A-Za-z0-9_.]+|outputs\.[-A-Za-z0-9_./]+)$
+                      type: string
                     inputs:
                       description: 'Outputs of earlier agents, as <file> or <agent>.outputs.<file>, with globs.
                         Absent: all outputs of its deps.'
@@ -117,6 +127,14 @@ spec:
                       maxLength: 253
                       pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
                       type: string
+                    needsApproval:
+                      description: Those of its tools, or of their functions as <tool>/<function>, for which each
+                        call waits for a person.
+                      items:
+                        maxLength: 300
+                        type: string
+                      maxItems: 64
+                      type: array
                     outputs:
                       description: 'The file that the reply becomes, or the files that cmd writes in its workspace;
                         a .json file must parse. Absent: output.md, which for cmd is what it prints.'
@@ -126,6 +144,23 @@ spec:
                         type: string
                       maxItems: 64
                       type: array
+                    placement:
+                      description: Overrides defaults.placement.
+                      properties:
+                        role:
+                          description: Only workers that were started with this role.
+                          maxLength: 48
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                          type: string
+                        system:
+                          description: Only workers on this platform.
+                          enum:
+                          - x86_64-linux
+                          - aarch64-linux
+                          - aarch64-darwin
+                          - x86_64-darwin
+                          type: string
+                      type: object
                     prompt:
                       description: 'The system prompt, or the path of a .md or .txt file that GitSource and omc
                         read beside the YAML. Absent: the role''s own prompt.'
@@ -194,8 +229,14 @@ spec:
                       maximum: 255
                       minimum: 0
                       type: integer
+                    swarm:
+                      description: A Swarm of the same namespace to run in place of a model call, within this run's
+                        budget and Sandbox.
+                      maxLength: 253
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                      type: string
                     timeoutSeconds:
-                      description: Overrides defaults.timeoutSeconds.
+                      description: Overrides defaults.timeoutSeconds, which a child swarm does not inherit.
                       maximum: 2592000
                       minimum: 1
                       type: integer
@@ -217,10 +258,17 @@ spec:
                     rule: '!(has(self.prompt) && has(self.promptFrom))'
                   - fieldPath: .outputs
                     message: a model's reply becomes one file; declare one output, or split the agent
-                    rule: has(self.cmd) || !has(self.outputs) || size(self.outputs) <= 1
+                    rule: has(self.cmd) || has(self.swarm) || !has(self.outputs) || size(self.outputs) <= 1
                   - fieldPath: .tools
                     message: tools are for a model, and cmd runs in place of one; keep either
                     rule: '!(has(self.cmd) && has(self.tools) && size(self.tools) > 0)'
+                  - fieldPath: .swarm
+                    message: a child swarm has agents of its own; remove cmd, tools, model and the prompt here
+                    rule: '!has(self.swarm) || !(has(self.cmd) || has(self.model) || has(self.prompt) || has(self.promptFrom)
+                      || has(self.tools) && size(self.tools) > 0)'
+                  - fieldPath: .input
+                    message: input and inputFrom are for a child swarm, which takes one of them; did you mean inputs?
+                    rule: 'has(self.swarm) ? !(has(self.input) && has(self.inputFrom)) : !(has(self.input) || has(self.inputFrom))'
                 maxItems: 256
                 minItems: 1
                 type: array
@@ -231,7 +279,7 @@ spec:
                 description: Ceilings for each run.
                 properties:
                   seconds:
-                    description: 'Time from start to end. Default: 3600.'
+                    description: 'Time from start to end, without the waits for an approval. Default: 3600.'
                     maximum: 2592000
                     minimum: 1
                     type: integer
@@ -271,6 +319,23 @@ spec:
                     maxLength: 253
                     pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
                     type: string
+                  placement:
+                    description: 'Which workers take the agents. Absent: any.'
+                    properties:
+                      role:
+                        description: Only workers that were started with this role.
+                        maxLength: 48
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                        type: string
+                      system:
+                        description: Only workers on this platform.
+                        enum:
+                        - x86_64-linux
+                        - aarch64-linux
+                        - aarch64-darwin
+                        - x86_64-darwin
+                        type: string
+                    type: object
                   timeoutSeconds:
                     description: 'How long an agent may take for one work item, retries included. Default: 300.'
                     maximum: 2592000
@@ -320,6 +385,11 @@ spec:
                   without it the Swarm is a template for SwarmRuns.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              maxDepth:
+                description: 'How many levels of child swarms there may be below a run. Default: 3.'
+                maximum: 8
+                minimum: 0
+                type: integer
               maxRounds:
                 description: 'How often work may be sent back by its critics and verifiers. Default: 2.'
                 maximum: 20
@@ -335,15 +405,16 @@ spec:
                 properties:
                   events:
                     description: 'What to tell. Blocked is for the Swarm, and for a run that the policy has stopped.
-                      Default: ["Failed", "Blocked"].'
+                      Default: ["Failed", "Blocked", "AwaitingApproval"].'
                     items:
                       enum:
                       - Succeeded
                       - Failed
                       - Cancelled
                       - Blocked
+                      - AwaitingApproval
                       type: string
-                    maxItems: 4
+                    maxItems: 5
                     type: array
                   webhookSecretRef:
                     description: A Secret in the Swarm's namespace, whose key url is a webhook such as Slack's.
@@ -421,7 +492,7 @@ spec:
                 description: What cmd and tools find in /workspace. An agent's edits there become its output changes.patch.
                 properties:
                   git:
-                    description: Fetched once, when a run starts.
+                    description: 'Fetched once, when a run starts. Absent: the workspace holds only what setup makes.'
                     properties:
                       ref:
                         description: 'A branch, a tag or a full commit id. Default: "main".'
@@ -455,8 +526,6 @@ spec:
                     maxLength: 100000
                     minLength: 1
                     type: string
-                required:
-                - git
                 type: object
             required:
             - agents
@@ -466,8 +535,8 @@ spec:
               message: two agents have the same id; rename one
               rule: self.agents.all(a, self.agents.exists_one(b, a.id == b.id))
             - fieldPath: .deliver
-              message: deliver pushes a workspace's edits; add workspace, or remove deliver
-              rule: '!has(self.deliver) || has(self.workspace)'
+              message: deliver pushes a workspace's edits; add workspace.git, or remove deliver
+              rule: '!has(self.deliver) || has(self.workspace) && has(self.workspace.git)'
           status:
             default:
               observedGeneration: -1

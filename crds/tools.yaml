@@ -79,6 +79,10 @@ spec:
                 description: HTTP headers for url. {{secrets.NAME}} stands for one of its secrets.
                 maxProperties: 32
                 type: object
+              needsApproval:
+                description: Makes each call wait for a person, whichever Swarm makes it. The trusted digest covers
+                  this.
+                type: boolean
               network:
                 description: 'The hosts that it may reach, within the Sandbox''s. Absent: its url''s, or else all
                   of the Sandbox''s.'

@@ -146,3 +146,13 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the folder of real files is absent")
     return SHARED_DATA
+
+
+@pytest.fixture
+def roles(team):
+    """The routes omp/orchestrator, omp/worker and omp/critic, and the key named `default`."""
+    team.key()
+    models = {"orchestrator": "claude-opus-4-6", "worker": "glm-5.1", "critic": "claude-sonnet-4-6"}
+    yield {role: team.route(name=role, model=f"openai/{model}") for role, model in models.items()}
+    for role in models:
+        team.cluster.delete("ModelRoute", role)

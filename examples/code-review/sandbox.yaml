@@ -1,4 +1,4 @@
-# To install a project's dependencies in workspace.setup, allow its package index here.
+# To install a project's dependencies in workspace.setup, list its package index in network.setup.
 apiVersion: godotz.ai/v1alpha1
 kind: Sandbox
 metadata:

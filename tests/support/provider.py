@@ -21,7 +21,13 @@ class Request:
 
     @property
     def user(self):
-        return self.body["messages"][-1]["content"]
+        content = self.body["messages"][-1]["content"]
+        return "\n".join(part.get("text", "") for part in content) if isinstance(content, list) else content
+
+    @property
+    def images(self):
+        contents = [message["content"] for message in self.body["messages"] if isinstance(message["content"], list)]
+        return [part["image_url"]["url"] for content in contents for part in content if part["type"] == "image_url"]
 
     @property
     def max_tokens(self):
@@ -39,6 +45,17 @@ class Answer:
     has_usage: bool = True
     body: dict | None = None
     tool_calls: list = field(default_factory=list)
+
+    @property
+    def calls(self):
+        return [
+            {"id": f"call_{index}", "type": "function", "function": {"name": name, "arguments": json.dumps(values)}}
+            for index, (name, values) in enumerate(self.tool_calls)
+        ]
+
+    @property
+    def ending(self):
+        return "tool_calls" if self.tool_calls else self.finish_reason
 
 
 class Endpoint:
@@ -105,14 +122,8 @@ class _Handler(BaseHTTPRequestHandler):
             return None
         if answer.body:
             return self._send(200, head | usage | answer.body)
-        message = {"role": "assistant", "content": answer.text}
-        if answer.tool_calls:
-            message["tool_calls"] = [
-                {"id": f"call_{index}", "type": "function", "function": {"name": name, "arguments": json.dumps(values)}}
-                for index, (name, values) in enumerate(answer.tool_calls)
-            ]
-        finish_reason = "tool_calls" if answer.tool_calls else answer.finish_reason
-        choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+        message = {"role": "assistant", "content": answer.text} | ({"tool_calls": answer.calls} if answer.calls else {})
+        choice = {"index": 0, "message": message, "finish_reason": answer.ending}
         return self._send(200, head | {"object": "chat.completion", "choices": [choice]} | usage)
 
     def _send(self, status, data):
@@ -134,10 +145,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for letter in answer.text:
             send({"choices": [{"index": 0, "delta": {"role": "assistant", "content": letter}, "finish_reason": None}]})
+        for index, call in enumerate(answer.calls):
+            send({"choices": [{"index": 0, "delta": {"tool_calls": [call | {"index": index}]}, "finish_reason": None}]})
         if answer.hang_up:
             self.close_connection = True
             return
-        send({"choices": [{"index": 0, "delta": {}, "finish_reason": answer.finish_reason}]})
+        send({"choices": [{"index": 0, "delta": {}, "finish_reason": answer.ending}]})
         if usage and body.get("stream_options", {}).get("include_usage"):
             send({"choices": [], **usage})
         send("[DONE]")

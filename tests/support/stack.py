@@ -2,8 +2,11 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
+import uuid
+from contextlib import contextmanager
 
 import httpx
 
@@ -22,6 +25,18 @@ def clean_environment(home):
         if name not in list(Setting) and not name.endswith("_API_KEY") and name != "SSH_AUTH_SOCK"
     }
     return inherited | GIT_IDENTITY | {"OMC_HOME": str(home), "GIT_CONFIG_GLOBAL": os.devnull}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def answers(url):
+    try:
+        return httpx.get(url, verify=False).is_success  # plain HTTP; loading the certificates is slow
+    except httpx.HTTPError:
+        return False
 
 
 class Shell:
@@ -71,6 +86,27 @@ class Stack:
         exports = {name.value: value for name, value in self.settings.items()} | {"PATH": self.home.search_path()}
         return Shell(self._shell.environment | exports, directory)
 
+    @contextmanager
+    def worker(self, *options, **variables):
+        """One more, which is told only what a worker on another machine would be."""
+        known = (Setting.TEMPORAL_ADDRESS, Setting.GATEWAY_URL, Setting.STORE_URL, Setting.SEAL_KEY_FILE)
+        environment = self._shell.environment | {name.value: self.settings[name] for name in known} | variables
+        with self._process("worker", "--health", environment, *options) as process:
+            yield process
+
+    @contextmanager
+    def _process(self, name, flag, environment, *options):
+        address, log = f"127.0.0.1:{free_port()}", self.home.log(f"{name}-{uuid.uuid4().hex[:8]}")
+        command = [sys.executable, "-m", "godotz", name, f"{flag}={address}", *options]
+        with log.open("w") as file, subprocess.Popen(command, env=environment, stdout=file, stderr=file) as process:
+            process.url = f"http://{address}"
+            try:
+                eventually(lambda: answers(f"{process.url}/health/readiness"), timeout=90)
+                yield process
+            finally:
+                process.terminate()
+        assert "Traceback" not in log.read_text(), log.read_text()[-5000:]
+
     def pid(self, component):
         try:
             return int(self.home.pid_file(component).read_text())
@@ -83,14 +119,18 @@ class Stack:
         os.kill(old, signal.SIGKILL)
         eventually(lambda: self.pid(component) not in (old, None))
 
-    def wait_until_ready(self, component):
-        def answers():
-            try:
-                return httpx.get(f"http://{self.home.load().address(component)}/health/readiness").is_success
-            except httpx.HTTPError:
-                return False
+    @contextmanager
+    def without(self, component):
+        """Kills it, and keeps the supervisor from starting another until the block ends."""
+        os.kill(supervisor := self.pid("supervisor"), signal.SIGSTOP)
+        try:
+            os.kill(self.pid(component), signal.SIGKILL)
+            yield
+        finally:
+            os.kill(supervisor, signal.SIGCONT)
 
-        eventually(answers, timeout=90)
+    def wait_until_ready(self, component):
+        eventually(lambda: answers(f"http://{self.home.load().address(component)}/health/readiness"), timeout=90)
 
     def log(self, component):
         return self.home.log(component).read_text()

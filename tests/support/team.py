@@ -22,10 +22,10 @@ class Team:
         defaults = {"model": "openai/glm-5.1", "apiBase": endpoint.url, "price": PRICE, "maxOutputTokens": 100}
         return _without_nones(defaults | fields)
 
-    def route(self, fallbacks=(), **deployment):
+    def route(self, fallbacks=(), name=None, **deployment):
         """A provider's endpoint, with the `name` and `alias` of the ready route to it."""
         endpoint = self._provider.endpoint()
-        endpoint.name = unique("route")
+        endpoint.name = name or unique("route")
         endpoint.alias = f"omp/{endpoint.name}"
         spec = {"deployments": [self.deployment(endpoint, **deployment)], "fallbacks": [f.alias for f in fallbacks]}
         self.cluster.apply(manifest("ModelRoute", endpoint.name, spec))
@@ -51,7 +51,10 @@ class Team:
 
     def swarm(self, route, agents, name="job", **spec):
         """Each agent's prompt is its id, so that the provider can tell them apart."""
-        agents = [_without_nones({"prompt": agent["id"]} | agent) if "cmd" not in agent else agent for agent in agents]
+        agents = [
+            _without_nones({"prompt": agent["id"]} | agent) if not {"cmd", "swarm"} & agent.keys() else agent
+            for agent in agents
+        ]
         spec = {"input": {"goal": "win"}, "defaults": {"model": route.alias}, "agents": agents} | spec
         return manifest("Swarm", name, _without_nones(spec), self.namespace)
 
@@ -67,6 +70,9 @@ class Team:
         agent, _, file = path.partition("/")
         digest = json.loads(max((run / "tasks" / agent / "all").iterdir()).read_text())["outputs"][file or "output.md"]
         return (run / "files" / digest).read_text()
+
+    def agents(self, name="job-1"):
+        return {agent["id"]: agent for agent in self.cluster.get("SwarmRun", name)["status"]["agents"]}
 
     def failure(self, name="job-1"):
         ending = condition(self.ended("Failed", name), "Succeeded")

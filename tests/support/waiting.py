@@ -2,7 +2,7 @@ import threading
 import time
 
 
-def eventually(probe, timeout=45):
+def eventually(probe, timeout=45, interval=0.03):
     """Returns the probe's first true result. A failed assertion inside it counts as "not yet"."""
     deadline, pause = time.monotonic() + timeout, threading.Event()
     while True:
@@ -12,6 +12,6 @@ def eventually(probe, timeout=45):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-            pause.wait(0.03)
+            pause.wait(interval)
         else:
             return result

@@ -11,7 +11,8 @@ from temporalio.client import Client, WorkflowFailureError
 
 from godotz.settings import Setting
 from godotz.store import Store
-from godotz.swarm.run_files import Permit, RunFiles
+from godotz.swarm.records import Permit
+from godotz.swarm.run_files import RunFiles
 from godotz.trust.seal import Seal
 from tests.support.cluster import manifest, unique
 from tests.support.signers import set_trust

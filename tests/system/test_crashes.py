@@ -50,15 +50,11 @@ def test_spend_survives_a_killed_ledger(team, route, stack):
 
 
 def test_without_the_ledger_nothing_reaches_the_provider(team, route, stack):
-    token, supervisor = team.key(), stack.pid("supervisor")
-    os.kill(supervisor, signal.SIGSTOP)  # or Redis would be back at once
-    try:
-        os.kill(stack.pid("redis"), signal.SIGKILL)
+    token = team.key()
+    with stack.without("redis"):
         response = team.chat(token, route.alias)
         team.cluster.apply(manifest("VirtualKey", "during", {"budget": {"usd": 1}}))
         team.cluster.wait("VirtualKey", "during", "LedgerUnavailable")
-    finally:
-        os.kill(supervisor, signal.SIGCONT)
 
     assert (response.status_code, route.requests) == (503, [])
     team.cluster.wait("VirtualKey", "during")

@@ -1,33 +1,11 @@
 """Reviews change the outcome."""
 
-import json
-
 import pytest
 
+from tests.support.scripts import PLANNER, asked, review, scripted
 from tests.support.team import phases
 
-PLANNER = {"id": "planner", "role": "orchestrator", "outputs": ["plan.json"]}
 WRITER, CRITIC = {"id": "writer"}, {"id": "critic", "deps": ["writer"]}
-
-
-def review(score, feedback="more salt"):
-    return json.dumps({"score": score, "feedback": feedback})
-
-
-def scripted(route, **replies):
-    """Each agent's replies in order, the last one repeating; or a function of the request."""
-
-    def script(request):
-        given = replies.get(request.system, ["done"])
-        if callable(given):
-            return given(request)
-        return given[min(len(asked(route, request.system)), len(given)) - 1]
-
-    route.script = script
-
-
-def asked(route, agent):
-    return [request.user for request in route.requests if request.system == agent]
 
 
 @pytest.fixture

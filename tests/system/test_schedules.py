@@ -38,6 +38,23 @@ def test_ticks_are_skipped_while_a_run_is_under_way(team, cluster, route, shell)
     eventually(lambda: first not in cluster.names("SwarmRun"))
 
 
+def test_queue_keeps_one_run_waiting(team, cluster, route, shell):
+    with route.holding():
+        team.start(route, ONLY, schedule="@every 1s", overlap="Queue")
+        route.wait_for(1)
+        eventually(lambda: int(described(shell, team)["info"].get("overlapSkipped", 0)) >= 1)
+
+        assert int(described(shell, team)["info"]["bufferSize"]) == 1
+        assert len(cluster.names("SwarmRun")) == 1
+    route.wait_for(2)
+
+
+def test_allow_runs_them_side_by_side(team, route):
+    with route.holding():
+        team.start(route, ONLY, schedule="@every 1s", overlap="Allow")
+        eventually(lambda: route.in_flight >= 2)
+
+
 def test_replace_cancels_the_run_that_is_still_under_way(team, cluster, route):
     with route.holding():
         team.start(route, ONLY, schedule="@every 3s", overlap="Replace")

@@ -217,6 +217,22 @@ async def test_changes_to_a_base_are_private_and_travel_as_a_snapshot(machine, t
     assert (tmp_path / "edited").read_text() == "base"
 
 
+async def test_sandboxes_on_a_shared_disk_see_each_other_within_its_size_and_nothing_else(machine, tmp_path):
+    (tmp_path / "old").write_text("base\n")
+    for path in (tmp_path, tmp_path / "old"):
+        os.chown(path, *owner())
+    async with machine.share(Limits(disk="4Mi"), {"workspace": tmp_path, "home": None}, lambda _: None) as shared:
+        until = "until [ -e {} ]; do sleep 0.01; done".format
+        waiter = f"{until('ping')}; cat old ping; ls ~ /tmp /proc/self/fd; touch pong"
+        writer = f"touch ~/private /tmp/private; echo new >> old; echo hi > p; mv p ping; {until('pong')}"
+        seen, _ = await asyncio.gather(shell(machine, waiter, shared=shared), shell(machine, writer, shared=shared))
+        flood = await shell(machine, "head -c 5000000 /dev/zero > big", shared=shared)
+
+    assert seen.split() == ["base", "new", "hi", "/home/agent:", "/proc/self/fd:", "0", "1", "2", "3", "/tmp:"]
+    assert "No space left" in flood
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old", "base\n")]
+
+
 async def test_without_bubblewrap_there_is_no_machine_and_a_reason(monkeypatch):
     monkeypatch.setenv("GODOTZ_BWRAP", shutil.which("false"))
     with pytest.raises(Refusal, match="bubblewrap does not work here"):
@@ -227,6 +243,7 @@ async def test_without_bubblewrap_there_is_no_machine_and_a_reason(monkeypatch):
 def test_all_of_this_holds_for_an_ordinary_user():
     project, needed = Path(__file__).parents[2], {Path(sys.base_prefix), Path(sys.prefix), cache_directory()}
     PYTHON.install()
+    (cache_directory() / "shared").mkdir(exist_ok=True)
     # Root's home is closed to others, so the user gets a view in which only what it needs is there.
     closed = {parent for path in (*needed, project) for parent in path.parents if not parent.stat().st_mode & 1}
     view = [part for folder in sorted(closed) for part in ("--tmpfs", folder)]

@@ -30,7 +30,7 @@ def verdict(role, reviewed, critic, **critic_fields):
         {"id": "a", "role": role, "model": reviewed},
         {"id": "critic", "model": critic, "deps": ["a"], **critic_fields},
     ]
-    return [finding.reason for finding in separation.findings(SwarmSpec.parse({"agents": agents}), Catalog(ROUTES))]
+    return [finding.reason for finding in separation.findings(SwarmSpec.parse({"agents": agents}), Catalog(ROUTES), {})]
 
 
 @pytest.mark.parametrize(

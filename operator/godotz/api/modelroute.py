@@ -31,6 +31,8 @@ class Deployment(Model):
     max_output_tokens: int | None = Field(None, ge=1, le=1_000_000)
     """Caps a larger or missing max_tokens, so that the reservation is a true bound. Absent: 8192, or the
     model's own limit where that is lower."""
+    context_tokens: int | None = Field(None, ge=1000, le=100_000_000)
+    """The model's context window. Larger inputs of an agent are condensed. Absent: LiteLLM's list, else 128000."""
 
 
 class ModelRouteSpec(Spec):

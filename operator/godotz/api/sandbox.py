@@ -56,6 +56,8 @@ class Network(Model):
     allow: list[Endpoint] = Field(default_factory=list, max_length=256)
     """What programs may reach through the proxy, as host:port. A host is a name, *.name, * for any public
     one, an address or a CIDR range. A name that resolves to a private address needs that address listed too."""
+    setup: list[Endpoint] = Field(default_factory=list, max_length=256)
+    """What a Swarm's workspace.setup may reach as well, such as a package index. Agents may not."""
 
 
 class SandboxSpec(Spec):
@@ -71,6 +73,12 @@ class SandboxSpec(Spec):
     """Keys of Secrets, in the user's namespace, that agents and Tools may ask for."""
     limits: Limits = Field(default_factory=Limits)
     """For each command and each Tool."""
+
+    @property
+    def during_setup(self) -> "SandboxSpec":
+        return self.model_copy(
+            update={"network": Network.model_construct(allow=self.network.allow + self.network.setup)}
+        )
 
 
 class SandboxStatus(Status):

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from godotz.api.base import Column, Metadata, Observed, Resource, Rule, Spec, Status
+from godotz.api.base import Column, Metadata, Model, Observed, Resource, Rule, Spec, Status
 from godotz.api.swarm import Phase, SwarmSpec
 from godotz.api.values import FreeForm, ObjectName
 
@@ -16,7 +16,14 @@ def run_id(metadata: Metadata) -> str:
 
 def _immutable(field: str) -> Rule:
     unchanged = f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"
-    return Rule("a SwarmRun is immutable but for cancel; create another run", unchanged, field=field)
+    return Rule("a SwarmRun is immutable but for cancel and decisions; create another run", unchanged, field=field)
+
+
+class Decision(Model):
+    approve: bool
+    """Whether the tool call may go ahead."""
+    reason: str | None = Field(None, max_length=2000)
+    """What the model is told about a refusal."""
 
 
 class SwarmRunSpec(Spec):
@@ -27,6 +34,12 @@ class SwarmRunSpec(Spec):
     inline: SwarmSpec | None = None
     """A spec to run in place of the Swarm's, as `omc swarm run FILE` sends. Refused where Swarms must be
     signed."""
+    inline_swarms: dict[str, FreeForm] | None = Field(None, max_length=64)
+    """Specs to run in place of child Swarms of these names. Refused where Swarms must be signed."""
+    parent: ObjectName | None = None
+    """The run whose agent has started this one. Only the operator can make a run that has one start."""
+    decisions: dict[str, Decision] = Field(default_factory=dict, max_length=10_000)
+    """Answers to status.approvals, by id. The first answer to each stands."""
     retry_of: ObjectName | None = None
     """An ended run of the same spec, whose input, commit and finished work this one takes over."""
     cancel: bool = False
@@ -36,6 +49,8 @@ class SwarmRunSpec(Spec):
         _immutable("swarm"),
         _immutable("input"),
         _immutable("inline"),
+        _immutable("inlineSwarms"),
+        _immutable("parent"),
         _immutable("retryOf"),
         Rule(
             "a cancelled run stays cancelled; create another run",
@@ -54,6 +69,29 @@ class AgentProgress(Observed):
     """Work items finished."""
     total: int = 1
     """Work items in all."""
+    cost_usd: float | None = None
+    """What it has spent, with its programs and child swarms."""
+    input_tokens: int | None = None
+    """Likewise."""
+    output_tokens: int | None = None
+    """Likewise."""
+    calls: int | None = None
+    """Its requests to the gateway that were charged."""
+
+
+class PendingApproval(Observed):
+    id: str
+    """What spec.decisions and `omc swarm approve` know it by."""
+    agent: str
+    """Who asks."""
+    tool: str
+    """The function that it would call."""
+    arguments: str
+    """As JSON, or their length if they are too long for here."""
+    request: str | None = None
+    """Then their digest in the object store, from where `omc swarm approvals` shows them."""
+    notified: bool = False
+    """Whether the Swarm's webhook is done with it."""
 
 
 class SwarmRunStatus(Status):
@@ -73,6 +111,8 @@ class SwarmRunStatus(Status):
     """When the run ended."""
     agents: list[AgentProgress] | None = None
     """Progress of each agent."""
+    approvals: list[PendingApproval] | None = None
+    """The first tool calls that wait for a person."""
     branch: str | None = None
     """Where its edits were delivered."""
     pull_request: str | None = None
@@ -90,7 +130,7 @@ class SwarmRun(Resource):
     )
 
     spec: SwarmRunSpec
-    """What to run. Immutable but for cancel."""
+    """What to run. Immutable but for cancel and decisions."""
     status: SwarmRunStatus = Field(default_factory=SwarmRunStatus)
     """Progress and cost."""
 

@@ -60,6 +60,8 @@ class ToolSpec(Spec):
     parameters: FreeForm | None = None
     """A JSON Schema for the script's arguments. Absent: any object."""
 
+    needs_approval: bool = False
+    """Makes each call wait for a person, whichever Swarm makes it. The trusted digest covers this."""
     sandbox: ObjectName = "default"
     """The Sandbox that it is checked under. A Swarm's own Sandbox must permit it too."""
     network: list[Endpoint] | None = Field(None, max_length=256)

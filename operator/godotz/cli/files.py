@@ -8,6 +8,7 @@ import typer
 
 from godotz.api import Swarm
 from godotz.api.names import DEFAULT_NAMESPACE
+from godotz.api.swarm import SwarmSpec
 from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, say, say_json
 from godotz.errors import Refusal, count
 from godotz.files.documents import Problem
@@ -33,11 +34,16 @@ def names_a_file(target: str) -> bool:
     return Path(target).is_file() or "/" in target or target.endswith(MANIFEST_SUFFIXES)
 
 
-def only_swarm(path: Path, namespace: str) -> Swarm:
-    swarms = [each.resource for each in read([path], namespace).valid() if isinstance(each.resource, Swarm)]
+def only_swarm(path: Path, namespace: str) -> tuple[Swarm, dict[str, SwarmSpec]]:
+    """With the child swarms whose files it names."""
+    loaded = read([path], namespace)
+    own = (each.resource for each in loaded.valid() if path.is_dir() or Path(each.file) == path)
+    swarms = [resource for resource in own if isinstance(resource, Swarm)]
     if len(swarms) != 1:
         raise Refusal("InvalidManifest", f"{path} has {count(len(swarms), 'Swarm')}. Give a file with one, or a name.")
-    return swarms[0]
+    return swarms[0], {
+        name: spec for name, spec in loaded.swarms(swarms[0].namespace).items() if name != swarms[0].name
+    }
 
 
 def report(loaded: Loaded, output: Format) -> None:

@@ -16,9 +16,10 @@ from godotz.swarm import plan, separation
 from godotz.swarm.validation import findings
 
 
-def _spec(target: str, namespace: str) -> SwarmSpec:
+def _spec(target: str, namespace: str) -> tuple[SwarmSpec, dict[str, SwarmSpec]]:
     if files.names_a_file(target):
-        return files.only_swarm(Path(target), namespace).spec
+        swarm, children = files.only_swarm(Path(target), namespace)
+        return swarm.spec, children
     ref = Ref("Swarm", namespace, target)
     if (raw := with_cluster(lambda kube: kube.get(ref))) is None:
         raise Refusal("NotFound", f"There is no {ref}, and no such file. `kubectl get swarms` lists them.")
@@ -27,23 +28,23 @@ def _spec(target: str, namespace: str) -> SwarmSpec:
     except ValueError:
         raise Refusal("InvalidSpec", f"{ref} is not valid. `kubectl describe` says why.") from None
     refuse(findings(spec, target))
-    return spec
+    return spec, {}
 
 
 def graph(target: str, namespace: str, output: Format) -> None:
-    shape = plan.topology(_spec(target, namespace))
+    shape = plan.topology(_spec(target, namespace)[0])
     show(output, shape, plan.mermaid(shape))
 
 
 def dry_run(target: str, namespace: str, output: Format) -> None:
-    spec = _spec(target, namespace)
+    spec, children = _spec(target, namespace)
     catalog = Catalog(map(ModelRoute.parse, glance(lambda kube: kube.list("ModelRoute")) or ()))
-    refuse(separation.findings(spec, catalog))
+    refuse(separation.findings(spec, catalog, children))
     report = plan.dry_run(spec, catalog)
     rows = [
         (
             *(agent[key] or "-" for key in ("stage", "id", "role", "model")),
-            ", ".join(agent["servedBy"]) or ("no route found" if agent["model"] else "-"),
+            ", ".join(agent["servedBy"]) or ("no route found" if agent["model"] else agent["swarm"] or "-"),
             "-" if agent["longestReplyUSD"] is None else dollars(agent["longestReplyUSD"]),
         )
         for agent in report["agents"]

@@ -1,11 +1,13 @@
 """The three processes. Their backends come from the environment; see `godotz.settings`."""
 
+import re
 from functools import partial
 from typing import Annotated
 
 import typer
 
 from godotz import service
+from godotz.api.values import LABEL
 from godotz.settings import Setting
 
 commands = typer.Typer()
@@ -41,8 +43,13 @@ def worker(
     health: HealthOption = None,
     slots: Annotated[int, typer.Option(min=1, help="How many model calls to have under way at once.")] = 100,
     sandboxes: Annotated[int, typer.Option(min=1, help="How many commands and tool calls to run at once.")] = 16,
+    role: Annotated[list[str] | None, typer.Option(help="Also take the agents that are placed on this role.")] = None,
 ) -> None:
     """Run a worker, which executes swarms."""
     from godotz.swarm.worker import serve
 
-    service.run(partial(serve, slots, sandboxes), _address(health) if health else None)
+    if wrong := next((each for each in role or () if not re.fullmatch(LABEL, each)), None):
+        raise typer.BadParameter(
+            f"'{wrong}' is not a role; use lower-case letters, digits and '-'", param_hint="--role"
+        )
+    service.run(partial(serve, slots, sandboxes, role or []), _address(health) if health else None)

@@ -3,7 +3,9 @@
 import json
 
 from godotz.api.values import Json, dollars, timestamp
-from godotz.swarm.run_files import Call, RunFiles, Use
+from godotz.swarm.prompts import text_of
+from godotz.swarm.records import Call, Use
+from godotz.swarm.run_files import RunFiles
 
 
 async def records(files: RunFiles) -> list[Call | Use]:
@@ -36,9 +38,10 @@ def text(record: Call | Use, shown: Json) -> str:
     figures = (
         f"{record.input_tokens:,} in, {record.output_tokens:,} out, {dollars(record.cost_usd)}, {record.seconds:.1f} s"
     )
-    lines = [f"{shown['time']} {record.task} on {record.model}: {figures}{', cut short' if record.was_cut else ''}"]
+    remarks = ", condensing its input" * bool(record.part) + ", cut short" * record.was_cut
+    lines = [f"{shown['time']} {record.task} on {record.model}: {figures}{remarks}"]
     for message in shown.get("messages", ()):
-        lines += _quoted(f"  {message['role']}> ", message["content"] or "")
+        lines += _quoted(f"  {message['role']}> ", text_of(message))
     lines += _quoted("  | ", shown["reply"])
     return "\n".join([*lines, f"  Not accepted. {record.complaint}"] if record.complaint else lines)
 

@@ -69,7 +69,7 @@ class _ChangeLog:
         lines = {
             agent.id: f"{agent.phase} {_items(agent)}" for agent in run.status.agents or () if agent.phase != "Pending"
         }
-        if run.is_current and not run.is_ready:
+        if run.is_current and (run.status.approvals or not run.is_ready):
             lines[run.name] = run.status.summary
         for subject, line in lines.items():
             if self._shown.get(subject) != line:

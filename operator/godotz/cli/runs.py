@@ -27,8 +27,9 @@ _PASSING_REASONS = ("LedgerUnavailable", "TemporalUnavailable", "StoreUnavailabl
 def new_run(target: str, run_input: Json | None, namespace: str) -> Json:
     spec: Json = {"swarm": target}
     if files.names_a_file(target):
-        swarm = files.only_swarm(Path(target), namespace)
+        swarm, children = files.only_swarm(Path(target), namespace)
         spec, namespace = {"swarm": swarm.name, "inline": swarm.spec.as_written()}, swarm.namespace
+        spec |= {"inlineSwarms": {name: child.as_written() for name, child in children.items()}} if children else {}
     return _manifest(spec | ({} if run_input is None else {"input": run_input}), namespace)
 
 
@@ -39,7 +40,7 @@ def _manifest(spec: Json, namespace: str) -> Json:
 
 def _parse(raw: Json) -> SwarmRun:
     """Without its input, so that one run with a bad spec hides no other."""
-    return SwarmRun.parse(raw | {"spec": {"swarm": raw["spec"]["swarm"]}})
+    return SwarmRun.parse(raw | {"spec": {"swarm": raw["spec"]["swarm"], "parent": raw["spec"].get("parent")}})
 
 
 async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
@@ -68,8 +69,10 @@ async def retry(kube: Kube, namespace: str, name: str | None, directory: Path | 
         raise Refusal(
             "CannotRetry", f"{earlier.name} is {earlier.status.phase}. Only a failed or cancelled run can be retried."
         )
-    inline = (await kube.get(earlier.ref) or {}).get("spec", {}).get("inline")
-    spec = {"swarm": earlier.spec.swarm, "retryOf": earlier.name} | ({"inline": inline} if inline else {})
+    if earlier.spec.parent:
+        raise Refusal("CannotRetry", f"{earlier.name} is a child run. Retry its parent, {earlier.spec.parent}.")
+    inline = {field: value for field, value in (await kube.get(earlier.ref) or {})["spec"].items() if "inline" in field}
+    spec = {"swarm": earlier.spec.swarm, "retryOf": earlier.name} | inline
     return await run(kube, _manifest(spec, namespace), directory, output)
 
 
@@ -126,8 +129,13 @@ async def _candidates(kube: Kube, namespace: str, name: str | None) -> list[Swar
     return matching
 
 
+def _roots(runs: list[SwarmRun]) -> list[SwarmRun]:
+    """Without child runs, unless they are all that there is."""
+    return [run for run in runs if not run.spec.parent] or runs
+
+
 async def _find(kube: Kube, namespace: str, name: str | None) -> SwarmRun:
-    if not (runs := await _candidates(kube, namespace, name)):
+    if not (runs := _roots(await _candidates(kube, namespace, name))):
         raise Refusal("NotFound", f"The namespace '{namespace}' has no runs. Start one with `omc swarm run`.")
     return runs[-1]
 
@@ -155,6 +163,8 @@ async def outputs(kube: Kube, namespace: str, name: str | None, directory: Path,
 async def _export(run: SwarmRun, store: Store, directory: Path, output: Format) -> None:
     summary = await export(run, RunFiles(store, run.id), directory / run.name)
     for agent, figures in summary["agents"].items():
+        if figures["condensingCalls"]:
+            complain(f"note: the input of '{agent}' was too long for its model, and was condensed.")
         if figures["cutReplies"]:
             complain(f"warning: a reply of '{agent}' was cut at its route's maxOutputTokens.")
     if output is Format.JSON:
@@ -176,7 +186,10 @@ async def logs(
     run_files, shown = RunFiles(Store(Setting.STORE_URL.require()), found.id), set()
     while True:
         for record in await run_log.records(run_files):
-            if agent in (None, record.task.agent) and (key := (record.task, record.finished_at)) not in shown:
+            if (
+                agent in (None, record.task.agent)
+                and (key := (record.task, record.started_at, record.finished_at)) not in shown
+            ):
                 shown.add(key)
                 entry = await run_log.entry(record, run_files, prompts)
                 say(json.dumps(entry) if output is Format.JSON else run_log.text(record, entry))
@@ -189,7 +202,7 @@ async def logs(
 
 async def cancel(kube: Kube, namespace: str, name: str | None) -> None:
     runs = await _candidates(kube, namespace, name)
-    active = [run for run in runs if not run.is_finished]
+    active = _roots([run for run in runs if not run.is_finished])
     if len(active) > 1:
         raise Refusal("Ambiguous", f"Several runs are under way. Name one: {', '.join(run.name for run in active)}")
     if not active:

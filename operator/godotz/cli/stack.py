@@ -25,6 +25,10 @@ def up(
     small_model: Annotated[
         bool, typer.Option("--small-model", help="Also serve SmolLM2-135M, for trying things without a provider.")
     ] = False,
+    store: Annotated[
+        str | None,
+        typer.Option(metavar="s3://BUCKET", help="Keep runs' files there from now on. It reads AWS_* variables."),
+    ] = None,
 ) -> None:
     """Start Kubernetes, Temporal, Redis, the operator, the gateway and a worker on loopback."""
     from godotz.local import stack
@@ -32,14 +36,16 @@ def up(
     home = Home.from_environment()
     if home.is_running():
         running = home.load()
-        if (small_model and not running.small_model) or (
-            kubeconfig and str(kubeconfig.absolute()) != running.kubeconfig
+        if (
+            store not in (None, running.store)
+            or (small_model and not running.small_model)
+            or (kubeconfig and str(kubeconfig.absolute()) != running.kubeconfig)
         ):
             raise Refusal("AlreadyRunning", "The stack is running with other options. Run `omc down` first.")
         stack.wait_until_ready(home)
         _describe(home, "godotz is already up.")
         return
-    stack.prepare(home, kubeconfig, small_model)
+    stack.prepare(home, kubeconfig, small_model, store)
     started = time.monotonic()
 
     def announce() -> None:

@@ -12,6 +12,7 @@ from godotz.api.values import Json
 from godotz.cli import files
 from godotz.cli.connection import glance, with_cluster
 from godotz.cli.output import Format, FormatOption, NamespaceOption
+from godotz.files.documents import Text, Unreadable
 
 commands = typer.Typer()
 swarm = typer.Typer(help="Check, run and follow swarms.", no_args_is_help=True)
@@ -21,8 +22,10 @@ RunArgument = Annotated[
     str | None,
     typer.Argument(metavar="[RUN]", help="A run, or a Swarm for its newest run. Default: the newest of all."),
 ]
+IdsArgument = Annotated[list[str], typer.Argument(metavar="ID...", help="From `omc swarm approvals`.")]
 DirectoryOption = Annotated[Path, typer.Option("--to", help="Where each run gets a folder for its outputs.")]
 OUTPUTS = Path(".omc/swarm-outputs")
+_LARGEST_FILE = 1_000_000
 
 
 @swarm.command()
@@ -47,11 +50,29 @@ def _json_object(text: str) -> Json:
     return value
 
 
+def _file_input(entry: str) -> tuple[str, str]:
+    from godotz.swarm.sections import image_url
+
+    key, _, path = entry.partition("=")
+    if not (key and Path(path).is_file()):
+        raise typer.BadParameter(f"'{entry}' names no file; write KEY=PATH", param_hint="--file")
+    if Path(path).stat().st_size > _LARGEST_FILE:
+        message = f"{path} is larger than the 1 MB that a SwarmRun can carry; shrink it, or put it in the workspace"
+        raise typer.BadParameter(message, param_hint="--file")
+    try:
+        return key, image_url(content := Path(path).read_bytes()) or Text.decode(content).content
+    except (OSError, Unreadable):
+        raise typer.BadParameter(f"{path} is no readable text, PNG, JPEG, GIF or WebP", param_hint="--file") from None
+
+
 @swarm.command()
 def run(
     target: Annotated[str, typer.Argument(metavar="FILE|NAME", help="A swarm file, or a Swarm in the cluster.")],
     input_: Annotated[
         str | None, typer.Option("--input", metavar="JSON", help="Replaces keys of the Swarm's input.")
+    ] = None,
+    file: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=PATH", help="Sets a key of the input to a text file or an image.")
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Print the run's name, and do not wait.")] = False,
     dry_run: Annotated[
@@ -64,10 +85,11 @@ def run(
     """Start a run, show its progress, and fetch its outputs."""
     from godotz.cli import plans, runs
 
+    run_input = ({} if input_ is None else _json_object(input_)) | dict(map(_file_input, file or ()))
     if dry_run:
         plans.dry_run(target, namespace, output)
         return
-    manifest = runs.new_run(target, None if input_ is None else _json_object(input_), namespace)
+    manifest = runs.new_run(target, run_input or None, namespace)
     if not with_cluster(lambda kube: runs.run(kube, manifest, None if detach else to, output)):
         raise typer.Exit(1)
 
@@ -139,6 +161,38 @@ def retry(
 
     if not with_cluster(lambda kube: runs.retry(kube, namespace, name, to, output)):
         raise typer.Exit(1)
+
+
+@swarm.command()
+def approvals(
+    name: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run or a Swarm. Default: all.")] = None,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """List the tool calls that wait for a person, with their arguments."""
+    from godotz.cli.approvals import pending
+
+    with_cluster(lambda kube: pending(kube, namespace, name, output))
+
+
+@swarm.command()
+def approve(ids: IdsArgument, namespace: NamespaceOption = DEFAULT_NAMESPACE) -> None:
+    """Let waiting tool calls go ahead."""
+    from godotz.cli.approvals import decide
+
+    with_cluster(lambda kube: decide(kube, namespace, ids, True, None))
+
+
+@swarm.command()
+def deny(
+    ids: IdsArgument,
+    reason: Annotated[str | None, typer.Option(help="What the model is told.")] = None,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+) -> None:
+    """Refuse waiting tool calls. The model is told so, and the run goes on."""
+    from godotz.cli.approvals import decide
+
+    with_cluster(lambda kube: decide(kube, namespace, ids, False, reason))
 
 
 @swarm.command()

@@ -1,14 +1,19 @@
 """Whether a Swarm's spec may run, and with what. Asked for the Swarm's status, and again as each run starts."""
 
-import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from godotz.api import ModelRoute, VirtualKey
+from pydantic import ValidationError
+
+from godotz.api import ModelRoute, Swarm, VirtualKey
+from godotz.api.agent import Agent
 from godotz.api.base import Ref
-from godotz.api.findings import refuse
+from godotz.api.findings import explain, refuse
 from godotz.api.sandbox import SandboxSpec
-from godotz.api.swarm import Agent, SwarmSpec, is_prompt_path
+from godotz.api.swarm import SwarmSpec
+from godotz.api.values import Json
 from godotz.controllers.dependencies import require, sandbox_for, with_secrets
+from godotz.controllers.prompts import prompt_of
 from godotz.controllers.tool import grant_tool, still_trusted
 from godotz.controllers.world import World
 from godotz.errors import Refusal, Waiting, suggest
@@ -16,13 +21,17 @@ from godotz.gateway.catalog import Catalog
 from godotz.git.forges import Forge
 from godotz.sandbox.permissions import Permissions, is_provider_key
 from godotz.swarm import separation, validation
-from godotz.swarm.grant import Grant, GrantedTool, Step, freeze
-from godotz.swarm.prompts import ROLE_PROMPTS
+from godotz.swarm.grant import Grant, GrantedTool, Step
+from godotz.swarm.graph import Graph
+from godotz.swarm.panels import panels
+from godotz.swarm.protocol import Panel
+from godotz.swarm.steps import freeze
 
 
 @dataclass(frozen=True)
 class Admitted:
     steps: dict[str, Step]
+    panels: list[Panel]
     tools: dict[str, GrantedTool]
     setup: Permissions
     key: VirtualKey
@@ -30,22 +39,70 @@ class Admitted:
     """What a run would have to wait for, although nothing is wrong."""
 
 
-async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Admitted:
+async def admit(spec: SwarmSpec, name: str, namespace: str, world: World, inline: Mapping[str, Json]) -> Admitted:
+    """With every Swarm that it may start, so that no run is paid for that would fail at a child."""
+    children = _children(spec, namespace, world, inline)
+    admitted = await _admit_one(spec, name, namespace, world, children)
+    for child_name, child in children.items():
+        try:
+            await _admit_one(within(spec.virtual_key, spec.sandbox, child), child_name, namespace, world, children)
+        except (Refusal, Waiting) as error:
+            raise type(error)(error.reason, f"its child swarm '{child_name}': {error.message}") from None
+    return admitted
+
+
+def within(virtual_key: str, sandbox: str | None, child: SwarmSpec) -> SwarmSpec:
+    """A child's spec as it runs: on its parent's key, and under no other Sandbox."""
+    if child.sandbox not in (None, sandbox):
+        raise Refusal("Blocked", f"sandbox: a child runs under its parent's. Name '{child.sandbox}' in both.")
+    return child.model_copy(update={"virtual_key": virtual_key, "sandbox": sandbox})
+
+
+def spec_named(name: str, namespace: str, world: World, inline: Mapping[str, Json]) -> SwarmSpec:
+    if name not in inline:
+        ref = Ref("Swarm", namespace, name)
+        # Not through its readiness: admitting the spec gives the cause itself, and with the same reason.
+        return (world.policy.in_force(Swarm, ref) or require(Swarm, ref, "swarm", world)).spec
+    if world.policy.must_be_signed("Swarm"):
+        raise Refusal(
+            "Blocked", "inline: the SecurityGate wants Swarms signed. Sign and apply it, then run it by name."
+        )
+    try:
+        return SwarmSpec.parse(inline[name])
+    except ValidationError as error:
+        refuse(finding._replace(path=("inlineSwarms", name, *finding.path)) for finding in explain(SwarmSpec, error))
+        raise
+
+
+def _children(spec: SwarmSpec, namespace: str, world: World, inline: Mapping[str, Json]) -> dict[str, SwarmSpec]:
+    children, unread = {}, [spec]
+    for parent in unread:
+        for name in (agent.swarm for agent in parent.agents):
+            if name and name not in children:
+                children[name] = spec_named(name, namespace, world, inline)
+                unread.append(children[name])
+    return children
+
+
+async def _admit_one(
+    spec: SwarmSpec, name: str, namespace: str, world: World, children: Mapping[str, SwarmSpec]
+) -> Admitted:
     """What only a person can mend is reported before what may still arrive."""
     refuse(validation.findings(spec, name))
-    if spec.workspace and spec.deliver and spec.deliver.pull_request:
-        Forge.of(spec.workspace.git.url, spec.deliver)  # so that no run is paid for that could not be delivered
+    if spec.repository and spec.deliver and spec.deliver.pull_request:
+        Forge.of(spec.repository.url, spec.deliver)  # so that no run is paid for that could not be delivered
     sandbox = sandbox_for(spec.sandbox, namespace, world) if spec.sandbox else SandboxSpec()
     asked = {agent.id: _permissions(agent, spec, sandbox) for agent in spec.agents}
     _check_permissions(spec, sandbox, asked)
     catalog = Catalog(world.policy.all_in_force(ModelRoute))
-    refuse(separation.findings(spec, catalog))
-    prompts = {agent.id: _with_skills(index, agent, namespace, world) for index, agent in enumerate(spec.agents)}
+    refuse(separation.findings(spec, catalog, children))
+    prompts = {agent.id: prompt_of(index, agent, namespace, world) for index, agent in enumerate(spec.agents)}
     routes = {
         agent.id: _route(index, spec.model_of(agent), catalog, world)
         for index, agent in enumerate(spec.agents)
         # A command need not call a model at all.
-        if not agent.checks_schema_only and (not agent.cmd or agent.model or catalog.resolve(spec.model_of(agent)))
+        if not (agent.checks_schema_only or agent.swarm)
+        and (not agent.cmd or agent.model or catalog.resolve(spec.model_of(agent)))
     }
     key = require(VirtualKey, Ref("VirtualKey", namespace, spec.virtual_key), "virtualKey", world)
     for agent, route in routes.items():
@@ -62,11 +119,16 @@ async def admit(spec: SwarmSpec, name: str, namespace: str, world: World) -> Adm
         if agent.cmd or set(agent.tools) - set(agent.gated_tools)
     }
     needed: list[ModelRoute | VirtualKey] = [key, *routes.values()]
-    steps = freeze(spec, {agent: route.alias for agent, route in routes.items()}, prompts, permissions)
-    setup = Permissions.asking(sandbox, None, [name for name in spec.secrets if not is_provider_key(name)], spec.env)
+    _check_approvals(spec, tools)
+    steps = freeze(spec, all_panels := panels(spec, Graph(spec)), routes, prompts, permissions)
+    setup = Permissions.asking(
+        sandbox.during_setup, None, [name for name in spec.secrets if not is_provider_key(name)], spec.env
+    )
     if spec.workspace and spec.workspace.setup:
         setup = await with_secrets(setup, namespace, world)
-    return Admitted(steps, tools, setup, key, [resource.ref for resource in needed if resource.spec.suspend])
+    return Admitted(
+        steps, all_panels, tools, setup, key, [resource.ref for resource in needed if resource.spec.suspend]
+    )
 
 
 def still_permitted(grant: Grant, namespace: str, world: World) -> None:
@@ -75,6 +137,9 @@ def still_permitted(grant: Grant, namespace: str, world: World) -> None:
         return
     sandbox = sandbox_for(grant.sandbox, namespace, world)
     excesses = [permissions.beyond(sandbox) for permissions in grant.permissions]
+    excesses += (
+        [grant.workspace.permissions.beyond(sandbox.during_setup)] if grant.workspace and grant.is_sandboxed else []
+    )
     excesses += [
         f"does not list {step.isolation} in isolation"
         for step in grant.steps.values()
@@ -94,7 +159,7 @@ def _permissions(agent: Agent, spec: SwarmSpec, sandbox: SandboxSpec) -> Permiss
 def _check_permissions(spec: SwarmSpec, sandbox: SandboxSpec, asked: dict[str, Permissions]) -> None:
     holder = f"Sandbox '{spec.sandbox}'" if spec.sandbox else "a Swarm without a sandbox"
     for index, agent in enumerate(spec.agents):
-        if (isolation := agent.isolation or spec.defaults.isolation) not in sandbox.isolation:
+        if (isolation := spec.isolation_of(agent)) not in sandbox.isolation:
             field = f"agents[{index}].isolation" if agent.isolation else "defaults.isolation"
             message = f"{field}: {holder} permits only {', '.join(sandbox.isolation)}."
             raise Refusal("Blocked", f"{message} Name a signed Sandbox that lists '{isolation}'.")
@@ -102,41 +167,15 @@ def _check_permissions(spec: SwarmSpec, sandbox: SandboxSpec, asked: dict[str, P
             raise Refusal("Blocked", f"agents[{index}]: {holder} {excess}. Name a signed Sandbox that does.")
 
 
-def _with_skills(index: int, agent: Agent, namespace: str, world: World) -> str | None:
-    prompt, field, texts = _prompt(index, agent, namespace, world), f"agents[{index}].skills", []
-    if agent.skills and world.policy.must_be_signed("Swarm"):
-        raise Refusal(
-            "Blocked", f"{field}: a ConfigMap is not signed, and Swarms must be. Move the text into the prompt."
-        )
-    for ref in (Ref("ConfigMap", namespace, name) for name in agent.skills):
-        if (config_map := world.objects.raw(ref)) is None:
-            raise Waiting("PromptNotFound", f"{field}: no {ref}; apply it.")
-        texts += [text for _, text in sorted(config_map.get("data", {}).items())]
-    return "\n\n".join([prompt or ROLE_PROMPTS[agent.effective_role], *texts]) if texts else prompt
-
-
-def _prompt(index: int, agent: Agent, namespace: str, world: World) -> str | None:
-    if agent.prompt and is_prompt_path(agent.prompt):
-        raise Refusal(
-            "PromptNotFound",
-            f"agents[{index}].prompt: {agent.prompt.strip()} is a path, which only GitSource and omc can read. "
-            "Run `omc render PATH | kubectl apply -f -`, or use promptFrom.",
-        )
-    if not (source := agent.prompt_from):
-        return agent.prompt
-    ref, field = Ref("ConfigMap", namespace, source.name), f"agents[{index}].promptFrom"
-    if (config_map := world.objects.raw(ref)) is None:
-        raise Waiting("PromptNotFound", f"{field}: no {ref}; apply it.")
-    data: dict[str, str] = config_map.get("data", {})
-    key = source.key or (next(iter(data)) if len(data) == 1 else "")
-    if key not in data:
-        problem = f"has no key '{key}'" if key else "does not have exactly one key, so promptFrom needs a key"
-        raise Refusal("PromptNotFound", f"{field}: {ref} {problem}; {suggest(key, data) if data else 'add one.'}")
-    found = "sha256:" + hashlib.sha256(data[key].encode()).hexdigest()
-    if source.digest != found and (source.digest or world.policy.must_be_signed("Swarm")):
-        message = f'{field}: no digest pins the text now in {ref}. Read it, set digest: "{found}", and sign the Swarm.'
-        raise Refusal("Blocked", message)
-    return data[key]
+def _check_approvals(spec: SwarmSpec, tools: dict[str, GrantedTool]) -> None:
+    """A slip in a function's name would let it run unasked."""
+    offered = [f"{name}/{function.name}" for name, tool in tools.items() for function in tool.description.functions]
+    for index, agent in enumerate(spec.agents):
+        for entry in agent.needs_approval:
+            if "/" in entry and entry not in offered:
+                raise Refusal(
+                    "InvalidSpec", f"agents[{index}].needsApproval: no function '{entry}'; {suggest(entry, offered)}"
+                )
 
 
 def _route(index: int, model: str, catalog: Catalog[ModelRoute], world: World) -> ModelRoute:

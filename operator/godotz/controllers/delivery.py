@@ -13,15 +13,16 @@ from godotz.git.forges import Forge
 from godotz.sandbox.allowlist import Destination
 from godotz.swarm.grant import Grant
 from godotz.swarm.prompts import fenced
-from godotz.swarm.run_files import Delivered, RunFiles
+from godotz.swarm.records import Delivered
+from godotz.swarm.run_files import RunFiles
 from godotz.trust.hosts import release, release_text, secret_values
 
 
 async def deliver(run: SwarmRun, grant: Grant, changes: str | None, world: World) -> Delivered | None:
     """Each step may be repeated. An empty diff delivers nothing."""
-    if not (grant.workspace and grant.deliver and changes):
+    if not (grant.workspace and grant.repository and grant.deliver and changes):
         return None
-    repository, files = grant.workspace.repository, RunFiles(world.store, run.id)
+    repository, files = grant.repository, RunFiles(world.store, run.id)
     secret = (
         await world.objects.required_secret(run.namespace, repository.secret_ref.name)
         if repository.secret_ref

@@ -7,20 +7,22 @@ from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.names import SPEC_DIGEST
 from godotz.api.swarm import RunBudget, SwarmSpec, Workspace
-from godotz.controllers.admission import admit, still_permitted
-from godotz.controllers.dependencies import require, with_secrets
+from godotz.api.values import Json
+from godotz.controllers.admission import admit, spec_named, still_permitted, within
+from godotz.controllers.dependencies import with_secrets
+from godotz.controllers.lineage import Parent, parent_of
 from godotz.controllers.swarm import Trigger
 from godotz.controllers.tool import rescan
 from godotz.controllers.virtualkey import key_id
 from godotz.controllers.world import World
 from godotz.errors import Refusal, Unavailable, Waiting
 from godotz.gateway.prices import to_nano
-from godotz.git import credentials, workspace
+from godotz.git import credentials
+from godotz.git.workspace import archive as git_archive
 from godotz.sandbox.permissions import Permissions
-from godotz.swarm.grant import Grant, GrantedWorkspace, run_token, spec_digest
-from godotz.swarm.graph import Graph
-from godotz.swarm.panels import panels
-from godotz.swarm.run_files import Permit, RunFiles
+from godotz.swarm.grant import Grant, GrantedWorkspace, Step, run_token, spec_digest
+from godotz.swarm.records import Permit
+from godotz.swarm.run_files import RunFiles
 from godotz.trust.hosts import release
 
 _RENEW_AFTER = timedelta(seconds=10)
@@ -37,52 +39,56 @@ def is_superseded(run: SwarmRun, world: World) -> bool:
     raise Waiting("DependencyNotReady", f"{ref} has changed, and the change has not started a run of its own yet.")
 
 
-def _spec_to_run(run: SwarmRun, world: World) -> SwarmSpec:
-    if run.spec.inline is None:
-        ref = Ref("Swarm", run.namespace, run.spec.swarm)
-        # Not through its readiness: admitting the spec here gives the cause itself, and with the same reason.
-        return (world.policy.in_force(Swarm, ref) or require(Swarm, ref, "swarm", world)).spec
-    if world.policy.must_be_signed("Swarm"):
-        raise Refusal(
-            "Blocked", "inline: the SecurityGate wants Swarms signed. Sign and apply it, then run it by name."
-        )
-    return run.spec.inline
-
-
 async def issue(run: SwarmRun, world: World) -> Grant:
-    spec = _spec_to_run(run, world)
-    admitted = await admit(spec, run.spec.swarm, run.namespace, world)
+    parent = await parent_of(run, world)
+    inline = parent.grant.inline_swarms if parent else _inline_swarms(run)
+    spec = written = spec_named(run.spec.swarm, run.namespace, world, inline)
+    if parent:
+        spec = within(parent.grant.key_id.partition("/")[2], parent.grant.sandbox, written)
+    admitted = await admit(spec, run.spec.swarm, run.namespace, world, inline)
     suspended = [Ref("Swarm", run.namespace, run.spec.swarm)] if spec.suspend else admitted.suspended
     if suspended:
         raise Waiting("Suspended", f"{suspended[0]} is suspended. Clear its spec.suspend to let this run start.")
-    if any(agent.is_sandboxed for agent in spec.agents):
-        await world.engine.require_sandbox()
-    if earlier := await _taken_over(run, spec, world):
-        run_input, repository = (
-            earlier.input,
-            earlier.workspace and earlier.workspace.model_copy(update={"permissions": admitted.setup}),
-        )
+    await world.engine.require_workers(_placements(admitted.steps))
+
+    run_input = (spec.input or {}) | (parent.brief.input if parent else run.spec.input or {})
+    earlier_id, earlier = await _taken_over(run, spec, parent, run_input, world) or (None, None)
+    if earlier:
+        workspace = earlier.workspace and earlier.workspace.model_copy(update={"permissions": admitted.setup})
     else:
-        run_input = (spec.input or {}) | (run.spec.input or {})
-        repository = await _workspace(spec.workspace, admitted.setup, run, world) if spec.workspace else None
+        workspace = await _workspace(spec.workspace, admitted.setup, run, world) if spec.workspace else None
     return Grant(
         sandbox=spec.sandbox,
         tools=admitted.tools,
-        workspace=repository,
+        workspace=workspace,
         deliver=spec.deliver,
-        panels=panels(spec, Graph(spec)),
+        panels=admitted.panels,
         tool_calls=spec.budget.tool_calls,
-        spec_digest=spec_digest(spec),
+        spec_digest=spec_digest(written),
         work_digest=_work_digest(spec),
-        input=run_input,
+        input=earlier.input if earlier else run_input,
         steps=admitted.steps,
         key_id=key_id(admitted.key.metadata),
         token=run_token(world.seal, run.id),
         nano_usd=to_nano(spec.budget.usd),
         tokens=spec.budget.tokens,
-        seconds=spec.budget.seconds,
+        seconds=min(spec.budget.seconds, (parent and parent.child.seconds) or spec.budget.seconds),
         issued_at=datetime.now(UTC),
+        parents=parent.shares if parent else [],
+        levels_left=min(spec.max_depth, parent.grant.levels_left - 1) if parent else spec.max_depth,
+        inline_swarms=inline if any(agent.swarm for agent in spec.agents) else {},
+        retry_of=earlier_id,
     )
+
+
+def _inline_swarms(run: SwarmRun) -> dict[str, Json]:
+    own = {run.spec.swarm: run.spec.inline.as_written()} if run.spec.inline else {}
+    return (run.spec.inline_swarms or {}) | own
+
+
+def _placements(steps: dict[str, Step]) -> dict[str, bool]:
+    caged = {step.node.placement for step in steps.values() if step.permissions or step.tools}
+    return {step.node.placement: step.node.placement in caged for step in steps.values() if not step.child}
 
 
 def _work_digest(spec: SwarmSpec) -> str:
@@ -90,13 +96,19 @@ def _work_digest(spec: SwarmSpec) -> str:
     return spec_digest(spec.model_copy(update={"budget": RunBudget()}))
 
 
-async def _taken_over(run: SwarmRun, spec: SwarmSpec, world: World) -> Grant | None:
-    if not run.spec.retry_of:
+async def _taken_over(
+    run: SwarmRun, spec: SwarmSpec, parent: Parent | None, run_input: Json, world: World
+) -> tuple[str, Grant] | None:
+    """The id and grant of the run that it resumes. A child that cannot resume its counterpart starts afresh."""
+    if not (name := parent.earlier_child if parent else run.spec.retry_of):
         return None
-    ref = Ref("SwarmRun", run.namespace, run.spec.retry_of)
+    ref = Ref("SwarmRun", run.namespace, name)
     earlier = world.objects.get(SwarmRun, ref, "status")
     files = RunFiles(world.store, earlier.id) if earlier else None
-    if not (files and await files.result() and (grant := await files.grant(world.seal))):
+    grant = await files.grant(world.seal) if files and await files.result() else None
+    if parent and not (grant and (grant.work_digest, grant.input) == (_work_digest(spec), run_input)):
+        return None
+    if not (files and grant):
         raise Refusal("CannotRetry", f"retryOf: {ref} is gone, never started or has not ended. Start a new run.")
     if grant.work_digest != _work_digest(spec):
         raise Refusal("CannotRetry", f"retryOf: more than the budget has changed since {ref}. Start a new run.")
@@ -104,22 +116,22 @@ async def _taken_over(run: SwarmRun, spec: SwarmSpec, world: World) -> Grant | N
     has_edits = any(step.node.edits for step in grant.steps.values())
     reviewers = {member for panel in grant.panels for member in panel.members if has_edits}
     await RunFiles(world.store, run.id).take_over(files, redo=reviewers)
-    return grant
+    return files.id, grant
 
 
 async def _workspace(wanted: Workspace, permissions: Permissions, run: SwarmRun, world: World) -> GrantedWorkspace:
-    repository, secret = wanted.git, {}
+    granted, secret = GrantedWorkspace(setup=wanted.setup, permissions=permissions), {}
+    if (repository := wanted.git) is None:
+        return granted
     if (host := credentials.host_of(repository.url)) is None and not world.policy.is_local:
         raise Refusal(
             "Blocked", "workspace.git.url: a path would read the operator's own machine. Give an HTTPS or SSH URL."
         )
     if host and repository.secret_ref:
         secret = release(await world.objects.required_secret(run.namespace, repository.secret_ref.name), host)
-    commit, archive = await asyncio.to_thread(workspace.archive, repository.url, repository.ref, secret)
+    commit, archive = await asyncio.to_thread(git_archive, repository.url, repository.ref, secret)
     digest = await RunFiles(world.store, run.id).put_file(archive)
-    return GrantedWorkspace(
-        repository=repository, commit=commit, archive=digest, setup=wanted.setup, permissions=permissions
-    )
+    return granted.model_copy(update={"repository": repository, "commit": commit, "archive": digest})
 
 
 async def renew_permit(run: SwarmRun, grant: Grant, world: World) -> str | None:

@@ -9,8 +9,8 @@ from redis import RedisError
 
 from godotz.api.base import Ref
 from godotz.controllers import gitsource, modelroute, sandbox, securitygate, swarm, swarmrun, tool, virtualkey, watch
+from godotz.controllers.control import Control
 from godotz.controllers.loop import Loop
-from godotz.controllers.scheduler import Scheduler
 from godotz.controllers.world import Backends, Controller
 from godotz.errors import Unavailable
 from godotz.gateway.idempotency import Replays
@@ -38,16 +38,14 @@ async def serve(ready: asyncio.Event, stop: asyncio.Event) -> None:
         backends = await _connect(resources)
         loop = Loop(CONTROLLERS, backends)
         await watch.prime(loop.cache, backends.kube)
-        scheduling = Scheduler(loop.cache, backends.kube).serve(
-            Setting.TEMPORAL_ADDRESS.require(), temporal_namespace()
-        )
+        control = Control(loop.cache, backends).serve(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace())
         jobs = [
             asyncio.create_task(job)
             for job in (
                 loop.run(),
                 watch.relist_periodically(loop.cache, backends.kube),
                 _follow_spend(loop, backends),
-                scheduling,
+                control,
             )
         ]
         for job in jobs:

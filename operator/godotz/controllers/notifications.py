@@ -4,6 +4,7 @@ import html
 
 import httpx
 
+from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.swarm import Notification
 from godotz.api.values import Json
@@ -11,6 +12,14 @@ from godotz.controllers.world import World
 from godotz.errors import Refusal, Unavailable
 from godotz.sandbox.allowlist import Destination
 from godotz.trust.hosts import release, secret_values
+
+
+def settings_of(run: SwarmRun, world: World) -> Notification | None:
+    """The Swarm's as they are now, since changing them starts no run."""
+    if run.spec.inline and not world.policy.must_be_signed("Swarm"):
+        return run.spec.inline.notify
+    swarm = world.policy.in_force(Swarm, Ref("Swarm", run.namespace, run.spec.swarm))
+    return swarm.spec.notify if swarm else None
 
 
 async def notify(settings: Notification, about: Ref, event: str, message: str, details: Json, world: World) -> None:

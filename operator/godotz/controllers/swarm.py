@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from godotz.api import GitSource, Swarm, SwarmRun
+from godotz.api import GitSource, Resource, Swarm, SwarmRun
 from godotz.api.base import Metadata, Ref
 from godotz.api.names import API_VERSION, FINALIZER, SOURCE, SPEC_DIGEST, SWARM
 from godotz.api.swarm import LastRun
@@ -26,7 +26,7 @@ class Trigger(Note):
 async def reconcile(swarm: Swarm, world: World) -> Ready:
     try:
         await _schedule(swarm, world)
-        await admit(swarm.spec, swarm.name, swarm.namespace, world)
+        await admit(swarm.spec, swarm.name, swarm.namespace, world, {})
         if swarm.spec.suspend:
             return Ready("Suspended", "It starts no run. Clear spec.suspend to resume.")
         if not swarm.spec.schedule:
@@ -85,7 +85,9 @@ async def _trigger(swarm: Swarm, world: World) -> None:
     while swarm.spec.input is not None:
         number += 1
         ref = Ref("SwarmRun", swarm.namespace, f"{swarm.name}-{number}")
-        run = world.objects.raw(ref) or await world.objects.written(world.kube.create(new_run(swarm, ref, digest)))
+        run = world.objects.raw(ref) or await world.objects.written(
+            world.kube.create(new_run(swarm, swarm.name, ref, digest))
+        )
         if run["metadata"].get("annotations", {}).get(SPEC_DIGEST) == digest:
             break
     await world.objects.put_note(Trigger(about=swarm.ref, spec_digest=digest, number=number))
@@ -99,14 +101,14 @@ def _check_not_drifted(swarm: Swarm, digest: str, world: World) -> None:
         raise Waiting("Drifted", f"The spec differs from that in {source.ref}, so it starts no run. Change it in git.")
 
 
-def new_run(swarm: Swarm, ref: Ref, digest: str | None = None) -> Json:
-    run = new_object(ref, spec={"swarm": swarm.name})
-    owner = {"apiVersion": API_VERSION, "kind": "Swarm", "name": swarm.name, "uid": swarm.metadata.uid}
+def new_run(owner: Resource, swarm: str, ref: Ref, digest: str | None = None) -> Json:
+    run = new_object(ref, spec={"swarm": swarm})
+    reference = {"apiVersion": API_VERSION, "kind": owner.ref.kind, "name": owner.name, "uid": owner.metadata.uid}
     run["metadata"] |= {
         "annotations": {SPEC_DIGEST: digest} if digest else {},
-        "ownerReferences": [owner | {"controller": True}],
+        "ownerReferences": [reference | {"controller": True}],
     }
-    run["metadata"]["labels"][SWARM] = swarm.name
+    run["metadata"]["labels"][SWARM] = swarm
     return run
 
 

@@ -8,10 +8,12 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from godotz.api import KINDS, Resource, Swarm, SwarmRun, Tool
+from godotz.api.agent import is_prompt_path
 from godotz.api.base import Model, Ref
+from godotz.api.child_command import name_of_file
 from godotz.api.findings import FieldPath, Finding, explain, spell
 from godotz.api.names import API_VERSION, DEFAULT_NAMESPACE, GROUP
-from godotz.api.swarm import SwarmSpec, is_prompt_path
+from godotz.api.swarm import SwarmSpec
 from godotz.api.tool import ToolSpec, is_script_path
 from godotz.api.values import Json
 from godotz.errors import Refusal, count, nearest, suggest
@@ -60,6 +62,10 @@ class Loaded:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
+    def swarms(self, namespace: str) -> dict[str, SwarmSpec]:
+        found = (manifest.resource for manifest in self.manifests)
+        return {each.name: each.spec for each in found if isinstance(each, Swarm) and each.namespace == namespace}
+
     def valid(self) -> list[Manifest]:
         if not self.problems:
             return self.manifests
@@ -79,6 +85,7 @@ def load(tree: Tree, paths: Iterable[str], namespace: str = DEFAULT_NAMESPACE) -
     loader = _Loader(tree, namespace)
     for path in paths:
         loader.add_path(path)
+    loader.link_children()
     return loader.loaded
 
 
@@ -97,11 +104,33 @@ class _Loader:
             self.loaded.problems.append(Problem(path, error.line, error.message))
             return
         for file in files:
-            if posixpath.normpath(file) not in self._files:
-                self._files.add(posixpath.normpath(file))
-                self._add_file(file)
+            self._add_file(file)
+
+    def link_children(self) -> None:
+        """A file that an `omc swarm run` names is read too, and its Swarm is the child."""
+        for manifest in self.loaded.manifests:  # which grows meanwhile
+            resource, (spec, under) = manifest.resource, _swarm_spec(manifest.resource)
+            for index, agent in enumerate(spec.agents if spec else ()):
+                if resource and agent.swarm_file:
+                    try:
+                        agent.swarm = self._swarm_in(_path_beside(manifest, agent.swarm_file), resource.namespace)
+                    except Unreadable as error:
+                        message = f"{agent.swarm_file}: {error.message}"
+                        self.loaded.problems.append(manifest.problem((*under, "agents", index, "cmd"), message))
+                    manifest.data["spec"] = resource.spec.as_written()
+
+    def _swarm_in(self, file: str, namespace: str) -> str:
+        self._tree.read(file)
+        self._add_file(file)
+        refs = [m.ref for m in self.loaded.manifests if posixpath.normpath(m.file) == file and m.ref.kind == "Swarm"]
+        if len(refs) != 1 or refs[0].namespace != namespace:
+            raise Unreadable(0, f"must hold exactly one valid Swarm, in the namespace '{namespace}'")
+        return refs[0].name
 
     def _add_file(self, file: str) -> None:
+        if posixpath.normpath(file) in self._files:
+            return
+        self._files.add(posixpath.normpath(file))
         raw = b""
         try:
             raw = self._tree.read(file)
@@ -161,10 +190,10 @@ class _Loader:
         envelope.metadata.namespace = (envelope.metadata.namespace or self._namespace) if kind.namespaced else None
         manifest.data = envelope.as_written()
         manifest.resource = resource = kind.parse(manifest.data | {"spec": spec})
-        if isinstance(resource, Swarm):
-            self._complete_swarm(manifest, resource.spec, resource.name, ("spec",))
-        elif isinstance(resource, SwarmRun) and resource.spec.inline:
-            self._complete_swarm(manifest, resource.spec.inline, resource.spec.swarm, ("spec", "inline"))
+        swarm, under = _swarm_spec(resource)
+        if swarm:
+            name = resource.spec.swarm if isinstance(resource, SwarmRun) else resource.name
+            self._complete_swarm(manifest, swarm, name, under)
         elif isinstance(resource, Tool):
             self._complete_tool(manifest, resource.spec)
         manifest.data["spec"] = resource.spec.as_written()
@@ -189,10 +218,9 @@ class _Loader:
 
     def _beside(self, manifest: Manifest, written: str, is_path: Callable[[str], bool]) -> str:
         """The text of a file that a manifest names."""
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(manifest.file), written.strip()))
+        path = written.strip()
         try:
-            if written.strip().startswith("/"):
-                raise Unreadable(0, "the path starts at the YAML file's folder; remove the leading '/'")
+            path = _path_beside(manifest, path)
             # Line ends depend on who checked the file out, and the text is signed.
             text = Text.decode(self._tree.read(path)).content.replace("\r\n", "\n")
             if not text.strip() or is_path(text):
@@ -200,6 +228,18 @@ class _Loader:
         except Unreadable as error:
             raise Unreadable(0, f"{path}: {error.message}") from None
         return text
+
+
+def _path_beside(manifest: Manifest, written: str) -> str:
+    if written.startswith("/"):
+        raise Unreadable(0, "the path starts at the YAML file's folder; remove the leading '/'")
+    return posixpath.normpath(posixpath.join(posixpath.dirname(manifest.file), written))
+
+
+def _swarm_spec(resource: Resource | None) -> tuple[SwarmSpec | None, FieldPath]:
+    if isinstance(resource, SwarmRun):
+        return resource.spec.inline, ("spec", "inline")
+    return resource.spec if isinstance(resource, Swarm) else None, ("spec",)
 
 
 def _parse(model: type[M], data: Json, manifest: Manifest, under: FieldPath = ()) -> M:
@@ -237,5 +277,5 @@ def _is_bare_swarm(data: Json) -> bool:
 
 
 def _wrap(file: str, spec: Json) -> Json:
-    name = spec.get("name") or posixpath.basename(file).partition(".")[0].lower().replace("_", "-")
+    name = spec.get("name") or name_of_file(file)
     return {"apiVersion": API_VERSION, "kind": "Swarm", "metadata": {"name": name}, "spec": spec}

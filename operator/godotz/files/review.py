@@ -24,7 +24,9 @@ def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = ()) -> None:
         if isinstance(resource, ModelRoute):
             loaded.problems += _route_problems(manifest, resource, catalog)
         elif isinstance(resource, Swarm):
-            loaded.problems += manifest.problems(separation.findings(resource.spec, catalog))
+            loaded.problems += manifest.problems(
+                separation.findings(resource.spec, catalog, loaded.swarms(resource.namespace))
+            )
             loaded.warnings += _likely_slips(manifest, resource, catalog, loaded)
         elif isinstance(resource, Tool):
             loaded.problems += manifest.problems(checks.findings(resource.spec))

@@ -21,7 +21,7 @@ from godotz.gateway.idempotency import Replays
 from godotz.gateway.ledger import Ledger
 from godotz.gateway.proxy import Proxy
 from godotz.gateway.redis_layout import connect
-from godotz.gateway.registry import Caller, Registry, hash_token
+from godotz.gateway.registry import Bearer, Caller, Registry
 from godotz.gateway.replies import Declined, Reply
 from godotz.service import configure_logging
 
@@ -98,14 +98,14 @@ class Gateway:
             return self._dispatcher.complete(caller, chat)
 
         # Detached from the caller, so that a call that is under way is always settled and stored.
-        task = asyncio.create_task(self._replays.once(caller.token_hash, key, body, call) if key else call())
+        task = asyncio.create_task(self._replays.once(caller.bearer.token_hash, key, body, call) if key else call())
         self._calls.add(task)
         task.add_done_callback(self._calls.discard)
         return _response(await asyncio.shield(task))
 
     async def _caller(self, request: Request) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        return await self._dispatcher.authenticate(hash_token(token.strip() if scheme.lower() == "bearer" else ""))
+        return await self._dispatcher.authenticate(Bearer.of(token.strip() if scheme.lower() == "bearer" else ""))
 
 
 class _EventStream(StreamingResponse):

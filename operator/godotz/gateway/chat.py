@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from godotz.api.values import Json
+from godotz.gateway.images import image_tokens
 from godotz.gateway.ledger import Usage
 from godotz.gateway.replies import Declined
 from godotz.gateway.routes import Upstream
@@ -30,9 +31,19 @@ class _Text(_Part):
     text: str
 
 
+class _ImageSource(_Part):
+    url: str
+    detail: Literal["auto", "low", "high"] | None = None
+
+
+class _Image(_Part):
+    type: Literal["image_url"]
+    image_url: _ImageSource
+
+
 class _Message(_Part):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[_Text] | None = None
+    content: str | list[_Text | _Image] | None = None
     name: str | None = None
     tool_calls: list[Json] | None = None
     tool_call_id: str | None = None
@@ -93,7 +104,7 @@ class ChatRequest(BaseModel):
                     400, "unsupported_parameter", f"The gateway does not accept '{where}'. Remove it."
                 ) from None
             if problem["loc"][:1] == ("messages",) and "content" in problem["loc"]:
-                message = f"messages.{problem['loc'][1]}.content: the gateway can meter only text. Send text."
+                message = f"messages.{problem['loc'][1]}.content: the gateway can meter only text and images."
                 raise Declined(400, "unsupported_content", message) from None
             raise Declined(400, "invalid_request", f"{where}: {problem['msg']}.") from None
 
@@ -111,10 +122,13 @@ class ChatRequest(BaseModel):
         prompt = self.model_dump_json(
             exclude_none=True, include={"messages", "tools", "tool_choice", "response_format"}
         )
+        parts = (part for message in self.messages if isinstance(message.content, list) for part in message.content)
+        urls = [part.image_url.url for part in parts if isinstance(part, _Image)]
         input_tokens = len(prompt.encode()) + _TEMPLATE_TOKENS
+        input_tokens += sum(image_tokens(url, upstream.model) - len(url) for url in urls)
         input_tokens += _TOOL_INSTRUCTION_TOKENS if self.tools or self.response_format else 0
         output_tokens = self._output_limit(upstream) * (self.n or 1)
-        return Usage(upstream.tariff.cost(input_tokens, output_tokens), input_tokens + output_tokens)
+        return Usage(upstream.tariff.cost(input_tokens, output_tokens), input_tokens + output_tokens, output_tokens)
 
     def _output_limit(self, upstream: Upstream) -> int:
         return min(filter(None, (self.max_tokens, self.max_completion_tokens, upstream.max_output_tokens)))
@@ -128,7 +142,7 @@ def reported_usage(completion: Any, upstream: Upstream) -> Usage | None:
         return None
     # Some providers count reasoning only in the total.
     output_tokens = max(output_tokens, (usage.get("total_tokens") or 0) - input_tokens)
-    return Usage(upstream.tariff.cost(input_tokens, output_tokens), input_tokens + output_tokens)
+    return Usage(upstream.tariff.cost(input_tokens, output_tokens), input_tokens + output_tokens, output_tokens)
 
 
 def event(data: Json) -> str:

@@ -16,7 +16,7 @@ from godotz.gateway.chat import ChatRequest, event, reported_usage
 from godotz.gateway.ledger import Hold, Ledger, NoRoom, Usage
 from godotz.gateway.prices import to_usd
 from godotz.gateway.proxy import PROVIDER_TIMEOUT_SECONDS, Exchange, Proxy
-from godotz.gateway.registry import Caller, Registry
+from godotz.gateway.registry import Bearer, Caller, Registry
 from godotz.gateway.replies import Declined, Reply, over_budget
 from godotz.gateway.routes import Route, Upstream
 
@@ -42,8 +42,8 @@ class Dispatcher:
         self._ledger = ledger
         self._proxy = proxy
 
-    async def authenticate(self, token_hash: str) -> Caller:
-        caller = await self._registry.caller(token_hash)
+    async def authenticate(self, bearer: Bearer) -> Caller:
+        caller = await self._registry.caller(bearer)
         if caller is None:
             raise Declined(401, "invalid_api_key", "Unknown key. Send the OPENAI_API_KEY of a VirtualKey's Secret.")
         if caller.key.suspended:
@@ -87,12 +87,12 @@ class Dispatcher:
         for route in await self._routes(caller, request.model):
             for upstream in random.sample(route.upstreams, len(route.upstreams)):
                 if failure:  # that attempt took time, in which the key may have been revoked
-                    caller = await self.authenticate(caller.token_hash)
+                    caller = await self.authenticate(caller.bearer)
                 hold = await self._reserve(caller, request.bound(upstream))
                 if isinstance(hold, NoRoom):
                     no_room = hold
                     continue
-                async with self._attempt(hold, upstream, request) as attempt:
+                async with self._attempt(caller, hold, upstream, request) as attempt:
                     if attempt.exchange.status == 200:
                         yield attempt
                         return
@@ -134,23 +134,25 @@ class Dispatcher:
                 return result
             await asyncio.sleep(random.uniform(pause / 2, pause))
             pause = min(2 * pause, 0.5)
-            caller = await self.authenticate(caller.token_hash)  # the key may have changed meanwhile
+            caller = await self.authenticate(caller.bearer)  # the key may have changed meanwhile
 
     @asynccontextmanager
-    async def _attempt(self, hold: Hold, upstream: Upstream, request: ChatRequest) -> AsyncIterator[_Attempt]:
+    async def _attempt(
+        self, caller: Caller, hold: Hold, upstream: Upstream, request: ChatRequest
+    ) -> AsyncIterator[_Attempt]:
         attempt = None
         try:
             async with self._proxy.post(upstream, request.body_for(upstream)) as exchange:
                 attempt = _Attempt(upstream, exchange, hold.bound)
                 yield attempt
         finally:
-            await asyncio.shield(self._settle(hold, attempt.used if attempt else hold.bound, upstream))
+            await asyncio.shield(self._settle(caller, hold, attempt.used if attempt else hold.bound, upstream))
 
-    async def _settle(self, hold: Hold, used: Usage, upstream: Upstream) -> None:
+    async def _settle(self, caller: Caller, hold: Hold, used: Usage, upstream: Upstream) -> None:
         if used.nano_usd > hold.bound.nano_usd:
             log.error("%s counted %d tokens, above the bound of %d", upstream.model, used.tokens, hold.bound.tokens)
         try:
-            await self._ledger.settle(hold, used)
+            await self._ledger.settle(hold, used, caller.lines)
         except RedisError as error:
             # The reply is paid for, so the caller still gets it.
             log.error("Could not settle a call to %s, which stays charged at its bound: %s", upstream.model, error)
@@ -171,4 +173,10 @@ def _provider_error(status: int, body: bytes | str, upstream: Upstream) -> Decli
         message = f"The provider of {upstream.model} refused the route's key ({status}). Check its apiKeySecretRef."
         return Declined(502, "provider_refused_key", message)
     message = f"The provider of {upstream.model} failed with {status}: {detail[:1000].rstrip('.')}."
-    return Declined(status, "provider_error", message, retry=status in (408, 409, 429) or status >= 500)
+    is_too_long = status == 413 or "ContextWindowExceededError" in detail
+    return Declined(
+        status,
+        "context_length_exceeded" if is_too_long else "provider_error",
+        message,
+        retry=status in (408, 409, 429) or status >= 500,
+    )

@@ -63,6 +63,9 @@ local function reserve()
 end
 
 local function settle()
+  if redis.call('ZSCORE', KEYS[2], request.hold .. ':' .. request.accounts[1].amount) then
+    for _, entry in ipairs(request.entries) do redis.call('HINCRBY', unpack(entry)) end
+  end
   for i, account in ipairs(request.accounts) do
     local totals = KEYS[2 * i - 1]
     -- Only once, and only in the periods that the reservation was charged to.

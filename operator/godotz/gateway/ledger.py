@@ -1,7 +1,9 @@
 """The ledger: reserves an upper bound before each attempt, and settles afterwards. See `ledger.lua`."""
 
 import json
+import os
 import uuid
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -33,6 +35,22 @@ class Limit(Stored):
 class Usage(NamedTuple):
     nano_usd: int
     tokens: int
+    output_tokens: int = 0
+    """Those among the tokens."""
+
+
+class Tally(NamedTuple):
+    """What was settled on one line of a book. Books say where money went, and limit nothing."""
+
+    nano_usd: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    calls: int = 0
+
+
+class Line(NamedTuple):
+    book: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -89,14 +107,29 @@ class Ledger:
             return hold
         return NoRoom(accounts[index - 1], settled, bound, only_holds=verdict == b"contended")
 
-    async def settle(self, hold: Hold, used: Usage) -> None:
-        await self._run("settle", hold.accounts, hold.at, hold.bound, used, hold=hold.id, channel=_SETTLED_CHANNEL)
+    async def settle(self, hold: Hold, used: Usage, lines: Sequence[Line] = ()) -> None:
+        tally = Tally(used.nano_usd, used.tokens - used.output_tokens, used.output_tokens, 1)
+        entries = [
+            [redis_key("book", line.book), f"{line.name}|{column}", str(amount)]
+            for line in (lines if used.tokens else ())
+            for column, amount in tally._asdict().items()
+        ]
+        details = {"hold": hold.id, "channel": _SETTLED_CHANNEL, "entries": entries}
+        await self._run("settle", hold.accounts, hold.at, hold.bound, used, **details)
+
+    async def book(self, name: str) -> dict[str, Tally]:
+        lines: dict[str, dict[str, int]] = defaultdict(dict)
+        for field, amount in (await self._redis.hgetall(redis_key("book", name))).items():
+            line, _, column = os.fsdecode(field).rpartition("|")
+            lines[line][column] = int(amount)
+        return {line: Tally(**columns) for line, columns in lines.items()}
 
     async def balance(self, account: Account) -> Balance:
         return Balance(*await self._run("read", [account], self._clock(), Usage(0, 0), Usage(0, 0)))
 
     async def forget(self, *accounts: Account) -> None:
-        await self._redis.delete(*(key for account in accounts for key in _keys(account)))
+        """With the books of the same names."""
+        await self._redis.delete(*(key for each in accounts for key in (*_keys(each), redis_key("book", each.name))))
 
     async def settled_keys(self) -> AsyncIterator[str | None]:
         """The id of each key whose spend changes. None comes first, once nothing more can be missed."""

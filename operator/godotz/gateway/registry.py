@@ -5,13 +5,16 @@ import os
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple, Self
 
+from pydantic import Field
 from redis.asyncio import Redis
 
 from godotz.gateway.catalog import Catalog
-from godotz.gateway.ledger import Account, Limit
+from godotz.gateway.ledger import Account, Limit, Line
 from godotz.gateway.redis_layout import redis_key
 from godotz.gateway.routes import Route
+from godotz.gateway.shares import Share
 from godotz.stored import Data, Stored
 
 _ROUTES = redis_key("routes")
@@ -21,6 +24,17 @@ _QUOTAS = redis_key("quotas")
 
 def hash_token(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Bearer(NamedTuple):
+    token_hash: str
+    agent: str
+
+    @classmethod
+    def of(cls, token: str) -> Self:
+        """A run's token may end in `.<agent>`, which only says whose spend it is."""
+        token, _, agent = token.partition(".")
+        return cls(hash_token(token), agent)
 
 
 class Key(Stored):
@@ -41,6 +55,8 @@ class RunAllowance(Data):
     nano_usd: int
     tokens: int
     models: list[str]
+    agents: list[str] = Field(default_factory=list)
+    parents: list[Share] = Field(default_factory=list)
 
 
 class Credential(Stored):
@@ -52,17 +68,29 @@ class Credential(Stored):
 
 @dataclass(frozen=True)
 class Caller:
-    token_hash: str
+    bearer: Bearer
     key: Key
     run: RunAllowance | None
     quota: Limit | None
 
     @property
+    def shares(self) -> list[Share]:
+        """Of its run and of each run above that."""
+        if not (run := self.run):
+            return []
+        agent = self.bearer.agent if self.bearer.agent in run.agents else ""
+        return [Share(run=run.id, agent=agent, nano_usd=run.nano_usd, tokens=run.tokens), *run.parents]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [Line(Account("run", share.run).name, share.agent) for share in self.shares]
+
+    @property
     def accounts(self) -> list[Account]:
         accounts = [self.key.account, Account("namespace", self.key.id.partition("/")[0], self.quota)]
-        if self.run:
-            accounts.append(Account("run", self.run.id, Limit(ceiling=self.run.nano_usd)))
-            accounts.append(Account("run-tokens", self.run.id, Limit(ceiling=self.run.tokens)))
+        for share in self.shares:
+            accounts.append(Account("run", share.run, Limit(ceiling=share.nano_usd)))
+            accounts.append(Account("run-tokens", share.run, Limit(ceiling=share.tokens)))
         return accounts
 
     def may_use(self, alias: str) -> bool:
@@ -135,8 +163,8 @@ class Registry:
     async def revoke(self, token: str) -> None:
         await self._redis.delete(redis_key("token", hash_token(token)))
 
-    async def caller(self, token_hash: str) -> Caller | None:
-        if not (stored := await self._redis.get(redis_key("token", token_hash))):
+    async def caller(self, bearer: Bearer) -> Caller | None:
+        if not (stored := await self._redis.get(redis_key("token", bearer.token_hash))):
             return None
         credential = Credential.load(stored)
         lookups = self._redis.pipeline()
@@ -145,4 +173,4 @@ class Registry:
         key, quota = await lookups.execute()
         if not key:
             return None
-        return Caller(token_hash, Key.load(key), credential.run, Limit.load(quota) if quota else None)
+        return Caller(bearer, Key.load(key), credential.run, Limit.load(quota) if quota else None)

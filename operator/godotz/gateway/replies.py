@@ -13,8 +13,8 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 _HOLDERS = {
     "key": ("VirtualKey '{owner}'", "Raise its spec.budget.usd"),
     "namespace": ("The quota of namespace '{owner}'", "Raise it in the SecurityGate"),
-    "run": ("The run", "Raise the Swarm's budget.usd"),
-    "run-tokens": ("The run", "Raise the Swarm's budget.tokens"),
+    "run": ("The run {run}", "Raise the Swarm's budget.usd"),
+    "run-tokens": ("The run {run}", "Raise the Swarm's budget.tokens"),
 }
 
 
@@ -42,7 +42,8 @@ class Declined(Exception):
 def over_budget(no_room: NoRoom) -> Declined:
     account = no_room.account
     assert account.limit
-    holder, remedy = (text.format(owner=account.owner) for text in _HOLDERS[account.kind])
+    run = account.owner.rpartition("/")[0].partition("/")[2]
+    holder, remedy = (text.format(owner=account.owner, run=run) for text in _HOLDERS[account.kind])
     if no_room.only_holds:
         message = f"{holder} has what is left of its budget reserved by requests in flight. Try again."
         return Declined(429, "budget_contended", message, retry=True)

@@ -11,6 +11,7 @@ from godotz.gateway.prices import Rate, Tariff, listed_tariff, listing, price_li
 from godotz.stored import Data, Stored
 
 DEFAULT_MAX_OUTPUT_TOKENS = 8192
+_DEFAULT_CONTEXT_TOKENS = 128_000
 
 # Where LiteLLM sends a provider's requests. A Secret is released only for a known host.
 _PUBLIC_HOSTS = {
@@ -87,13 +88,27 @@ def upstream_of(deployment: Deployment) -> Upstream:
             f"'{deployment.model}' names no provider; for an OpenAI-compatible server write "
             f"'openai/{deployment.model}'",
         )
-    listed_limit = listing(deployment.model).get("max_output_tokens") or DEFAULT_MAX_OUTPUT_TOKENS
     return Upstream(
         model=deployment.model,
         api_base=deployment.api_base,
         tariff=_tariff_of(deployment),
-        max_output_tokens=deployment.max_output_tokens or min(DEFAULT_MAX_OUTPUT_TOKENS, int(listed_limit)),
+        max_output_tokens=_output_tokens(deployment),
     )
+
+
+def _output_tokens(deployment: Deployment) -> int:
+    listed = listing(deployment.model).get("max_output_tokens") or DEFAULT_MAX_OUTPUT_TOKENS
+    return deployment.max_output_tokens or min(DEFAULT_MAX_OUTPUT_TOKENS, int(listed))
+
+
+def window_of(deployments: list[Deployment]) -> tuple[int, int]:
+    """How many tokens a prompt and a reply may have on every one of them."""
+
+    def prompt_tokens(each: Deployment) -> int:
+        context = each.context_tokens or int(listing(each.model).get("max_input_tokens") or _DEFAULT_CONTEXT_TOKENS)
+        return max(context - _output_tokens(each), context // 2)
+
+    return min(map(prompt_tokens, deployments)), min(map(_output_tokens, deployments))
 
 
 def _tariff_of(deployment: Deployment) -> Tariff:

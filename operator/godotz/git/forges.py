@@ -39,7 +39,7 @@ class Forge:
             request = {"source_branch": branch, "target_branch": base, "title": title, "description": body}
         else:
             collection = f"/repos/{quote(self.project)}/pulls"
-            lookup = f"{collection}/{quote(base)}/{quote(branch)}" if self.kind == "gitea" else collection
+            lookup = f"{collection}/{quote(base, safe='')}/{quote(branch)}" if self.kind == "gitea" else collection
             query = (
                 {} if self.kind == "gitea" else {"head": f"{self.project.partition('/')[0]}:{branch}", "state": "open"}
             )

@@ -94,7 +94,8 @@ def drift(existing: Json, manifest: Json) -> Json:
     if manifest["kind"] == "ConfigMap":
         wanted = {part: manifest.get(part, {}) for part in ("data", "binaryData")}
     else:
-        wanted = {"spec": pulled_brakes(existing["spec"]) | manifest["spec"]}
+        answers = {field: value for field, value in existing["spec"].items() if field == "decisions"}
+        wanted = {"spec": pulled_brakes(existing["spec"]) | answers | manifest["spec"]}
     return {part: value for part, value in wanted.items() if existing.get(part, {}) != value}
 
 

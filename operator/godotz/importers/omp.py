@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from godotz.api.agent import BUILT_IN_TOOLS
 from godotz.api.findings import explain
-from godotz.api.swarm import BUILT_IN_TOOLS, SwarmSpec
+from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
 from godotz.files.documents import Unreadable, parse
 from godotz.importers import Imported

@@ -163,6 +163,7 @@ def _model(stack: StackFile) -> Component:
 
 def _godotz(home: Home, stack: StackFile) -> list[Component]:
     settings = home.settings(stack)
+    aws = {name: value for name, value in os.environ.items() if stack.store and name.startswith("AWS_")}
 
     def process(name: str, flag: str, after: tuple[str, ...], *known: Setting) -> Component:
         return Component(
@@ -170,7 +171,7 @@ def _godotz(home: Home, stack: StackFile) -> list[Component]:
             [sys.executable, "-m", "godotz", name, f"{flag}={stack.address(name)}"],
             _answers(f"http://{stack.address(name)}/health/readiness"),
             after,
-            {setting.value: settings[setting] for setting in known},
+            {setting.value: settings[setting] for setting in known} | (aws if Setting.STORE_URL in known else {}),
             _bootstrap(home, stack) if name == "operator" and stack.kubeconfig else lambda: None,
         )
 

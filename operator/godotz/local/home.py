@@ -31,6 +31,8 @@ class StackFile:
     kubeconfig: str | None = None
     """Of an existing cluster that stands in for the embedded one."""
     small_model: bool = False
+    store: str | None = None
+    """An object store that stands in for the folder."""
     programs: str = ""
     """The folder with kubectl and the servers."""
 
@@ -118,7 +120,7 @@ class Home:
             Setting.TEMPORAL_ADDRESS: stack.address("temporal"),
             Setting.GATEWAY_URL: f"http://{stack.address('gateway')}",
             Setting.REDIS_URL: f"redis://default:{stack.redis_password}@{stack.address('redis')}/0",
-            Setting.STORE_URL: (self.root / "store").as_uri(),
+            Setting.STORE_URL: stack.store or (self.root / "store").as_uri(),
             Setting.SEAL_KEY_FILE: str(self.seal_key),
         }
 

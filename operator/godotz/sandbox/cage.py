@@ -8,7 +8,7 @@ from pathlib import Path
 
 from godotz.api.sandbox import Limits
 from godotz.sandbox.allowlist import Allowlist
-from godotz.sandbox.disk import HOME, WORKSPACE
+from godotz.sandbox.disk import HOME, WORKSPACE, SharedDisk
 from godotz.sandbox.egress import PROXY_PORT
 from godotz.sandbox.launcher import STAGE
 
@@ -50,10 +50,21 @@ class Cage:
     """What the workspace starts with. The program's changes go to its own disk."""
     home: Path | None = None
     """The same for its home folder."""
+    shared: SharedDisk | None = None
+    """Has the workspace, and perhaps the home folder, in place of its own disk."""
 
     @property
     def sources(self) -> list[Path]:
-        return [*self.mounts.values(), *self.shares.values(), *filter(None, [self.base, self.home])]
+        return [
+            *self.mounts.values(),
+            *self.shares.values(),
+            *filter(None, [self.base, self.home]),
+            *self._live.values(),
+        ]
+
+    @property
+    def _live(self) -> dict[str, Path]:
+        return {name: self.shared.place / "live" / name for name in self.shared.folders} if self.shared else {}
 
     def arguments(self, hidden: list[Path]) -> list[str]:
         """`hidden` are folders of the host that must not show even if they lie under /usr."""
@@ -72,12 +83,13 @@ class Cage:
         for flag, folders in (("--ro-bind", self.mounts), ("--bind", self.shares)):
             arguments += [part for inside, source in folders.items() for part in (flag, staged[source], inside)]
         for inside, name, base in (("/workspace", WORKSPACE, self.base), ("/home/agent", HOME, self.home)):
-            layered = (
-                ["--overlay-src", staged[base], "--overlay", f"{_DISK}/{name}", f"{_DISK}/overlay/{name}"]
-                if base
-                else []
-            )
-            arguments += [*(layered or ["--bind", f"{_DISK}/{name}"]), inside]
+            if name in self._live:
+                arguments += ["--bind", staged[self._live[name]], inside]
+            elif base:
+                arguments += ["--overlay-src", staged[base]]
+                arguments += ["--overlay", f"{_DISK}/{name}", f"{_DISK}/overlay/{name}", inside]
+            else:
+                arguments += ["--bind", f"{_DISK}/{name}", inside]
         arguments += ["--ro-bind-try", f"{_DISK}/certificates", CERTIFICATES]
         # Both are tmpfs mounts of bubblewrap's own, with no limit of size.
         arguments += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/workspace"]

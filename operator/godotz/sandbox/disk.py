@@ -9,6 +9,8 @@ import stat
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from godotz.errors import Refusal
 from godotz.sandbox.launcher import NOBODY
@@ -62,6 +64,12 @@ class Disk:
                 os.fchmod(file.fileno(), mode)
                 if modified is not None:
                     os.utime(file.fileno(), (modified, modified))
+
+    def has(self, path: str) -> bool:
+        *folders, name = path.split("/")
+        with suppress(FileNotFoundError), self._folder(folders) as folder:
+            return bool(os.stat(name, dir_fd=folder, follow_symlinks=False))
+        return False
 
     def read(self, path: str, limit: int) -> bytes | None:
         """At most one byte more than the limit, or None if there is no such file."""
@@ -154,6 +162,15 @@ class Disk:
             os.close(current)
 
 
+class SharedDisk(NamedTuple):
+    disk: Disk
+    namespaces: tuple[int, ...]
+    """Descriptors of those in which it is mounted."""
+    place: Path
+    folders: tuple[str, ...] = (WORKSPACE,)
+    """Those that one sandbox gets."""
+
+
 def _read_file(folder: int, name: str, limit: int) -> bytes:
     # Without O_NONBLOCK, a named pipe would hang the worker.
     descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
@@ -171,23 +188,28 @@ def _walk(folder: int, path: str, limit: int) -> Iterator[tuple[tarfile.TarInfo,
     if path.count("/") > _MAX_DEPTH:
         raise OSError(errno.ELOOP, f"more than {_MAX_DEPTH} folders deep", path[:60])
     for name in sorted(os.listdir(folder)):
-        found, member = os.stat(name, dir_fd=folder, follow_symlinks=False), tarfile.TarInfo(f"{path}/{name}")
-        if stat.S_ISREG(found.st_mode):
-            content = _read_file(folder, name, limit)
-            member.size, member.mode, member.mtime = len(content), found.st_mode & 0o777, int(found.st_mtime)
-            yield member, content
-        elif stat.S_ISLNK(found.st_mode):
-            member.type, member.linkname = tarfile.SYMTYPE, os.readlink(name, dir_fd=folder)
+        with suppress(FileNotFoundError):  # a shared disk changes while it is read
+            yield from _entry(folder, name, f"{path}/{name}", limit)
+
+
+def _entry(folder: int, name: str, path: str, limit: int) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
+    found, member = os.stat(name, dir_fd=folder, follow_symlinks=False), tarfile.TarInfo(path)
+    if stat.S_ISREG(found.st_mode):
+        content = _read_file(folder, name, limit)
+        member.size, member.mode, member.mtime = len(content), found.st_mode & 0o777, int(found.st_mtime)
+        yield member, content
+    elif stat.S_ISLNK(found.st_mode):
+        member.type, member.linkname = tarfile.SYMTYPE, os.readlink(name, dir_fd=folder)
+        yield member, b""
+    elif stat.S_ISCHR(found.st_mode):
+        member.type = tarfile.CHRTYPE
+        yield member, b""
+    elif stat.S_ISDIR(found.st_mode):
+        child = os.open(name, _FOLDER, dir_fd=folder)
+        try:
+            member.type = tarfile.DIRTYPE
+            member.pax_headers = {_OPAQUE: "y"} if _OPAQUE in os.listxattr(child) else {}
             yield member, b""
-        elif stat.S_ISCHR(found.st_mode):
-            member.type = tarfile.CHRTYPE
-            yield member, b""
-        elif stat.S_ISDIR(found.st_mode):
-            child = os.open(name, _FOLDER, dir_fd=folder)
-            try:
-                member.type = tarfile.DIRTYPE
-                member.pax_headers = {_OPAQUE: "y"} if _OPAQUE in os.listxattr(child) else {}
-                yield member, b""
-                yield from _walk(child, member.name, limit)
-            finally:
-                os.close(child)
+            yield from _walk(child, member.name, limit)
+        finally:
+            os.close(child)

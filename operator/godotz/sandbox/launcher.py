@@ -3,6 +3,9 @@
 It makes a network namespace with listening sockets in it, and a tmpfs of a fixed size, and hands both to the
 worker as file descriptors. So the proxy needs no helper inside the sandbox, and the files outlast the program.
 Under root it becomes `nobody` first, because the kernel applies no process limit to root.
+
+A disk for several sandboxes is mounted in a namespace of its own, which lasts as long as the worker holds it open.
+Each of those sandboxes starts from that namespace.
 """
 
 import _socket
@@ -45,7 +48,6 @@ def _enter_user_namespace(also: int) -> None:
 
 def _stage(sources: list[str], disk_options: str) -> int:
     """Puts the sources where `nobody` can reach them, as /tmp/0, /tmp/1 and so on. Returns the disk."""
-    _mount("", "/", "", _RECURSIVE | _PRIVATE)
     handles = [os.open(source, os.O_PATH) for source in sources]
     _mount("stage", STAGE, "tmpfs", _NO_SUID_OR_DEVICES, "mode=755")
     for index, handle in enumerate(handles):
@@ -68,23 +70,52 @@ def _listen(ports: list[int]) -> list[int]:
     return listeners
 
 
+def _hand_over(control_fd: int, descriptors: list[int]) -> None:
+    """Returns once the worker has filled the disk and set up cgroups."""
+    control = _socket.socket(fileno=control_fd)
+    rights = struct.pack(f"{len(descriptors)}i", *descriptors)
+    control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
+    if not control.recv(1):
+        sys.exit(1)
+    control.close()
+
+
+def _unshare(namespaces: int) -> None:
+    if os.geteuid() == 0:
+        _checked(_libc.unshare(namespaces), "create namespaces as root")
+    else:
+        _enter_user_namespace(also=namespaces)
+    _mount("", "/", "", _RECURSIVE | _PRIVATE)
+
+
+def _share(control_fd: int, place: str, disk_options: str, bases: dict[str, str | None]) -> None:
+    """Shows each folder of the disk under live/, on top of its base if it has one."""
+    kinds = ["mnt"] if os.geteuid() == 0 else ["user", "mnt"]
+    _unshare(_NEW_MOUNTS)
+    _mount("shared", place, "tmpfs", _NO_SUID_OR_DEVICES, disk_options)
+    os.chdir(place)
+    _hand_over(control_fd, [os.open(path, os.O_RDONLY) for path in (".", *(f"/proc/self/ns/{kind}" for kind in kinds))])
+    for name, base in bases.items():
+        if base:
+            layers = f"lowerdir=/proc/self/fd/{os.open(base, os.O_PATH)},upperdir={name},workdir=overlay/{name}"
+            _mount("overlay", f"live/{name}", "overlay", _NO_SUID_OR_DEVICES, f"{layers},userxattr")
+        else:
+            _mount(name, f"live/{name}", "", _BIND)
+
+
 def main(control_fd: int, plan_fd: int) -> None:
     plan = marshal.loads(os.pread(plan_fd, os.fstat(plan_fd).st_size, 0))
     os.close(plan_fd)
     os.umask(0o022)
+    if "place" in plan:
+        _share(control_fd, **plan)
+        return
     is_root = os.geteuid() == 0
-    if is_root:
-        _checked(_libc.unshare(_NEW_MOUNTS | _NEW_NETWORK), "create namespaces as root")
-    else:
-        _enter_user_namespace(also=_NEW_MOUNTS | _NEW_NETWORK)
-    handed_over = [_stage(plan["sources"], plan["disk_options"]), *_listen(plan["ports"])]
-
-    control = _socket.socket(fileno=control_fd)
-    rights = struct.pack(f"{len(handed_over)}i", *handed_over)
-    control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
-    if not control.recv(1):  # the worker fills the disk and sets up cgroups first
-        sys.exit(1)
-    control.close()
+    for namespace in plan["namespaces"]:
+        _checked(_libc.setns(namespace, 0), "join the shared workspace")
+        os.close(namespace)
+    _unshare(_NEW_MOUNTS | _NEW_NETWORK)
+    _hand_over(control_fd, [_stage(plan["sources"], plan["disk_options"]), *_listen(plan["ports"])])
 
     os.chdir("/")
     if is_root:

@@ -11,17 +11,18 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from godotz.api.sandbox import Limits
 from godotz.errors import GodotzError, Refusal
 from godotz.programs import BUBBLEWRAP
 from godotz.sandbox import launcher
 from godotz.sandbox.cage import SYSTEM_FILES, WRITABLE, Cage, certificates
 from godotz.sandbox.cgroups import Cgroup
-from godotz.sandbox.disk import HOME, WORKSPACE, Disk, owner
+from godotz.sandbox.disk import HOME, WORKSPACE, Disk, SharedDisk, owner
 from godotz.sandbox.egress import GATEWAY_PORT, PROXY_PORT, Egress
 from godotz.sandbox.process import Exit, Process, kill_sandbox
-from godotz.settings import private_folders
+from godotz.settings import cache_directory, private_folders
 
 # bubblewrap and its init count against the process limit.
 _OWN_PROCESSES = 2
@@ -87,42 +88,55 @@ class Machine:
                 await resources.enter_async_context(egress.serving(socket.socket(fileno=descriptor), handler))
             await asyncio.to_thread(_furnish, disk, cage, furnish)
 
-            process = Process(child, cage.limits, disk, egress, cgroup)
+            process = Process(child, cage.limits, [disk, *([cage.shared.disk] if cage.shared else [])], egress, cgroup)
             resources.push_async_callback(process.close)
             control.send(b".")
             yield process
+
+    @asynccontextmanager
+    async def share(
+        self, limits: Limits, bases: dict[str, Path | None], furnish: Callable[[Disk], None]
+    ) -> AsyncIterator[SharedDisk]:
+        """A disk that several sandboxes can mount at once. `bases` are what its folders start with."""
+        (place := cache_directory() / "shared").mkdir(parents=True, exist_ok=True)
+        plan = {
+            "place": str(place),
+            "disk_options": _disk_options(limits),
+            "bases": {name: base and str(base) for name, base in bases.items()},
+        }
+        async with AsyncExitStack() as resources:
+            control, theirs = map(resources.enter_context, socket.socketpair())
+            resources.push_async_callback(_reap, child := await _start_launcher(plan, theirs, (), limits))
+            descriptors = (await asyncio.to_thread(socket.recv_fds, control, 1, 3))[1]
+            for descriptor in descriptors:
+                resources.callback(os.close, descriptor)
+            if descriptors:
+                folders = [f"{under}{name}" for name in bases for under in ("", "overlay/", "live/")]
+                await asyncio.to_thread(_fill, Disk(descriptors[0]), limits, folders, furnish)
+                control.send(b".")
+            if (stderr := (await child.communicate())[1]) or child.returncode:
+                raise _unavailable(stderr)
+            yield SharedDisk(Disk(descriptors[0]), tuple(descriptors[1:]), place)
 
     async def _launch(self, cage: Cage, command: Sequence[str], control: socket.socket) -> asyncio.subprocess.Process:
         arguments, limits = cage.arguments(private_folders()), cage.limits
         if any("\0" in argument for argument in (*arguments, *command)):
             raise Refusal("InvalidSpec", "a command or variable holds a NUL character. Pass such data in a file.")
         # bubblewrap finds its libraries beside its own folder.
-        sources, (uid, gid) = [*cage.sources, self.bubblewrap.parents[1]], owner()
+        sources, namespaces = [*cage.sources, self.bubblewrap.parents[1]], cage.shared.namespaces if cage.shared else ()
         program = f"{launcher.STAGE}/{len(cage.sources)}/{self.bubblewrap.parent.name}/{self.bubblewrap.name}"
-        inodes = max(limits.disk_bytes // _BYTES_PER_INODE, 1024)
         with ExitStack() as files:
-            files.enter_context(control)
             # Through memory, because the arguments hold secrets and a command line is public.
             arguments_fd = _memory_file(files, b"".join(os.fsencode(argument) + b"\0" for argument in arguments))
             plan = {
+                "namespaces": namespaces,
                 "sources": list(map(str, sources)),
-                "disk_options": f"size={limits.disk_bytes},nr_inodes={inodes},mode=755,uid={uid},gid={gid}",
+                "disk_options": _disk_options(limits),
                 "ports": [GATEWAY_PORT, PROXY_PORT],
                 "limits": self._resource_limits(cage),
                 "command": [program, "--args", str(arguments_fd), "--", *command],
             }
-            passed = control.fileno(), _memory_file(files, marshal.dumps(plan))
-            pipe = asyncio.subprocess.PIPE
-            return await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", launcher.__file__, *map(str, passed)),
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                pass_fds=(*passed, arguments_fd),
-                env={},
-                start_new_session=True,
-                limit=limits.output_bytes,
-            )
+            return await _start_launcher(plan, control, (arguments_fd, *namespaces), limits)
 
     def _resource_limits(self, cage: Cage) -> list[tuple[int, int]]:
         limits = cage.limits
@@ -130,6 +144,28 @@ class Machine:
         common.append((resource.RLIMIT_NPROC, limits.processes + _OWN_PROCESSES))
         # Only a backstop between the watchdog's ticks. It counts address space that is merely reserved, too.
         return common if self.cgroup else [*common, (resource.RLIMIT_DATA, 2 * limits.memory_bytes + 2**30)]
+
+
+def _disk_options(limits: Limits) -> str:
+    inodes, (uid, gid) = max(limits.disk_bytes // _BYTES_PER_INODE, 1024), owner()
+    return f"size={limits.disk_bytes},nr_inodes={inodes},mode=755,uid={uid},gid={gid}"
+
+
+async def _start_launcher(
+    plan: dict[str, Any], control: socket.socket, inherited: tuple[int, ...], limits: Limits
+) -> asyncio.subprocess.Process:
+    with ExitStack() as files, control:
+        passed, pipe = (control.fileno(), _memory_file(files, marshal.dumps(plan))), asyncio.subprocess.PIPE
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-S", launcher.__file__, *map(str, passed)),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            pass_fds=(*passed, *inherited),
+            env={},
+            start_new_session=True,
+            limit=limits.output_bytes,
+        )
 
 
 def _memory_file(files: ExitStack, content: bytes) -> int:
@@ -140,16 +176,24 @@ def _memory_file(files: ExitStack, content: bytes) -> int:
 
 
 def _furnish(disk: Disk, cage: Cage, furnish: Callable[[Disk], None]) -> None:
-    try:
-        for folder in (*WRITABLE.values(), WORKSPACE, HOME, "inputs", f"overlay/{WORKSPACE}", f"overlay/{HOME}"):
-            disk.make_folder(folder)
+    def write(disk: Disk) -> None:
         for name, content in (SYSTEM_FILES | {"certificates": certificates()}).items():
             disk.write(name, content)
         furnish(disk)
+
+    folders = [*WRITABLE.values(), WORKSPACE, HOME, "inputs", f"overlay/{WORKSPACE}", f"overlay/{HOME}"]
+    _fill(disk, cage.limits, folders, write)
+
+
+def _fill(disk: Disk, limits: Limits, folders: list[str], write: Callable[[Disk], None]) -> None:
+    try:
+        for folder in folders:
+            disk.make_folder(folder)
+        write(disk)
     except OSError as error:
         if error.errno == errno.ENOSPC:
             raise Refusal(
-                "LimitExceeded", f"its files do not fit the Sandbox's limits.disk of {cage.limits.disk}."
+                "LimitExceeded", f"its files do not fit the Sandbox's limits.disk of {limits.disk}."
             ) from None
         raise Refusal("InvalidInput", f"{error.filename} cannot be put in the sandbox: {error.strerror}.") from None
 

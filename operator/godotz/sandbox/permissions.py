@@ -83,14 +83,17 @@ class Permissions(Data):
 
     def redact(self, text: AnyStr, token: str = "") -> AnyStr:
         """Against accidents. A program that means to leak a secret can encode it."""
-        named = self.secrets | {"the run's key": token}
-        for name, value in sorted(named.items(), key=lambda entry: -len(entry[1])):
+        for name, value in self._hidden(token):
             if len(value) >= _SHORTEST_REDACTED:
                 if isinstance(text, str):
                     text = text.replace(value, f"[{name}]")
                 else:
                     text = text.replace(value.encode(), f"[{name}]".encode())
         return text
+
+    def _hidden(self, token: str) -> list[tuple[str, str]]:
+        keys = [("the run's key", key) for key in (token, token.partition(".")[0])]  # with the agent's name, or without
+        return sorted([*self.secrets.items(), *keys], key=lambda entry: -len(entry[1]))
 
 
 async def installed(bundle: Bundle) -> Path:

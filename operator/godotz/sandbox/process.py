@@ -36,14 +36,21 @@ def kill_sandbox(child: asyncio.subprocess.Process) -> None:
 
 class Process:
     def __init__(
-        self, child: asyncio.subprocess.Process, limits: Limits, disk: Disk, egress: Egress, cgroup: Cgroup | None
+        self,
+        child: asyncio.subprocess.Process,
+        limits: Limits,
+        disks: list[Disk],
+        egress: Egress,
+        cgroup: Cgroup | None,
     ) -> None:
         assert child.stdin
         assert child.stdout
         assert child.stderr
         self.stdin, self.stdout = child.stdin, child.stdout
-        self.limits, self.disk, self.egress = limits, disk, egress
-        self.watchdog = Watchdog(child.pid, limits, disk, cgroup)
+        self.limits, self.egress, self._disks = limits, egress, disks
+        self.disk = disks[-1]
+        """The one with its workspace: its own, or else the shared one."""
+        self.watchdog = Watchdog(child.pid, limits, disks, cgroup)
         self.stderr = bytearray()
         """The end of it, up to the output limit."""
         self._child, self._cgroup = child, cgroup
@@ -101,7 +108,7 @@ class Process:
     def explain(self) -> str:
         """What the program said last, and what the sandbox denied it."""
         notes = [bytes(self.stderr[-_TAIL_BYTES:]).decode(errors="replace").strip(), *self.egress.denials.values()]
-        if self.disk.is_full:
+        if any(disk.is_full for disk in self._disks):
             notes.append(f"It filled the Sandbox's limits.disk of {self.limits.disk}.")
         return "\n".join(filter(None, notes))
 

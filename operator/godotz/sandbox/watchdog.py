@@ -28,10 +28,10 @@ def descendants(pid: int) -> list[int]:
 
 
 class Watchdog:
-    def __init__(self, pid: int, limits: Limits, disk: Disk, cgroup: Cgroup | None) -> None:
+    def __init__(self, pid: int, limits: Limits, disks: list[Disk], cgroup: Cgroup | None) -> None:
         self._pid = pid
         self._limits = limits
-        self._disk = disk
+        self._disks = disks
         self._cgroup = cgroup
         self._is_stopped = False
         self._cpu_seen = self._debt = 0.0
@@ -60,14 +60,17 @@ class Watchdog:
         limit = self._limits.memory_bytes
         if self._cgroup:
             # The disk is read on both sides, or a file that is written or deleted in between would count.
-            disk, total = self._disk.used, self._cgroup.memory_with_disk()
-            return total - max(disk, self._disk.used) > limit
+            disk, total = self._on_disk(), self._cgroup.memory_with_disk()
+            return total - max(disk, self._on_disk()) > limit
         resident = {pid: _kibibytes(pid, "status", ("RssAnon", "RssShmem")) or 0 for pid in tree}
         if sum(resident.values()) * 1024 <= limit:
             return False
         # Forked processes share most of their pages. This count is exact, and too slow for every tick.
         shares = (_kibibytes(pid, "smaps_rollup", ("Pss_Anon", "Pss_Shmem")) or resident[pid] for pid in tree)
         return sum(shares) * 1024 > limit
+
+    def _on_disk(self) -> int:
+        return sum(disk.used for disk in self._disks)
 
     def _account(self, tree: list[int], seconds: float) -> None:
         used = sum(map(_cpu_seconds, tree))

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 
+from godotz.api.agent import Role
 from godotz.api.modelroute import Deployment, Price
-from godotz.api.swarm import Role
 from godotz.gateway.routes import host_of
 from godotz.local import small_model
 
@@ -65,5 +65,6 @@ def small_model_casting(address: str) -> dict[Role, Deployment]:
         api_base=f"http://{address}/v1",
         price=Price(input_per_mtok=1, output_per_mtok=5),
         max_output_tokens=160,
+        context_tokens=8192,
     )
     return dict.fromkeys(("orchestrator", "worker", "critic", "arbiter", "verifier"), deployment)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from godotz.api.agent import Role
 from godotz.api.modelroute import Deployment
 from godotz.api.names import API_VERSION
-from godotz.api.swarm import Role
 from godotz.files.writer import to_yaml
 
 SWARM = "debate"

@@ -5,19 +5,19 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from godotz.errors import Refusal, suggest
+from godotz.errors import Refusal
 from godotz.sandbox.disk import WORKSPACE
 from godotz.sandbox.machine import Machine
 from godotz.sandbox.process import Exit, Process
 from godotz.swarm import protocol, templates
+from godotz.swarm.furnishings import Furnishings
 from godotz.swarm.grant import Step
-from godotz.swarm.graph import Output
-from godotz.swarm.outputs import Unusable, to_output, to_review
+from godotz.swarm.inputs import value_of
 from godotz.swarm.prompts import as_text
 from godotz.swarm.protocol import Turn, TurnResult
+from godotz.swarm.records import Finished, Use
 from godotz.swarm.run_context import Run, Runs
-from godotz.swarm.run_files import Finished, Use
-from godotz.swarm.workspace import Furnishings, Workspaces
+from godotz.swarm.workspace import Workplace, Workspaces
 
 # The kernel's limit for one variable.
 _MAX_VALUE_BYTES = 128 * 1024 - 64
@@ -33,23 +33,24 @@ class CommandActivities:
     @activity.defn(name=protocol.RUN_COMMAND)
     async def run_command(self, turn: Turn) -> TurnResult:
         async with self._runs.current(turn.task) as run:
-            finished = await run.files.finished_task(turn.task) or await self._run(turn, run)
+            if (finished := await run.files.finished_task(turn.task)) is None:
+                async with self._workspaces.entered(turn, run) as place:
+                    finished = await self._run(turn, run, place)
             return finished.result
 
-    async def _run(self, turn: Turn, run: Run) -> Finished:
-        step, token = run.grant.steps[turn.task.agent], run.grant.token
+    async def _run(self, turn: Turn, run: Run, place: Workplace) -> Finished:
+        step, (_, token), furnishings = run.grant.steps[turn.task.agent], run.gateway(turn.task), place.furnishings
         assert step.cmd
         assert step.permissions
-        furnishings = await self._workspaces.furnishings(turn, run)
         names = {reference: f"GODOTZ_VALUE_{index}" for index, reference in enumerate(templates.references(step.cmd))}
-        variables = {name: _value(reference, turn, run, furnishings) for reference, name in names.items()}
+        variables = {name: _variable(reference, turn, run, furnishings) for reference, name in names.items()}
         variables |= {"OPENAI_MODEL": step.alias} if step.alias else {}
-        cage = furnishings.around(await step.permissions.cage((run.gateway_url, token)))
+        cage = furnishings.around(await step.permissions.cage(run.gateway(turn.task)))
         cage = replace(cage, environment=cage.environment | variables)
         command = ["/bin/sh", "-c", templates.to_shell(step.cmd, names.__getitem__)]
 
         await run.until_permitted()
-        started_at, result = datetime.now(UTC), None
+        started_at, result, there_before = datetime.now(UTC), None, _lone_output(step, furnishings)
         async with self._machine.start(cage, command, furnishings) as process, run.guarding(process):
             try:
                 result = await process.finish(seconds=turn.seconds_left)
@@ -57,6 +58,9 @@ class CommandActivities:
                 await _log(turn, run, started_at, process, None)
                 raise
             await _log(turn, run, started_at, process, result)
+            workspace = (
+                await place.save(process) if step.node.is_shared or (step.node.edits and not result.status) else None
+            )
             if step.judges and step.role == "verifier":
                 printed = step.permissions.redact(result.stdout + result.stderr, token)
                 feedback = (
@@ -69,44 +73,13 @@ class CommandActivities:
                 explanation = process.explain() or result.stdout[-1500:].decode(errors="replace").strip()
                 message = f"its command exited with {result.status}. {explanation}"
                 raise Refusal("CommandFailed", step.permissions.redact(message.strip(), token))
-            outputs = _outputs(step, process, result, furnishings, token)
-            workspace = await run.save_workspace(process) if step.node.edits else None
-        return await run.finish(turn.task, outputs, workspace=workspace, **_review(step, outputs))
+            outputs = _outputs(step, process, result, there_before)
+        redacted = {name: step.permissions.redact(content, token) for name, content in outputs.items()}
+        return await run.finish_with_files(turn.task, redacted, workspace=workspace)
 
 
-def _review(step: Step, outputs: dict[str, bytes]) -> dict[str, object]:
-    try:
-        score, feedback = to_review(outputs[step.outputs[0]].decode(errors="replace")) if step.judges else (None, None)
-    except Unusable as error:
-        raise Refusal("InvalidOutput", f"a {step.role}'s output is JSON with a score and feedback. {error}") from None
-    return {"score": score, "feedback": feedback}
-
-
-def _value(reference: str, turn: Turn, run: Run, furnishings: Furnishings) -> str:
-    kind, _, name = reference.partition(".")
-    if kind == "run":
-        value: object = run.files.id.split("/")[1]
-    elif kind == "item":
-        if turn.task.item is None:
-            raise Refusal(
-                "InvalidInput", "its cmd has {{item}}, and it got no list of work items from an orchestrator."
-            )
-        value = furnishings.item
-    elif kind == "input":
-        if name and name not in run.grant.input:
-            raise Refusal(
-                "InvalidInput", f"the run's input has no '{name}'; {suggest(name, run.grant.input, 'add it.')}"
-            )
-        value = run.grant.input[name] if name else run.grant.input
-    else:
-        texts = [
-            each.content.decode(errors="replace")
-            for each in furnishings.inputs
-            if Output(each.task.agent, each.name).answers_to(name)
-        ]
-        # For an agent that runs once per item, the list is that item.
-        value = "\n".join(texts) if texts or turn.task.item is None else furnishings.item
-    text = as_text(value).encode(errors="replace")
+def _variable(reference: str, turn: Turn, run: Run, furnishings: Furnishings) -> str:
+    text = as_text(value_of(reference, turn.task, furnishings.given, run)).encode(errors="replace")
     if len(text) > _MAX_VALUE_BYTES or b"\0" in text:
         raise Refusal(
             "InvalidInput", f"{{{{{reference}}}}} is too long for a command, or not text. Read it from /inputs."
@@ -114,17 +87,21 @@ def _value(reference: str, turn: Turn, run: Run, furnishings: Furnishings) -> st
     return text.decode()
 
 
-def _outputs(step: Step, process: Process, result: Exit, furnishings: Furnishings, token: str) -> dict[str, bytes]:
+def _lone_output(step: Step, furnishings: Furnishings) -> set[bytes | None]:
+    """What may stand under its name although the command has not written it."""
+    assert step.permissions
+    name, found = step.outputs[0], set[bytes | None]([None])
+    if furnishings.shared:
+        found.add(furnishings.shared.disk.read(f"{WORKSPACE}/{name}", step.permissions.limits.output_bytes))
+    return found | {each.content for each in furnishings.given.inputs if each.name == name}
+
+
+def _outputs(step: Step, process: Process, result: Exit, there_before: set[bytes | None]) -> dict[str, bytes]:
     """A lone output that the command has not written is what it printed."""
-    limit, given = process.limits.output_bytes, {(each.name, each.content) for each in furnishings.inputs}
-    outputs = {}
+    limit, outputs = process.limits.output_bytes, {}
     for name in step.outputs:
         content = process.disk.read(f"{WORKSPACE}/{name}", limit)
-        if (
-            len(step.outputs) == 1
-            and (content is None or (name, content) in given)
-            and (result.stdout or name == "output.md")
-        ):
+        if len(step.outputs) == 1 and content in there_before and (result.stdout or name == "output.md"):
             content = result.stdout
         if content is None:
             raise Refusal("InvalidOutput", f"its command did not write {name}. Write it, or remove it from outputs.")
@@ -132,13 +109,6 @@ def _outputs(step: Step, process: Process, result: Exit, furnishings: Furnishing
             raise Refusal(
                 "LimitExceeded", f"{name} is larger than the Sandbox's limits.output of {process.limits.output}."
             )
-        assert step.permissions
-        content = step.permissions.redact(content, token)  # before a complaint can quote it
-        try:
-            if name.endswith(".json"):
-                content = to_output(content.decode(errors="replace"), name, step.output_schema).encode()
-        except Unusable as error:
-            raise Refusal("InvalidOutput", f"{name}: {error}") from None
         outputs[name] = content
     return outputs
 
@@ -155,7 +125,7 @@ async def _log(turn: Turn, run: Run, started_at: datetime, process: Process, res
         finished_at=datetime.now(UTC),
         name="cmd",
         arguments=step.cmd or "",
-        result=await run.files.put_file(step.permissions.redact(printed, run.grant.token)),
+        result=await run.files.put_file(step.permissions.redact(printed, run.gateway(turn.task)[1])),
         is_error=result is None or result.status != 0,
         seconds_at_work=process.watchdog.seconds,
         workspace=None,

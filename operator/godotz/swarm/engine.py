@@ -23,8 +23,6 @@ from godotz.swarm.worker_info import WorkerInfo
 from godotz.tools.workflow import WORKFLOW as INSPECTION
 
 RPC_TIMEOUT = timedelta(seconds=5)
-# How long a workflow task that a worker took with it to its death stays lost.
-_TASK_TIMEOUT = timedelta(seconds=5)
 # A worker's long poll lasts a minute, and Temporal remembers a dead one for five.
 _POLLER_AGE_SECONDS = 75
 _ENDINGS: dict[WorkflowExecutionStatus | None, tuple[Phase, str, str]] = {
@@ -60,18 +58,18 @@ class Engine:
                 id=run_id,
                 task_queue=protocol.TASK_QUEUE,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                task_timeout=_TASK_TIMEOUT,
+                task_timeout=protocol.TASK_TIMEOUT,
                 rpc_timeout=RPC_TIMEOUT,
             )
 
     async def inspect(self, job: str) -> None:
-        await self.require_sandbox()
+        await self.require_workers({"": True})
         with reaching_temporal(), suppress(WorkflowAlreadyStartedError):
             await self.client.start_workflow(
                 INSPECTION,
                 id=job,
                 task_queue=protocol.SANDBOX_QUEUE,
-                task_timeout=_TASK_TIMEOUT,
+                task_timeout=protocol.TASK_TIMEOUT,
                 rpc_timeout=RPC_TIMEOUT,
             )
 
@@ -87,12 +85,22 @@ class Engine:
         recent = (poller for poller in pollers if time.time() - poller.last_access_time.seconds < _POLLER_AGE_SECONDS)
         return [WorkerInfo.parse(poller.identity) for poller in recent]
 
-    async def require_sandbox(self) -> None:
-        workers = await self.workers()
-        if workers and not any(worker.enforcement for worker in workers):
-            raise Unavailable(
-                "NoSandbox", f"No worker has a sandbox, and nothing runs without one. {workers[0].obstacle}"
-            )
+    async def require_workers(self, needs: dict[str, bool]) -> None:
+        """`needs` are placements, each with whether it needs a sandbox. With no worker at all, a run just waits."""
+        workers = await self.workers() if any(needs) or any(needs.values()) else []
+        for placement, needs_sandbox in needs.items() if workers else ():
+            meeting = [worker for worker in workers if placement in worker.placements]
+            if not meeting:
+                system, _, role = placement.removeprefix("@").partition("+")
+                how = " ".join(filter(None, ["omc worker", role and f"--role {role}", system and f"(on {system})"]))
+                raise Unavailable("NoWorker", f"No worker meets an agent's placement. Start one: {how}")
+            if needs_sandbox and not any(worker.enforcement for worker in meeting):
+                message = f"No worker has a sandbox, and nothing runs without one. {meeting[0].obstacle}"
+                raise Unavailable("NoSandbox", message)
+
+    async def tell_decided(self, run_id: str, approval: str) -> None:
+        with reaching_temporal(missing_is_fine=True):
+            await self.client.get_workflow_handle(run_id).signal(protocol.DECIDED, approval, rpc_timeout=RPC_TIMEOUT)
 
     async def describe(self, run_id: str) -> Execution | None:
         with reaching_temporal(missing_is_fine=True):

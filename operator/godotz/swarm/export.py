@@ -8,7 +8,8 @@ from godotz.api.swarmrun import AgentProgress
 from godotz.api.values import Json, timestamp
 from godotz.errors import Refusal
 from godotz.swarm.graph import CHANGES
-from godotz.swarm.run_files import Call, RunFiles
+from godotz.swarm.records import Call, Use
+from godotz.swarm.run_files import RunFiles
 
 SUMMARY = "swarm.summary.json"
 _SUMMARY_VERSION = 1
@@ -32,7 +33,8 @@ async def export(run: SwarmRun, files: RunFiles, directory: Path) -> Json:
 
     if (result := await files.result()) and result.changes:
         (directory / CHANGES).write_bytes(await files.file(result.changes))
-    calls, status, ending = await files.calls(), run.status, run.status.condition("Succeeded")
+    records: list[Call | Use] = [*await files.calls(), *await files.uses()]
+    status, ending = run.status, run.status.condition("Succeeded")
     summary = {
         "version": _SUMMARY_VERSION,
         "run": run.name,
@@ -48,7 +50,7 @@ async def export(run: SwarmRun, files: RunFiles, directory: Path) -> Json:
         "branch": status.branch,
         "pullRequest": status.pull_request,
         "agents": {
-            agent.id: _agent_summary(agent, [c for c in calls if c.task.agent == agent.id], written.get(agent.id, []))
+            agent.id: _agent_summary(agent, [r for r in records if r.task.agent == agent.id], written.get(agent.id, []))
             for agent in status.agents or ()
         },
     }
@@ -56,17 +58,20 @@ async def export(run: SwarmRun, files: RunFiles, directory: Path) -> Json:
     return summary
 
 
-def _agent_summary(agent: AgentProgress, calls: list[Call], outputs: list[str]) -> Json:
+def _agent_summary(agent: AgentProgress, records: list[Call | Use], outputs: list[str]) -> Json:
+    """Tokens and cost are the ledger's, which also knows the calls of the agent's programs and child swarms."""
+    calls = [record for record in records if isinstance(record, Call)]
     return {
         "status": agent.phase,
-        "startedAt": min((timestamp(call.started_at) for call in calls), default=None),
-        "finishedAt": max((timestamp(call.finished_at) for call in calls), default=None),
-        "seconds": round(sum(call.seconds for call in calls), 3),
+        "startedAt": min((timestamp(record.started_at) for record in records), default=None),
+        "finishedAt": max((timestamp(record.finished_at) for record in records), default=None),
+        "seconds": round(sum(record.seconds for record in records), 3),
         "models": sorted({call.model for call in calls}),
-        "calls": len(calls),
+        "calls": agent.calls or 0,
+        "condensingCalls": sum(bool(call.part) for call in calls),
         "cutReplies": sum(call.was_cut for call in calls),
-        "inputTokens": sum(call.input_tokens for call in calls),
-        "outputTokens": sum(call.output_tokens for call in calls),
-        "costUSD": round(sum(call.cost_usd for call in calls), 9),
+        "inputTokens": agent.input_tokens or 0,
+        "outputTokens": agent.output_tokens or 0,
+        "costUSD": agent.cost_usd or 0,
         "outputs": outputs,
     }

@@ -2,24 +2,32 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from pydantic import Field
 
-from godotz.api.swarm import BUILT_IN_TOOLS, Agent, Delivery, Role, SwarmSpec, WorkspaceRepository
+from godotz.api.agent import Role
+from godotz.api.sandbox import Limits
+from godotz.api.swarm import Delivery, SwarmSpec, WorkspaceRepository
 from godotz.api.values import Isolation, Json, digest, short_hash
+from godotz.gateway.shares import Share
 from godotz.sandbox.permissions import Permissions
 from godotz.stored import Data, Stored
-from godotz.swarm.graph import Graph, Output
-from godotz.swarm.panels import panels, waits_for
+from godotz.swarm.graph import Output, ancestry
 from godotz.swarm.protocol import Node, Outline, Panel
-from godotz.swarm.templates import references
 from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
 
+LONGEST_WAIT = timedelta(days=30)
 # Editing these starts no run, and supersedes none.
 _OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit", "notify")
+
+
+class Child(Data):
+    swarm: str
+    input: Json | None
+    input_from: str | None
+    seconds: int | None
 
 
 class Step(Data):
@@ -42,12 +50,16 @@ class Step(Data):
     judges: list[str]
     """The agents whose work it gives a score."""
     checks_schema_only: bool
+    child: Child | None = None
+    needs_approval: list[str] = Field(default_factory=list)
+    prompt_tokens: int = 128_000
+    reply_tokens: int = 8192
 
 
 class GrantedWorkspace(Data):
-    repository: WorkspaceRepository
-    commit: str
-    archive: str
+    repository: WorkspaceRepository | None = None
+    commit: str = ""
+    archive: str = ""
     setup: str | None
     permissions: Permissions
     """Of the setup."""
@@ -79,6 +91,22 @@ class Grant(Stored):
     tool_calls: int
     seconds: int
     issued_at: datetime
+    parents: list[Share] = Field(default_factory=list)
+    """The budgets of the runs above it, nearest first."""
+    levels_left: int = 0
+    """For child swarms."""
+    inline_swarms: dict[str, Json] = Field(default_factory=dict)
+    retry_of: str | None = None
+    """The id of the run that it resumes."""
+
+    @property
+    def repository(self) -> WorkspaceRepository | None:
+        return self.workspace.repository if self.workspace else None
+
+    @property
+    def limits(self) -> Limits:
+        """The Sandbox's, as they were when the run started."""
+        return self.permissions[0].limits
 
     @property
     def is_sandboxed(self) -> bool:
@@ -86,13 +114,13 @@ class Grant(Stored):
 
     @property
     def permissions(self) -> list[Permissions]:
-        held = [step.permissions for step in self.steps.values()] + [
-            tool.launch.permissions for tool in self.tools.values()
-        ]
-        return list(filter(None, [*held, self.workspace.permissions if self.workspace and self.is_sandboxed else None]))
+        """Of its agents and Tools."""
+        own = [step.permissions for step in self.steps.values() if step.permissions]
+        return own + [tool.launch.permissions for tool in self.tools.values()]
 
     def holds_secret(self, content: bytes) -> bool:
-        return any(permissions.redact(content, self.token) != content for permissions in self.permissions)
+        held = self.permissions + ([self.workspace.permissions] if self.workspace else [])
+        return any(permissions.redact(content, self.token) != content for permissions in held)
 
     def functions(self, step: Step) -> dict[str, tuple[GrantedTool, Function]]:
         """By the name that the model calls: the function's own, unless two of the agent's tools share it."""
@@ -107,13 +135,37 @@ class Grant(Stored):
             for tool, function in offered
         }
 
+    def needs_approval(self, step: Step, called: str) -> bool:
+        if found := self.functions(step).get(called):
+            launch, function = found[0].launch, found[1]
+            return launch.spec.needs_approval or bool(
+                {launch.name, f"{launch.name}/{function.name}"} & set(step.needs_approval)
+            )
+        return called in step.built_in_tools and called in step.needs_approval
+
+    def last_of(self, agents: list[str]) -> list[str]:
+        """Those among them that no other of them waits for."""
+        before = ancestry({id_: step.node.deps for id_, step in self.steps.items()})
+        return [id_ for id_ in agents if not any(id_ in before[other] for other in agents)]
+
     @property
     def deadline(self) -> datetime:
+        """If it never waits for a person."""
         return self.issued_at + timedelta(seconds=self.seconds)
 
     @property
-    def outline(self) -> Outline:
-        return Outline([step.node for step in self.steps.values()], self.seconds, self.tool_calls, self.panels)
+    def last_moment(self) -> datetime:
+        may_wait = any(step.child or step.needs_approval for step in self.steps.values())
+        may_wait |= any(tool.launch.spec.needs_approval for tool in self.tools.values())
+        return self.deadline + LONGEST_WAIT * may_wait
+
+    def outline(self, share: int | None = None) -> Outline:
+        """`share` is what its parent leaves it of the tool calls."""
+        tool_calls = self.tool_calls if share is None else min(self.tool_calls, share)
+        callers = [step.node for step in self.steps.values() if step.child or step.tools or step.built_in_tools]
+        at_once = sum(node.max_concurrency if node.item_sources else 1 for node in callers)
+        nodes = [step.node for step in self.steps.values()]
+        return Outline(nodes, self.seconds, tool_calls, self.panels, tool_calls // max(at_once, 1))
 
 
 def _callable(name: str) -> str:
@@ -129,55 +181,3 @@ def spec_digest(spec: SwarmSpec) -> str:
 def run_token(seal: Seal, run_id: str) -> str:
     """Derived, so that it can be revoked from the run's name alone."""
     return "sk-godotz-run-" + seal.derive(f"token of {run_id}").hex()
-
-
-def freeze(
-    spec: SwarmSpec,
-    aliases: Mapping[str, str],
-    prompts: Mapping[str, str | None],
-    permissions: Mapping[str, Permissions],
-) -> dict[str, Step]:
-    """The mappings are by agent."""
-    graph = Graph(spec)
-    all_panels = panels(spec, graph)
-    judged = {member: panel.subjects for panel in all_panels for member in panel.members}
-    sharers = {agent.id: len(agents) for agents in graph.slices().values() for agent in agents}
-    return {
-        agent.id: Step(
-            node=Node(
-                id=agent.id,
-                deps=waits_for(agent, all_panels, graph),
-                item_sources=list(graph.item_sources(agent)),
-                slice_start=agent.slice or 0,
-                slice_step=sharers.get(agent.id, 1),
-                max_concurrency=agent.max_concurrency or spec.defaults.max_concurrency,
-                timeout_seconds=agent.timeout_seconds or spec.defaults.timeout_seconds,
-                is_command=bool(agent.cmd),
-                edits=graph.edits(agent),
-                ancestors=[a.id for a in spec.agents if a.id in graph.ancestors[agent.id] and graph.edits(a)],
-                reviews_whole=agent.effective_role == "verifier"
-                and bool(agent.cmd)
-                and "item" not in references(agent.cmd or ""),
-            ),
-            role=agent.effective_role,
-            alias=aliases.get(agent.id),
-            prompt=prompts[agent.id],
-            inputs=_inputs(agent, judged.get(agent.id, []), graph),
-            outputs=agent.output_names,
-            output_schema=agent.schema_,
-            isolation=agent.isolation or spec.defaults.isolation,
-            cmd=agent.cmd,
-            permissions=permissions.get(agent.id),
-            tools=agent.gated_tools,
-            built_in_tools=[name for name in BUILT_IN_TOOLS if name in agent.tools],
-            judges=judged.get(agent.id, []),
-            checks_schema_only=agent.checks_schema_only,
-        )
-        for agent in spec.agents
-    }
-
-
-def _inputs(agent: Agent, subjects: list[str], graph: Graph) -> list[Output]:
-    """A reviewer that names no inputs sees the work, also when it depends on it only through other reviewers."""
-    reviewed = [output for id_ in subjects if agent.inputs is None for output in graph.outputs_of(graph.agents[id_])]
-    return list(dict.fromkeys([*reviewed, *graph.inputs_of(agent)]))

@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from godotz.api.swarm import Agent, SwarmSpec
+from godotz.api.agent import Agent
+from godotz.api.swarm import SwarmSpec
 from godotz.swarm import templates
 
 CHANGES = "changes.patch"
@@ -27,20 +28,25 @@ class Output(NamedTuple):
         return reference in (*names, *(f"{self.agent}.{name}" for name in names), self.name != CHANGES and self.agent)
 
 
+def ancestry(deps: dict[str, list[str]]) -> dict[str, set[str]]:
+    """All that each one waits for, with those that wait for less first. Raises `CycleError`."""
+    ancestors: dict[str, set[str]] = {}
+    for id_ in TopologicalSorter(deps).static_order():
+        ancestors[id_] = set(deps[id_]).union(*(ancestors[dep] for dep in deps[id_]))
+    return ancestors
+
+
 class Graph:
     """Of a spec whose ids are distinct and whose deps exist. Raises `CycleError`."""
 
     def __init__(self, spec: SwarmSpec) -> None:
         self.agents = {agent.id: agent for agent in spec.agents}
-        self._has_workspace = spec.workspace is not None
-        self.ancestors: dict[str, set[str]] = {}
-        for id_ in TopologicalSorter({agent.id: agent.deps for agent in spec.agents}).static_order():
-            deps = self.agents[id_].deps
-            self.ancestors[id_] = set(deps).union(*(self.ancestors[dep] for dep in deps))
+        self._has_repository = spec.repository is not None
+        self.ancestors = ancestry({agent.id: agent.deps for agent in spec.agents})
 
     def edits(self, agent: Agent) -> bool:
         """What a reviewer does to its workspace is thrown away."""
-        return self._has_workspace and agent.is_sandboxed and agent.effective_role in ("worker", "orchestrator")
+        return self._has_repository and agent.is_sandboxed and agent.effective_role in ("worker", "orchestrator")
 
     def outputs_of(self, agent: Agent) -> list[Output]:
         return [Output(agent.id, name) for name in dict.fromkeys(agent.output_names + [CHANGES] * self.edits(agent))]
@@ -51,7 +57,7 @@ class Graph:
         ]
 
     def inputs_of(self, agent: Agent) -> list[Output]:
-        mentioned = templates.output_references(agent.cmd or "")
+        mentioned = templates.output_references(agent.template)
         return [
             output
             for output in self.available_to(agent)

@@ -4,7 +4,7 @@ from temporalio import activity
 
 from godotz.errors import Refusal
 from godotz.sandbox.machine import Machine
-from godotz.swarm.run_context import Runs, heartbeat
+from godotz.swarm.run_context import Runs
 from godotz.tools.inspector import LocalInspector
 from godotz.tools.jobs import Jobs, Request, Result
 from godotz.tools.workflow import ACTIVITY
@@ -18,18 +18,17 @@ class InspectionActivities:
     @activity.defn(name=ACTIVITY)
     async def inspect_tool(self) -> None:
         job = activity.info().workflow_id or ""
-        async with heartbeat():
-            if request := await self._jobs.request(job, self._seal):
-                try:
-                    result = await self._carry_out(request)
-                except Refusal as refusal:
-                    result = Result(refusal=(refusal.reason, refusal.message))
-                except Exception as error:  # a package can be odd in any number of ways
-                    activity.logger.exception("Inspecting failed")
-                    result = Result(
-                        refusal=("Undecided", f"The worker met {type(error).__name__}. Its log has the details.")
-                    )
-                await self._jobs.put_result(job, result.model_copy(update={"gate_serial": request.gate_serial}))
+        if request := await self._jobs.request(job, self._seal):
+            try:
+                result = await self._carry_out(request)
+            except Refusal as refusal:
+                result = Result(refusal=(refusal.reason, refusal.message))
+            except Exception as error:  # a package can be odd in any number of ways
+                activity.logger.exception("Inspecting failed")
+                result = Result(
+                    refusal=("Undecided", f"The worker met {type(error).__name__}. Its log has the details.")
+                )
+            await self._jobs.put_result(job, result.model_copy(update={"gate_serial": request.gate_serial}))
 
     async def _carry_out(self, request: Request) -> Result:
         if request.source:

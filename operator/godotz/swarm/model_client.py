@@ -9,13 +9,16 @@ import aiohttp
 
 from godotz.api.values import Json
 from godotz.errors import Refusal
-from godotz.swarm.run_files import ToolCall
+from godotz.swarm.records import ToolCall
 
 _PROVIDER_ATTEMPTS = 6
 _LONGEST_PAUSE_SECONDS = 30
 _REASONS = {
     "budget_exceeded": "BudgetExceeded",
     "fallback_over_budget": "BudgetExceeded",
+    "context_length_exceeded": "ContextExceeded",
+    "unsupported_content": "InvalidInput",
+    "request_too_large": "InputTooLarge",
     "invalid_api_key": "KeyRevoked",
     "key_suspended": "KeySuspended",
     "model_not_allowed": "ModelNotAllowed",
@@ -36,8 +39,8 @@ class Completion:
     tool_calls: list[ToolCall]
 
 
-class ModelCall:
-    """One call, with its retries. The caller bounds the time."""
+class ModelClient:
+    """Each call is retried as long as that makes sense. The caller bounds the time."""
 
     def __init__(self, session: aiohttp.ClientSession, gateway_url: str, token: str) -> None:
         self._session = session

@@ -25,7 +25,7 @@ def to_output(reply: str, name: str, schema: Json | None) -> str:
     if not name.endswith(".json"):
         return reply
     try:
-        text, value = _json_in(reply)
+        text, value = json_in(reply)
     except (ValueError, RecursionError) as error:
         raise Unusable(f"The reply is not valid JSON: {error}.") from None
     if schema is not None and (fault := mismatch(value, schema)):
@@ -38,15 +38,7 @@ def to_review(reply: str) -> tuple[float, str]:
     return review["score"], review.get("feedback", "")
 
 
-def work_items(output: str) -> list[Any] | None:
-    try:
-        value = _json_in(output)[1] if output.lstrip().startswith(("[", "```")) else None
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, list) else None
-
-
-def _json_in(reply: str) -> tuple[str, Any]:
+def json_in(reply: str) -> tuple[str, Any]:
     """Models like to put a code fence and a sentence around it."""
     fenced = _FENCED.findall(reply)
     text = fenced[0] if len(fenced) == 1 else reply

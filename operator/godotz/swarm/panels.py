@@ -1,6 +1,7 @@
 """Who reviews whom. A panel is the verifiers, critics and arbiter of the same piece of work."""
 
-from godotz.api.swarm import Agent, SwarmSpec
+from godotz.api.agent import Agent
+from godotz.api.swarm import SwarmSpec
 from godotz.swarm.graph import Graph
 from godotz.swarm.protocol import Panel
 

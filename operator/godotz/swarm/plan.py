@@ -37,7 +37,8 @@ def topology(spec: SwarmSpec) -> Json:
                 "id": a.id,
                 "role": a.effective_role,
                 "stage": stages[a.id],
-                "model": None if a.cmd or a.checks_schema_only else spec.model_of(a),
+                "model": None if a.cmd or a.swarm or a.checks_schema_only else spec.model_of(a),
+                "swarm": a.swarm,
             }
             for a in spec.agents
         ],
@@ -48,7 +49,8 @@ def topology(spec: SwarmSpec) -> Json:
 def mermaid(shape: Json) -> str:
     # Numbered, since an id such as `end` is a word of Mermaid's.
     nodes = {agent["id"]: f"a{index}" for index, agent in enumerate(shape["agents"])}
-    lines = [f'{nodes[agent["id"]]}["{agent["id"]} ({agent["role"]})"]' for agent in shape["agents"]]
+    kinds = {agent["id"]: f"swarm {agent['swarm']}" if agent["swarm"] else agent["role"] for agent in shape["agents"]}
+    lines = [f'{node}["{id_} ({kinds[id_]})"]' for id_, node in nodes.items()]
     lines += [f"{nodes[edge['from']]} {_ARROWS[edge['kind']]} {nodes[edge['to']]}" for edge in shape["edges"]]
     return "\n  ".join(["flowchart TD", *lines])
 
@@ -65,6 +67,8 @@ def dry_run(spec: SwarmSpec, catalog: Catalog[ModelRoute]) -> Json:
         dearest_token = max([dearest_token, *(to_usd(rate) / 10**6 for rate in rates)])
         reply = max((to_usd(each.tariff.cost(0, each.max_output_tokens)) for each in upstreams), default=None)
         agents.append(described | {"servedBy": [each.model for each in upstreams], "longestReplyUSD": reply})
-    is_priced = all(agent["servedBy"] for agent in agents if agent["model"])
+    is_priced = all(agent["servedBy"] for agent in agents if agent["model"]) and not any(
+        agent.swarm for agent in spec.agents
+    )
     worst = min(spec.budget.usd, dearest_token * spec.budget.tokens) if is_priced else spec.budget.usd
     return {"agents": sorted(agents, key=lambda agent: agent["stage"]), "worstCaseUSD": round(worst, 9)}

@@ -4,10 +4,11 @@ import json
 import re
 from typing import Any
 
-from godotz.api.swarm import Role
+from godotz.api.agent import Role
 from godotz.api.values import Json
 from godotz.swarm.grant import Step
-from godotz.swarm.run_files import ToolCall
+from godotz.swarm.records import ToolCall
+from godotz.swarm.sections import IMAGE_BYTES, Section, size_of
 
 _LONGEST_TOOL_RESULT = 60_000
 _ASK_FOR_SCORE = (
@@ -17,8 +18,9 @@ _ASK_FOR_SCORE = (
 
 ROLE_PROMPTS: dict[Role, str] = {
     "orchestrator": (
-        "You lead a team of agents. Given a goal, break it into independent pieces of work, each of which can be "
-        "done without seeing the others. Given the team's results, combine them into one answer to the goal."
+        "You lead a team of agents. Given a goal, break it into pieces of work that can be done apart. In a JSON "
+        'list, a piece that needs the results of others is an object whose "dependsOn" lists their "id"s. '
+        "Given the team's results, combine them into one answer to the goal."
     ),
     "worker": "You are one agent in a team. Do the work that you are given, completely, and reply with the result.",
     "critic": "You review other agents' work. Look for errors and omissions against the goal.",
@@ -27,19 +29,56 @@ ROLE_PROMPTS: dict[Role, str] = {
 }
 
 
-def opening(step: Step, run_input: Json, sections: list[tuple[str, str]]) -> list[Json]:
-    """`sections` are titles and texts: other agents' outputs, and the work item."""
-    parts = [f"{name}:\n{fenced(as_text(value))}" for name, value in sorted(run_input.items())]
-    parts += [f"{title}:\n{fenced(text)}" for title, text in sections]
+def opening(step: Step, sections: list[Section]) -> list[Json]:
+    wish = None
     if step.judges:
-        parts.append(_ASK_FOR_SCORE)
+        wish = _ASK_FOR_SCORE
     elif step.outputs[0].endswith(".json"):
         shape = f" that matches this schema:\n{fenced(as_text(step.output_schema))}" if step.output_schema else "."
-        parts.append(f"Your reply is saved as {step.outputs[0]}. Reply with only JSON{shape}")
+        wish = f"Your reply is saved as {step.outputs[0]}. Reply with only JSON{shape}"
+    return _messages(step, sections, wish)
+
+
+def condensing(step: Step, brief: list[Section], batch: list[Section], words: int) -> list[Json]:
+    wish = (
+        f"Do not do the task yet. Its material is too long to read at once, and this is one part. In at most {words} "
+        "words, write down all from this part that the task will need, with names, figures and sources. You will "
+        "get these notes in place of the part."
+    )
+    return _messages(step, [*brief, *batch], wish)
+
+
+def _messages(step: Step, sections: list[Section], wish: str | None) -> list[Json]:
+    parts = [f"{each.title}:\n{fenced(each.text)}" for each in sections if not each.is_image]
+    text = "\n\n".join([*parts, *filter(None, [wish])]) or "Begin."
+    images: list[Json] = []
+    for each in sections:
+        if each.is_image:
+            images += [
+                {"type": "text", "text": f"{each.title}:"},
+                {"type": "image_url", "image_url": {"url": each.text}},
+            ]
     return [
         {"role": "system", "content": step.prompt or ROLE_PROMPTS[step.role]},
-        {"role": "user", "content": "\n\n".join(parts) or "Begin."},
+        {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text},
     ]
+
+
+def text_of(message: Json) -> str:
+    """With a word in place of each image."""
+    content = message["content"] or ""
+    parts = [part.get("text", "[image]") for part in content] if isinstance(content, list) else [content]
+    calls = [f"{call['function']['name']}({call['function']['arguments']})" for call in message.get("tool_calls", ())]
+    return "\n".join(filter(None, [*parts, *calls]))
+
+
+def transcript(messages: list[Json]) -> str:
+    return "\n\n".join(f"{message['role']}: {text_of(message)}" for message in messages)
+
+
+def size(messages: list[Json]) -> int:
+    parts = (part for message in messages if isinstance(message["content"], list) for part in message["content"])
+    return size_of(transcript(messages)) + IMAGE_BYTES * sum(part["type"] == "image_url" for part in parts)
 
 
 def correction(reply: str, complaint: str) -> list[Json]:

@@ -4,11 +4,18 @@ It holds ids and counts only. Prompts, replies and keys stay out of histories, a
 """
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 TASK_QUEUE = "godotz-swarms"
 SANDBOX_QUEUE = "godotz-sandbox"
 """Polled only by workers whose sandbox works."""
+CONTROL_QUEUE = "godotz-control"
+"""Polled by the operator."""
 WORKFLOW = "SwarmRun"
+# How long a workflow task that a worker took with it to its death stays lost.
+TASK_TIMEOUT = timedelta(seconds=5)
+
+# Activities.
 READ_OUTLINE = "read_outline"
 CALL_MODEL = "call_model"
 RUN_COMMAND = "run_command"
@@ -16,6 +23,15 @@ USE_TOOL = "use_tool"
 MERGE = "merge"
 COMBINE = "combine"
 REJECT = "reject"
+FIND_HOST = "find_host"
+BRIEF_CHILD = "brief_child"
+CREATE_CHILD = "create_child"
+COLLECT_CHILD = "collect_child"
+
+# Signals.
+DECIDED = "decided"
+CHILD_WAITS = "child_waits"
+
 PROGRESS_MEMO = "progress"
 
 # Scores. Below both, the orchestrator plans again.
@@ -23,11 +39,9 @@ ACCEPT_FROM = 0.7
 REVISE_FROM = 0.4
 
 
-@dataclass(frozen=True)
-class Start:
-    """The workflow's id says which run it is. All else comes from that run's sealed grant."""
-
-    version: int = 1
+def queue_suffix(system: str | None, role: str | None) -> str:
+    """Of the queues that only workers of that system and role poll."""
+    return (f"@{system}" if system else "") + (f"+{role}" if role else "")
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,22 @@ class Node:
     """Those among its ancestors that edit."""
     reviews_whole: bool = False
     """A command that checks all work items together, as a test suite does."""
+    is_child: bool = False
+    is_shared: bool = False
+    """Whether it works in the run's one live workspace."""
+    placement: str = ""
+    sharers: list[str] = field(default_factory=list)
+    """Who takes the items of its list in turn, itself included."""
+    later_sharers: list[str] = field(default_factory=list)
+    """Those of them that wait for it."""
+
+    @property
+    def model_queue(self) -> str:
+        return TASK_QUEUE + self.placement
+
+    @property
+    def sandbox_queue(self) -> str:
+        return SANDBOX_QUEUE + self.placement
 
 
 @dataclass(frozen=True)
@@ -69,6 +99,7 @@ class Outline:
     seconds: float
     tool_calls: int = 0
     panels: list[Panel] = field(default_factory=list)
+    tool_calls_per_child: int = 0
 
 
 @dataclass(frozen=True)
@@ -108,6 +139,16 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Approval:
+    """A tool call that waits for a person."""
+
+    id: str
+    task: Task
+    turn: int
+    index: int
+
+
+@dataclass(frozen=True)
 class TurnResult:
     is_final: bool
     seconds: float
@@ -118,6 +159,18 @@ class TurnResult:
     score: float = 1
     workspace: str | None = None
     """Digest of a command's changes to the workspace."""
+    needs: list[list[int]] = field(default_factory=list)
+    """Pairs of a work item and one that it depends on."""
+    approvals: list[Approval] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ChildEnding:
+    task: Task
+    run_id: str
+    reason: str = ""
+    """Of its failure, if it failed."""
+    message: str = ""
 
 
 @dataclass(frozen=True)
@@ -126,6 +179,10 @@ class Merge:
     workspace: str
     changes: str | None
     """Digest of one patch with all of the run's edits so far."""
+    merged: list[str] = field(default_factory=list)
+    """For the shared workspace: all patches so far, in order."""
+    own: list[str] = field(default_factory=list)
+    """Those of them that came from the shared workspace."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +190,7 @@ class Merged:
     patch: str | None
     changes: str | None
     has_conflict: bool = False
+    built_on: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -163,3 +221,48 @@ class Progress:
     reason: str = ""
     message: str = ""
     changes: str | None = None
+    approvals: list[Approval] = field(default_factory=list)
+    is_waiting: bool = False
+    """For a person, here or in a child. The run's clock stands still meanwhile."""
+    seconds_waited: float = 0
+
+
+@dataclass(frozen=True)
+class Patch:
+    digest: str
+    task: Task
+    built_on: list[str]
+    is_shared: bool
+
+
+@dataclass(frozen=True)
+class Position:
+    """The next turn of a task that is under way."""
+
+    turn: Turn
+    workspace: str | None = None
+
+
+@dataclass
+class Checkpoint:
+    """All that a run carries from one history into the next."""
+
+    scores: dict[str, list[float | None]] = field(default_factory=dict)
+    """Of the finished tasks of each agent and round: the whole work's, and then each item's."""
+    plans: dict[str, TurnResult] = field(default_factory=dict)
+    positions: dict[str, Position] = field(default_factory=dict)
+    patches: list[Patch] = field(default_factory=list)
+    changes: str | None = None
+    tool_calls: int = 0
+    seconds: float = 0
+    seconds_waited: float = 0
+
+
+@dataclass(frozen=True)
+class Start:
+    """The workflow's id says which run it is. What it may do comes from that run's sealed grant."""
+
+    version: int = 1
+    tool_calls: int | None = None
+    """A child's share of its parent's."""
+    checkpoint: Checkpoint | None = None

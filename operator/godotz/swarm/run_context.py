@@ -1,4 +1,4 @@
-"""What every activity starts from: its run's grant and files, a heartbeat, and one way of failing."""
+"""What every activity starts from: its run's grant and files, and one way of failing."""
 
 import asyncio
 import logging
@@ -16,9 +16,11 @@ from godotz.sandbox.process import Process
 from godotz.store import Store
 from godotz.swarm.grant import Grant
 from godotz.swarm.graph import CHANGES
-from godotz.swarm.outputs import work_items
-from godotz.swarm.protocol import Task, Turn
-from godotz.swarm.run_files import Finished, RunFiles
+from godotz.swarm.items import work_items
+from godotz.swarm.outputs import Unusable, to_output, to_review
+from godotz.swarm.protocol import Task
+from godotz.swarm.records import Finished
+from godotz.swarm.run_files import RunFiles
 from godotz.trust.seal import Seal
 
 log = logging.getLogger(__name__)
@@ -29,67 +31,41 @@ _ATTEMPTS_AFTER_BUG = 3
 
 
 @dataclass(frozen=True)
-class Input:
-    task: Task
-    """That made it."""
-    name: str
-    content: bytes
-
-
-@dataclass(frozen=True)
 class Run:
     grant: Grant
     files: RunFiles
     seal: Seal
     gateway_url: str
 
-    async def inputs(self, task: Task) -> tuple[list[Input], object]:
-        """Its inputs and its work item. Who works on one item sees only that item, and what others made of it."""
-        inputs, item, list_name = [], None, None
-        if task.source and task.item is not None:
-            (plan,) = await self.files.finished(task.source)
-            list_name = plan.list_name
-            item = (work_items(await self.files.text(plan.outputs[list_name or ""])) or [])[task.item]
-        for agent, name in self.grant.steps[task.agent].inputs:
-            for each in await self.files.finished(agent) if (agent, name) != (task.source, list_name) else ():
-                is_about_another_item = task.source and each.task.source == task.source and each.task.item != task.item
-                if name in each.outputs and not is_about_another_item:
-                    inputs.append(Input(each.task, name, await self.files.file(each.outputs[name])))
-        return inputs, item
-
-    async def revision_notes(self, turn: Turn) -> list[tuple[str, str]]:
-        """Titles and texts for an agent that is asked again: what it made before, and what was held against it."""
-        notes, step = [], self.grant.steps[turn.task.agent]
-        if (turn.feedback and not step.judges) or turn.task.attempt:
-            for last in (await self.files.earlier(turn.task))[-1:]:
-                notes += [
-                    (f"Your earlier {name}", await self.files.text(digest)) for name, digest in last.outputs.items()
-                ]
-        for review in turn.feedback:
-            if found := await self.files.finished_task(review):
-                notes.append((f"Not accepted by {review} (score {found.score:g})", found.feedback or ""))
-        if turn.task.attempt:
-            notes.append(
-                (
-                    "Conflict",
-                    "Your edits conflicted with another agent's, which are now in the workspace. Make yours again.",
-                )
-            )
-        return notes
+    def gateway(self, task: Task) -> tuple[str, str]:
+        """Its URL, and the run's key with the agent's name, so that the ledger knows whose spend it is."""
+        return self.gateway_url, f"{self.grant.token}.{task.agent}"
 
     async def finish(self, task: Task, outputs: dict[str, bytes], **fields: Any) -> Finished:
-        is_orchestrator = self.grant.steps[task.agent].role == "orchestrator"
-        lists = (
-            (name, work_items(content.decode(errors="replace"))) for name, content in outputs.items() if is_orchestrator
-        )
-        list_name, items = next(((name, len(found)) for name, found in lists if found is not None), (None, None))
-        digests = await self._earlier_patch(task) | {
-            name: await self.files.put_file(content) for name, content in outputs.items()
-        }
-        await self.files.put_finished(
-            finished := Finished(task=task, outputs=digests, list_name=list_name, items=items, **fields)
-        )
+        """Raises `Unusable` for a list of work items that cannot be carried out."""
+        for name, content in outputs.items() if self.grant.steps[task.agent].role == "orchestrator" else ():
+            if listed := work_items(content):
+                needs = [[item, needed] for item, all_needed in listed.needs.items() for needed in all_needed]
+                fields |= {"list_name": name, "items": len(listed.items), "needs": needs}
+                break
+        digests = {name: await self.files.put_file(content) for name, content in outputs.items()}
+        finished = Finished(task=task, outputs=await self._earlier_patch(task) | digests, **fields)
+        await self.files.put_finished(finished)
         return finished
+
+    async def finish_with_files(self, task: Task, outputs: dict[str, bytes], **fields: Any) -> Finished:
+        """For a command or a child swarm, which cannot be asked for a correction."""
+        step, checked = self.grant.steps[task.agent], dict(outputs)
+        try:
+            for name in [name for name in outputs if name.endswith(".json")]:
+                checked[name] = to_output(outputs[name].decode(errors="replace"), name, step.output_schema).encode()
+            if step.judges:
+                name = f"{step.outputs[0]} (a {step.role}'s output is JSON with a score and feedback)"
+                fields["score"], fields["feedback"] = to_review(outputs[step.outputs[0]].decode(errors="replace"))
+            name = "its list of work items"
+            return await self.finish(task, checked, **fields)
+        except Unusable as error:
+            raise Refusal("InvalidOutput", f"{name}: {error}") from None
 
     async def add_patch(self, task: Task, patch: bytes) -> None:
         """An agent's changes.patch is all of its edits to one item, round after round."""
@@ -103,9 +79,6 @@ class Run:
             [each for each in await self.files.earlier(task) if each.task.since == task.since] if task.round else []
         )
         return next(({CHANGES: each.outputs[CHANGES]} for each in reversed(earlier) if CHANGES in each.outputs), {})
-
-    async def save_workspace(self, process: Process) -> str:
-        return await self.files.put_file(await asyncio.to_thread(process.disk.snapshot))
 
     async def is_permitted(self) -> bool:
         """Whether the operator has lately confirmed that the policy permits this run. If in doubt, it has not."""
@@ -146,14 +119,13 @@ class Runs:
         """A refusal fails the run, and a store that is down is waited for."""
         who, run_id = f"Agent '{task}'" if task else "The run", activity.info().workflow_id or ""
         try:
-            async with heartbeat():
-                files = RunFiles(self.store, run_id)
-                if (grant := await files.grant(self.seal)) is None:
-                    message = "it has no grant. Runs start from a SwarmRun, and workers need the operator's"
-                    raise Refusal("NoGrant", f"{message} GODOTZ_STORE_URL.")
-                if await files.result():
-                    raise Refusal("NoGrant", "its grant ended with its SwarmRun.")
-                yield Run(grant, files, self.seal, self.gateway_url)
+            files = RunFiles(self.store, run_id)
+            if (grant := await files.grant(self.seal)) is None:
+                message = "it has no grant. Runs start from a SwarmRun, and workers need the operator's"
+                raise Refusal("NoGrant", f"{message} GODOTZ_STORE_URL.")
+            if await files.result():
+                raise Refusal("NoGrant", "its grant ended with its SwarmRun.")
+            yield Run(grant, files, self.seal, self.gateway_url)
         except Refusal as refusal:
             log.info("%s: %s failed: %s", run_id, who, refusal)
             benign = ApplicationErrorCategory.BENIGN
@@ -168,17 +140,3 @@ class Runs:
             )
             is_last = activity.info().attempt >= _ATTEMPTS_AFTER_BUG
             raise ApplicationError(message, type="InternalError", non_retryable=is_last) from error
-
-
-@asynccontextmanager
-async def heartbeat() -> AsyncIterator[None]:
-    async def beat() -> None:
-        while True:
-            await asyncio.sleep(1)
-            activity.heartbeat()
-
-    beating = asyncio.create_task(beat())
-    try:
-        yield
-    finally:
-        beating.cancel()

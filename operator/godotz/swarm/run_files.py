@@ -1,123 +1,40 @@
 """A run's files in the object store.
 
 runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>:
-    grant                             sealed
-    calls/<task>/<turn>.json  one for each model call
+    grant                         sealed
+    permit                        sealed; renewed while the policy still permits the run
+    calls/<task>/<turn>.json      one for each model call; <turn>-<part>.json for those that condense its input
     uses/<task>/<turn>-<n>.json   one for each tool call or command
-    permit                            sealed; renewed while the policy still permits the run
-    tasks/<task>.json        the outputs of a finished task, by digest
+    tasks/<task>.json             the outputs of a finished task, by digest
+    rulings/<approval>            sealed; a person's answer
+    briefs/<child run>            sealed; the input that an agent gives its child swarm
+    shared.json                   the last saved state of the shared workspace
     files/<sha256>
-    result.json                       how the run ended
+    result.json                   how the run ended
 """
 
-import asyncio
 import hashlib
-from datetime import datetime
+from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
 
-from godotz.api.swarm import Phase
-from godotz.api.swarmrun import AgentProgress
+from godotz.api.values import short_hash
 from godotz.errors import Refusal
+from godotz.parallel import in_parallel
 from godotz.store import Store
-from godotz.stored import Data, Stored
+from godotz.stored import Stored
 from godotz.swarm.grant import Grant
-from godotz.swarm.protocol import Task, TurnResult
+from godotz.swarm.protocol import Approval, Task
+from godotz.swarm.records import Brief, Call, Finished, Permit, Result, Ruling, SharedState, ToolCall, Use
 from godotz.trust.seal import Seal
 
 S = TypeVar("S", bound=Stored)
-_PARALLEL_READS = 32
+
+_load_grant = lru_cache(maxsize=64)(Grant.load)  # every activity opens it
 
 
-class Timed(Stored):
-    task: Task
-    turn: int
-    started_at: datetime
-    finished_at: datetime
-
-    @property
-    def seconds(self) -> float:
-        return (self.finished_at - self.started_at).total_seconds()
-
-
-class ToolCall(Data):
-    id: str
-    name: str
-    arguments: str
-
-
-class Call(Timed):
-    request: str
-    """Digest of the messages that this turn added."""
-    reply: str
-    """Digest of the reply's text."""
-    model: str
-    input_tokens: int
-    output_tokens: int
-    cost_usd: float
-    was_cut: bool
-    """Whether the reply ran into its token limit."""
-    complaint: str | None
-    """Why the reply could not become the output."""
-    tool_calls: list[ToolCall]
-
-
-class Use(Timed):
-    index: int
-    name: str
-    arguments: str
-    result: str
-    """Digest of what it answered or printed."""
-    is_error: bool
-    seconds_at_work: float
-    workspace: str | None
-    """Digest of the task's changes to the workspace afterwards."""
-
-
-class Permit(Stored):
-    """The operator's word that the policy, as it stood at that moment, permits all that the grant holds."""
-
-    issued_at: datetime
-
-
-class Finished(Stored):
-    task: Task
-    outputs: dict[str, str]
-    list_name: str | None = None
-    """The output that is a list of work items."""
-    items: int | None = None
-    score: float | None = None
-    feedback: str | None = None
-    workspace: str | None = None
-
-    @property
-    def result(self) -> TurnResult:
-        score = 1 if self.score is None else self.score
-        return TurnResult(is_final=True, seconds=0, items=self.items, score=score, workspace=self.workspace)
-
-
-class Delivered(Data):
-    branch: str
-    pull_request: str | None = None
-
-
-class Result(Stored):
-    phase: Phase
-    reason: str
-    message: str
-    agents: list[AgentProgress]
-    spec_digest: str | None
-    started_at: datetime | None
-    finished_at: datetime
-    changes: str | None = None
-    """Digest of one patch with all of its edits."""
-    delivered: Delivered | None = None
-    notification: tuple[str, str] | None = None
-    """The reason and message of how telling the team went, once that is over."""
-    cost_usd: float = 0
-    tokens: int = 0
-    is_settled: bool = False
-    """False while calls that the run left behind may still add to the cost."""
+def child_name(run_id: str, task: Task, swarm: str) -> str:
+    return f"{swarm[:50].rstrip('.-')}-{short_hash([run_id, task.path], 12)}"
 
 
 class RunFiles:
@@ -129,17 +46,34 @@ class RunFiles:
 
     async def grant(self, seal: Seal) -> Grant | None:
         sealed = await self._store.get(f"{self._root}/grant")
-        return Grant.load(seal.open(sealed, self._purpose)) if sealed else None
+        return _load_grant(seal.open(sealed, self._purpose)) if sealed else None
 
     async def put_grant(self, grant: Grant, seal: Seal) -> None:
         await self._store.put(f"{self._root}/grant", seal.close(grant.dump(), self._purpose))
 
     async def permit(self, seal: Seal) -> Permit | None:
-        sealed = await self._store.get(f"{self._root}/permit")
-        return Permit.load(seal.open(sealed, f"permit for the {self._purpose}")) if sealed else None
+        return await self._unseal(Permit, "permit", seal)
 
     async def put_permit(self, permit: Permit, seal: Seal) -> None:
-        await self._store.put(f"{self._root}/permit", seal.close(permit.dump(), f"permit for the {self._purpose}"))
+        await self._seal("permit", permit, seal)
+
+    async def ruling(self, approval: str, seal: Seal) -> Ruling | None:
+        return await self._unseal(Ruling, f"rulings/{approval}", seal)
+
+    async def put_ruling(self, approval: str, ruling: Ruling, seal: Seal) -> None:
+        await self._seal(f"rulings/{approval}", ruling, seal)
+
+    async def brief(self, child: str, seal: Seal) -> Brief | None:
+        return await self._unseal(Brief, f"briefs/{child}", seal)
+
+    async def put_brief(self, child: str, brief: Brief, seal: Seal) -> None:
+        await self._seal(f"briefs/{child}", brief, seal)
+
+    async def shared_state(self) -> SharedState | None:
+        return await self._read(SharedState, "shared.json")
+
+    async def put_shared_state(self, state: SharedState) -> None:
+        await self._write("shared.json", state)
 
     async def file(self, digest: str) -> bytes:
         content = await self._store.get(f"{self._root}/files/{digest}")
@@ -156,14 +90,19 @@ class RunFiles:
         await self._store.put(f"{self._root}/files/{digest}", data)
         return digest
 
-    async def call(self, task: Task, turn: int) -> Call | None:
-        return await self._read(Call, f"calls/{task.path}/{turn}.json")
+    async def call(self, task: Task, turn: int, part: str = "") -> Call | None:
+        return await self._read(Call, _call_path(task, turn, part))
+
+    async def tool_call(self, approval: Approval) -> ToolCall:
+        if (call := await self.call(approval.task, approval.turn)) is None:
+            raise Refusal("DamagedState", f"A model call of '{approval.task}' is missing from the object store.")
+        return call.tool_calls[approval.index]
 
     async def calls(self) -> list[Call]:
         return sorted(await self._read_all(Call, "calls"), key=lambda call: call.finished_at)
 
     async def put_call(self, call: Call) -> None:
-        await self._write(f"calls/{call.task.path}/{call.turn}.json", call)
+        await self._write(_call_path(call.task, call.turn, call.part), call)
 
     async def use(self, task: Task, turn: int, index: int) -> Use | None:
         return await self._read(Use, f"uses/{task.path}/{turn}-{index}.json")
@@ -185,12 +124,13 @@ class RunFiles:
 
     async def finished(self, agent: str = "") -> list[Finished]:
         """The last word on each item of the last plan."""
-        tasks = await self._read_all(Finished, f"tasks/{agent}")
-        tasks.sort(key=lambda each: (each.task.agent, each.task.item or 0, each.task.round, each.task.attempt))
-        plans = {
-            id_: max(each.task.since for each in group) for id_, group in groupby(tasks, lambda each: each.task.agent)
-        }
-        return list({each.task.folder: each for each in tasks if each.task.since == plans[each.task.agent]}.values())
+        return _last_words(await self._read_all(Finished, f"tasks/{agent}"))
+
+    async def finished_item(self, agent: str, item: int) -> list[Finished]:
+        """The same for one item, or for the work as a whole if the agent has had no items."""
+        return _last_words(
+            [each for folder in (item, "all") for each in await self._read_all(Finished, f"tasks/{agent}/{folder}")]
+        )
 
     async def put_finished(self, finished: Finished) -> None:
         await self._write(f"tasks/{finished.task.path}.json", finished)
@@ -207,7 +147,9 @@ class RunFiles:
         done = tuple(f"{task.path}{end}" for task in kept for end in "/.")
         for path in await self._store.paths(earlier._root):
             folder, _, rest = (relative := path.removeprefix(f"{earlier._root}/")).partition("/")
-            if (folder == "files" or rest.startswith(done)) and (content := await self._store.get(path)) is not None:
+            if (folder in ("files", "shared.json") or rest.startswith(done)) and (
+                content := await self._store.get(path)
+            ) is not None:
                 await self._store.put(f"{self._root}/{relative}", content)
 
     async def delete(self) -> None:
@@ -219,10 +161,25 @@ class RunFiles:
 
     async def _read_all(self, kind: type[S], folder: str) -> list[S]:
         paths = await self._store.paths(f"{self._root}/{folder}")
-        contents = []
-        for start in range(0, len(paths), _PARALLEL_READS):
-            contents += await asyncio.gather(*map(self._store.get, paths[start : start + _PARALLEL_READS]))
+        contents = await in_parallel(list(map(self._store.get, paths)))
         return [kind.load(content) for content in contents if content is not None]
 
     async def _write(self, path: str, record: Stored) -> None:
         await self._store.put(f"{self._root}/{path}", record.dump().encode())
+
+    async def _unseal(self, kind: type[S], path: str, seal: Seal) -> S | None:
+        sealed = await self._store.get(f"{self._root}/{path}")
+        return kind.load(seal.open(sealed, f"{path} for the {self._purpose}")) if sealed else None
+
+    async def _seal(self, path: str, record: Stored, seal: Seal) -> None:
+        await self._store.put(f"{self._root}/{path}", seal.close(record.dump(), f"{path} for the {self._purpose}"))
+
+
+def _call_path(task: Task, turn: int, part: str) -> str:
+    return f"calls/{task.path}/{turn}{'-' if part else ''}{part}.json"
+
+
+def _last_words(tasks: list[Finished]) -> list[Finished]:
+    tasks.sort(key=lambda each: (each.task.agent, each.task.item or 0, each.task.round, each.task.attempt))
+    plans = {id_: max(each.task.since for each in group) for id_, group in groupby(tasks, lambda each: each.task.agent)}
+    return list({each.task.folder: each for each in tasks if each.task.since == plans[each.task.agent]}.values())

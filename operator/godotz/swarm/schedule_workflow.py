@@ -9,7 +9,6 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-CONTROL_QUEUE = "godotz-control"
 WORKFLOW = "ScheduledRun"
 SEE_THROUGH = "see_run_through"
 CANCEL = "cancel_run"

@@ -18,7 +18,8 @@ from godotz.api import Swarm
 from godotz.api.values import digest
 from godotz.errors import Refusal
 from godotz.swarm.engine import RPC_TIMEOUT, reaching_temporal
-from godotz.swarm.schedule_workflow import CONTROL_QUEUE, WORKFLOW, Tick
+from godotz.swarm.protocol import CONTROL_QUEUE
+from godotz.swarm.schedule_workflow import WORKFLOW, Tick
 
 _OVERLAPS = {
     "Skip": ScheduleOverlapPolicy.SKIP,

@@ -1,5 +1,6 @@
-"""`{{...}}` in a command. A value never becomes part of the command's text: the shell gets it as a variable."""
+"""`{{...}}` in a command or a child swarm's input. A value is never read as code: the shell gets a variable."""
 
+import json
 import re
 from collections.abc import Callable
 
@@ -14,6 +15,25 @@ def references(command: str) -> list[str]:
 
 def output_references(command: str) -> list[str]:
     return [each.removeprefix("outputs.") for each in references(command) if each.startswith("outputs.")]
+
+
+def filled(template: object, value_of: Callable[[str], object]) -> object:
+    """JSON data with its placeholders filled in, once. One that is a whole string keeps its value's type."""
+
+    def text(placeholder: re.Match[str]) -> str:
+        value = value_of(placeholder[1])
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    match template:
+        case dict():
+            return {key: filled(each, value_of) for key, each in template.items()}
+        case list():
+            return [filled(each, value_of) for each in template]
+        case str():
+            return (
+                value_of(whole[1]) if (whole := _PLACEHOLDER.fullmatch(template)) else _PLACEHOLDER.sub(text, template)
+            )
+    return template
 
 
 def in_quoted_here_document(command: str) -> str | None:

@@ -12,14 +12,14 @@ from godotz.api.values import Json
 from godotz.errors import Refusal, suggest
 from godotz.sandbox.machine import Machine
 from godotz.schemas import mismatch
-from godotz.swarm import builtin_tools, protocol
+from godotz.swarm import approvals, builtin_tools, protocol
 from godotz.swarm.grant import GrantedTool
 from godotz.swarm.protocol import ToolResult, ToolUse
+from godotz.swarm.records import ToolCall, Use
 from godotz.swarm.run_context import Run, Runs
-from godotz.swarm.run_files import ToolCall, Use
 from godotz.swarm.tool_sessions import Sessions
-from godotz.swarm.workspace import Workspaces
-from godotz.tools.connection import Surroundings, start_script
+from godotz.swarm.workspace import Workplace, Workspaces
+from godotz.tools.connection import start_script
 from godotz.tools.model import Answer
 
 
@@ -43,7 +43,11 @@ class ToolActivities:
             if (use := await run.files.use(task, number, request.index)) is None:
                 call, started_at = await run.files.call(task, number), datetime.now(UTC)
                 assert call
-                outcome = await self._answer(asked := call.tool_calls[request.index], request, run)
+                asked = call.tool_calls[request.index]
+                if objection := await approvals.objection(call, request.index, run):
+                    outcome = _Outcome(Answer(objection, is_error=True), request.workspace)
+                else:
+                    outcome = await self._answer(asked, request, run)
                 use = Use(
                     task=task,
                     turn=number,
@@ -82,52 +86,51 @@ class ToolActivities:
             return mistake(f"The arguments do not match the schema at {fault}.")
 
         await run.until_permitted()
-        if tool is None:
-            return await self._run_built_in(function.name, arguments, request, run)
-        if tool.launch.spec.script:
-            outcome = await self._run_script(tool, arguments, request, run)
-        else:
+        if tool and not tool.launch.spec.script:
             outcome = await self._call_server(tool, function.name, arguments, request, run)
-        text = tool.launch.permissions.redact(outcome.answer.text, run.grant.token)
+        else:
+            async with self._workspaces.entered(request.turn, run, request.workspace) as place:
+                if tool:
+                    outcome = await self._run_script(tool, arguments, request, place)
+                else:
+                    outcome = await self._run_built_in(function.name, arguments, request, place)
+        permissions = tool.launch.permissions if tool else step.permissions
+        assert permissions
+        text = permissions.redact(outcome.answer.text, run.gateway(request.turn.task)[1])
         return outcome._replace(answer=Answer(text, outcome.answer.is_error))
 
-    async def _run_built_in(self, name: str, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
-        permissions, token = run.grant.steps[request.turn.task.agent].permissions, run.grant.token
+    async def _run_built_in(self, name: str, arguments: Json, request: ToolUse, place: Workplace) -> _Outcome:
+        run, task, workspace, seconds = place.run, request.turn.task, request.workspace, 0.0
+        permissions = run.grant.steps[task.agent].permissions
         assert permissions
-        furnishings = await self._workspaces.furnishings(request.turn, run, request.workspace)
-        cage, workspace, seconds = (
-            furnishings.around(await permissions.cage((run.gateway_url, token))),
-            request.workspace,
-            0.0,
-        )
+        cage = place.furnishings.around(await permissions.cage(run.gateway(task)))
 
         async def shell(command: list[str], stdin: bytes) -> tuple[bytes, str | None]:
             nonlocal workspace, seconds
-            async with self._machine.start(cage, command, furnishings) as process, run.guarding(process):
+            async with self._machine.start(cage, command, place.furnishings) as process, run.guarding(process):
                 try:
                     result = await process.finish(stdin, request.turn.seconds_left - seconds)
                 except Refusal as refusal:
                     if refusal.reason != "LimitExceeded":
                         raise
-                    return b"", f"Undone: {refusal}"  # the model can try something smaller
+                    return b"", f"{'Stopped' if place.live else 'Undone'}: {refusal}"  # it can try something smaller
                 finally:
                     seconds += process.watchdog.seconds
-                workspace = await run.save_workspace(process)
+                workspace = await place.save(process)
                 return result.stdout, f"Exit status {result.status}. {process.explain()}" if result.status else None
 
         answer = await builtin_tools.call(name, arguments, shell)
-        return _Outcome(answer._replace(text=permissions.redact(answer.text, token)), workspace, seconds)
+        return _Outcome(answer, workspace, seconds)
 
-    async def _run_script(self, tool: GrantedTool, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
-        furnishings = await self._workspaces.furnishings(request.turn, run, request.workspace)
-        surroundings = Surroundings((run.gateway_url, run.grant.token), furnishings.repository, furnishings)
-        async with start_script(self._machine, tool.launch, surroundings) as process, run.guarding(process):
+    async def _run_script(self, tool: GrantedTool, arguments: Json, request: ToolUse, place: Workplace) -> _Outcome:
+        surroundings = place.for_tool(request.turn.task)
+        async with start_script(self._machine, tool.launch, surroundings) as process, place.run.guarding(process):
             result = await process.finish(json.dumps(arguments).encode(), request.turn.seconds_left)
             printed = result.stdout.decode(errors="replace")
             answer = (
                 Answer(f"{printed}\n{process.explain()}".strip(), is_error=True) if result.status else Answer(printed)
             )
-            return _Outcome(answer, await run.save_workspace(process), process.watchdog.seconds)
+            return _Outcome(answer, await place.save(process), process.watchdog.seconds)
 
     async def _call_server(self, tool: GrantedTool, name: str, arguments: Json, request: ToolUse, run: Run) -> _Outcome:
         session = await self._sessions.take(run, request.turn, tool, request.workspace)
@@ -137,7 +140,7 @@ class ToolActivities:
             began = connection.clock()
             answer = await connection.call(name, arguments, request.turn.seconds_left)
             session.workspace = (
-                await run.save_workspace(connection.process) if connection.process else request.workspace
+                await session.place.save(connection.process) if connection.process else request.workspace
             )
         except BaseException:
             await session.close()

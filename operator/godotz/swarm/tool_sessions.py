@@ -10,8 +10,8 @@ from godotz.store import Store
 from godotz.swarm.grant import GrantedTool
 from godotz.swarm.protocol import Task, Turn
 from godotz.swarm.run_context import Run
-from godotz.swarm.workspace import Workspaces
-from godotz.tools.connection import Connection, Surroundings, connect
+from godotz.swarm.workspace import Workplace, Workspaces
+from godotz.tools.connection import Connection, connect
 from godotz.tools.jobs import Jobs, Result
 
 _IDLE_SECONDS = 300
@@ -24,6 +24,7 @@ class Session:
         self.idle_since: float | None = None
         self.connected: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
         self.ending = asyncio.Event()
+        self.place: Workplace
         self.holder: asyncio.Task[None]
 
     async def close(self) -> None:
@@ -70,10 +71,9 @@ class Sessions:
 
     async def _hold(self, session: Session, run: Run, turn: Turn, tool: GrantedTool) -> None:
         try:
-            furnishings = await self._workspaces.furnishings(turn, run, session.workspace)
-            surroundings = Surroundings((run.gateway_url, run.grant.token), furnishings.repository, furnishings)
             async with (
-                connect(self._machine, tool.launch, surroundings) as connection,
+                self._workspaces.entered(turn, run, session.workspace) as session.place,
+                connect(self._machine, tool.launch, session.place.for_tool(turn.task)) as connection,
                 run.guarding(connection.process),
             ):
                 session.connected.set_result(connection)

@@ -28,6 +28,8 @@ def findings(spec: SwarmSpec, name: str) -> Iterator[Finding]:
         return
     yield from _inputs(graph)
     yield from _needs(graph, spec)
+    yield from _approvals(spec)
+    yield from _sharing(spec)
     yield from _slices(graph, position)
     yield from _reviews(graph, spec, position)
 
@@ -75,7 +77,7 @@ def _needs(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
             )
             yield Finding(("agents", index, "cmd"), "InvalidSpec", message)
         available = graph.available_to(agent)
-        for reference in templates.output_references(agent.cmd or ""):
+        for reference in templates.output_references(agent.template):
             meant = [output for output in available if output.answers_to(reference)]
             if len(meant) > 1:
                 hint = f"is ambiguous; write outputs.{meant[0].agent}.{meant[0].name}"
@@ -86,7 +88,25 @@ def _needs(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
                 )
             else:
                 continue
-            yield Finding(("agents", index, "cmd"), "UnknownInput", f"{{{{outputs.{reference}}}}} {hint}")
+            yield Finding(
+                ("agents", index, agent.template_field), "UnknownInput", f"{{{{outputs.{reference}}}}} {hint}"
+            )
+
+
+def _approvals(spec: SwarmSpec) -> Iterator[Finding]:
+    for index, agent in enumerate(spec.agents):
+        for entry in agent.needs_approval:
+            if entry not in agent.tools and entry.partition("/")[0] not in agent.gated_tools:
+                hint = suggest(entry, agent.tools) if agent.tools else "add it to tools"
+                yield Finding(("agents", index, "needsApproval"), "InvalidSpec", f"it has no tool '{entry}'; {hint}")
+
+
+def _sharing(spec: SwarmSpec) -> Iterator[Finding]:
+    sharers = [agent for agent in spec.agents if agent.is_sandboxed and spec.isolation_of(agent) != "rcopy"]
+    for agent in sharers:
+        if spec.placement_of(agent) != spec.placement_of(sharers[0]):
+            message = f"it shares a workspace, and so a worker, with '{sharers[0].id}'; give both the same placement"
+            yield Finding(("agents", spec.agents.index(agent), "placement"), "InvalidSpec", message)
 
 
 def _slices(graph: Graph, position: dict[str, int]) -> Iterator[Finding]:

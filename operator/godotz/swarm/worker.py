@@ -4,13 +4,15 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import aiohttp
+from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker
 
@@ -20,12 +22,15 @@ from godotz.settings import Setting, temporal_namespace
 from godotz.store import Store
 from godotz.swarm import protocol
 from godotz.swarm.activities import ModelActivities
+from godotz.swarm.children import ChildActivities
 from godotz.swarm.commands import CommandActivities
 from godotz.swarm.inspections import InspectionActivities
+from godotz.swarm.protocol import Task
 from godotz.swarm.run_context import Runs
+from godotz.swarm.slots import Slots
 from godotz.swarm.tool_calls import ToolActivities
 from godotz.swarm.tool_sessions import Sessions
-from godotz.swarm.worker_info import WorkerInfo
+from godotz.swarm.worker_info import WorkerInfo, this_system
 from godotz.swarm.workflow import SwarmWorkflow
 from godotz.swarm.workspace import Workspaces
 from godotz.tools.workflow import InspectionWorkflow
@@ -33,67 +38,86 @@ from godotz.trust.seal import Seal
 
 log = logging.getLogger(__name__)
 
+_Activities = list[Callable[..., Any]]
+# It must take from its own queue at once, or it would pass for dead. Its slots still bound what runs.
+_OWN_QUEUE_SIZE = 10_000
 
-async def serve(slots: int, sandboxes: int, ready: asyncio.Event, stop: asyncio.Event) -> None:
+
+async def serve(slots: int, sandboxes: int, roles: list[str], ready: asyncio.Event, stop: asyncio.Event) -> None:
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # a server's faults are reported with its run
     runs = Runs(
         Store(Setting.STORE_URL.require()),
         Seal.from_file(Setting.SEAL_KEY_FILE.require()),
         Setting.GATEWAY_URL.require(),
     )
-    machine, info = await _probe()
-    worker = partial(
-        Worker,
-        await _connect(info),
-        # A dead worker's runs wait this long before another takes them.
-        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
-        # A cancellation arrives with the answer to a heartbeat.
-        max_heartbeat_throttle_interval=timedelta(seconds=1),
-    )
+    machine, info = await _probe(roles)
+    client = await _connect(info)
     async with AsyncExitStack() as running:
         http = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(sock_connect=5), connector=aiohttp.TCPConnector(limit=0)
         )
-        models = ModelActivities(runs, await running.enter_async_context(http))
-        await running.enter_async_context(
-            worker(
-                task_queue=protocol.TASK_QUEUE,
-                workflows=[SwarmWorkflow],
-                activities=[models.read_outline, models.call_model, models.reject],
-                max_concurrent_activities=slots,
-            )
-        )
+        models, children = ModelActivities(runs, await running.enter_async_context(http)), ChildActivities(runs)
+        plain: _Activities = [models.read_outline, models.call_model, models.reject]
+        plain += [children.brief_child, children.collect_child]
+        workers = list(_workers(client, protocol.TASK_QUEUE, info, SwarmWorkflow, plain, slots))
         if machine:
-            workspaces = Workspaces(runs, machine)
+            own_queue, workspaces = f"{protocol.SANDBOX_QUEUE}/{uuid.uuid4().hex}", Workspaces(runs, machine)
             running.push_async_callback((sessions := Sessions(machine, runs.store, workspaces)).close)
-            activities: list[Callable[..., Any]] = [
+
+            @activity.defn(name=protocol.FIND_HOST)
+            async def find_host(_: Task) -> str:
+                return own_queue
+
+            caged: _Activities = [
+                find_host,
                 workspaces.merge,
                 workspaces.combine,
                 CommandActivities(runs, machine, workspaces).run_command,
                 ToolActivities(runs, machine, sessions, workspaces).use_tool,
                 InspectionActivities(runs, machine).inspect_tool,
             ]
-            await running.enter_async_context(
-                worker(
-                    task_queue=protocol.SANDBOX_QUEUE,
-                    workflows=[InspectionWorkflow],
-                    activities=activities,
-                    max_concurrent_activities=sandboxes,
-                )
-            )
+            workers += _workers(client, protocol.SANDBOX_QUEUE, info, InspectionWorkflow, caged, sandboxes, own_queue)
+        for worker in workers:
+            await running.enter_async_context(worker)
         ready.set()
         await stop.wait()
 
 
-async def _probe() -> tuple[Machine | None, WorkerInfo]:
-    name = f"{os.getpid()}@{socket.gethostname()}"
+def _workers(
+    client: Client,
+    queue: str,
+    info: WorkerInfo,
+    workflow: type,
+    activities: _Activities,
+    slots: int,
+    own_queue: str = "",
+) -> Iterator[Worker]:
+    """One for the common queue, and one for each placement that this worker meets."""
+    worker = partial(
+        Worker,
+        client,
+        activities=activities,
+        interceptors=[Slots(slots)],
+        # A dead worker's runs wait this long before another takes them.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        # A cancellation arrives with the answer to a heartbeat.
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
+    )
+    for suffix in info.placements:
+        yield worker(task_queue=queue + suffix, workflows=[] if suffix else [workflow], max_concurrent_activities=slots)
+    if own_queue:
+        yield worker(task_queue=own_queue, max_concurrent_activities=_OWN_QUEUE_SIZE)
+
+
+async def _probe(roles: list[str]) -> tuple[Machine | None, WorkerInfo]:
+    info = partial(WorkerInfo, name=f"{os.getpid()}@{socket.gethostname()}", system=this_system(), roles=roles)
     try:
         machine = await Machine.probe()
     except Refusal as refusal:
         log.warning("This worker takes model calls only. %s", refusal)
-        return None, WorkerInfo(name=name, obstacle=refusal.message[:600])
+        return None, info(obstacle=refusal.message[:600])
     log.info("The sandbox works, with limits by %s.", machine.enforcement)
-    return machine, WorkerInfo(name=name, enforcement=machine.enforcement)
+    return machine, info(enforcement=machine.enforcement)
 
 
 async def _connect(info: WorkerInfo) -> Client:

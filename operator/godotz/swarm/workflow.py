@@ -8,38 +8,65 @@ from temporalio.exceptions import ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from godotz.swarm import protocol
-    from godotz.swarm.crew import Crew, run_activity, together
-    from godotz.swarm.protocol import ACCEPT_FROM, REVISE_FROM, Node, Outline, Panel, Start, Task
+    from godotz.swarm.crew.board import Board
+    from godotz.swarm.crew.branches import first_of, run_activity, together
+    from godotz.swarm.crew.journal import Journal
+    from godotz.swarm.crew.tasks import Crew, Feedback
+    from godotz.swarm.protocol import ACCEPT_FROM, REVISE_FROM, Checkpoint, Node, Outline, Panel, Start, Task
 
-# Reviews by the work item that they concern. None stands for the work as a whole.
-_Objections = dict[int | None, list[Task]]
+# Temporal retries a payload over 2 MiB for ever.
+_LARGEST_CHECKPOINT = 1_900_000
 
 
 @workflow.defn(name=protocol.WORKFLOW)
 class SwarmWorkflow:
     _crew: Crew
 
+    def __init__(self) -> None:
+        self._board = Board(Outline([], 0), Checkpoint())
+        self._is_done = False
+
     @workflow.run
-    async def run(self, start: Start) -> None:
-        self._crew = Crew(Outline([], 0))
+    async def run(self, start: Start) -> int:
+        """Returns how many tool calls it has made."""
+        journal = Journal(checkpoint := start.checkpoint or Checkpoint())
         try:
-            outline: Outline = await run_activity(protocol.READ_OUTLINE, start, Outline)
-            self._crew = Crew(outline)
-            reviewers = {member for panel in outline.panels for member in panel.members}
-            branches = [self._work(node) for node in outline.nodes if node.id not in reviewers]
-            await together([*branches, *map(self._review, outline.panels)], outline.seconds)
+            outline: Outline = await run_activity(protocol.READ_OUTLINE, replace(start, checkpoint=None), Outline)
+            self._board = Board(outline, checkpoint)
+            self._crew = Crew(outline, journal, self._board)
+            await first_of(self._board.keep_time(), self._walk(outline), journal.until_due())
+            if not self._is_done:
+                self._board.book_time()
+                _continue(replace(start, checkpoint=checkpoint))
         except ApplicationError as error:
-            self._crew.report_failure(error)
+            self._board.report_failure(error)
             raise
+        return checkpoint.tool_calls
+
+    @workflow.signal(name=protocol.DECIDED)
+    def decided(self, approval_id: str) -> None:
+        """Only ends the wait. The tool call itself looks for the operator's sealed word."""
+        if self._board.progress.approvals:
+            self._board.note_decision(approval_id)
+
+    @workflow.signal(name=protocol.CHILD_WAITS)
+    def child_waits(self, child: str, is_waiting: bool) -> None:
+        (self._board.waiting_children.add if is_waiting else self._board.waiting_children.discard)(child)
+
+    async def _walk(self, outline: Outline) -> None:
+        reviewers = {member for panel in outline.panels for member in panel.members}
+        branches = [self._work(node) for node in outline.nodes if node.id not in reviewers]
+        await together([*branches, *map(self._review, outline.panels)])
+        self._is_done = True
 
     async def _work(self, node: Node) -> None:
-        await self._crew.wait_for(node.deps)
+        await self._board.wait_for(node.deps)
         await self._crew.perform(node, self._crew.tasks_of(node))
 
     async def _review(self, panel: Panel) -> None:
         """Round by round: verifiers first, since a critic's opinion of work that fails its tests is wasted."""
-        crew = self._crew
-        await crew.wait_for([dep for id_ in panel.members for dep in crew.nodes[id_].deps if dep not in panel.members])
+        deps = [dep for id_ in panel.members for dep in self._crew.nodes[id_].deps]
+        await self._board.wait_for([dep for dep in deps if dep not in panel.members])
         since, pending = 0, self._units(panel, 0, 0)
         for round_ in range(panel.max_rounds + 1):
             pending = [replace(unit, round=round_, since=since) for unit in pending]
@@ -57,7 +84,7 @@ class SwarmWorkflow:
                 pending = self._units(panel, since, since)
             else:
                 pending = await self._revise(panel, round_ + 1, since, failed | doubted)
-        crew.conclude(panel.members)
+        self._board.conclude(panel.members)
 
     def _units(self, panel: Panel, round_: int, since: int) -> list[Task]:
         """What is reviewed at a time: each work item of a lone subject, or else all the work."""
@@ -65,15 +92,13 @@ class SwarmWorkflow:
             return self._crew.tasks_of(self._crew.nodes[panel.subjects[0]], round_, since)
         return [Task(panel.subjects[0], round=round_, since=since)]
 
-    async def _opinions(
-        self, reviewer: str, units: list[Task], feedback: _Objections | None = None
-    ) -> dict[Task, float]:
+    async def _opinions(self, reviewer: str, units: list[Task], feedback: Feedback | None = None) -> dict[Task, float]:
         node = self._crew.nodes[reviewer]
         tasks = [replace(unit, agent=reviewer, attempt=0) for unit in units]
         return await self._crew.perform(node, tasks, feedback, is_last=False)
 
-    async def _verify(self, panel: Panel, units: list[Task], round_: int, since: int) -> _Objections:
-        nodes, failed = self._crew.nodes, _Objections()
+    async def _verify(self, panel: Panel, units: list[Task], round_: int, since: int) -> Feedback:
+        nodes, failed = self._crew.nodes, Feedback()
         if any(nodes[subject].edits for subject in panel.subjects):  # a revision of one item can break another
             units = self._units(panel, round_, since)
         for verifier in panel.verifiers:
@@ -84,7 +109,7 @@ class SwarmWorkflow:
                     failed.setdefault(review.item, []).append(review)
         return failed
 
-    async def _criticise(self, panel: Panel, units: list[Task]) -> tuple[_Objections, float]:
+    async def _criticise(self, panel: Panel, units: list[Task]) -> tuple[Feedback, float]:
         """Also the lowest median score of anything that fell short of the quorum."""
         by_item: dict[int | None, dict[Task, float]] = {}
 
@@ -103,7 +128,7 @@ class SwarmWorkflow:
         }
         return doubted, min((statistics.median(scores.values()) for scores in short.values()), default=1)
 
-    async def _revise(self, panel: Panel, round_: int, since: int, objections: _Objections) -> list[Task]:
+    async def _revise(self, panel: Panel, round_: int, since: int, objections: Feedback) -> list[Task]:
         """Returns what must be reviewed again."""
 
         async def revise(subject: str) -> None:
@@ -116,19 +141,26 @@ class SwarmWorkflow:
 
     async def _replan(self, panel: Panel, round_: int, reviews: list[Task]) -> None:
         crew, planner = self._crew, self._crew.nodes[panel.planner or ""]
-        await crew.discard_edits(panel.subjects)
+        await crew.discard_edits(panel.subjects, round_)
         await crew.perform(planner, crew.tasks_of(planner, round_, round_), {None: reviews})
         work = [(crew.nodes[subject], crew.tasks_of(crew.nodes[subject], round_, round_)) for subject in panel.subjects]
         if not any(tasks for _, tasks in work):
             raise ApplicationError(f"'{planner.id}' was asked to plan again, and planned nothing.", type="Rejected")
         await together(crew.perform(node, tasks) for node, tasks in work)
 
-    async def _arbitrate(self, panel: Panel, units: list[Task], failed: _Objections, doubted: _Objections) -> None:
+    async def _arbitrate(self, panel: Panel, units: list[Task], failed: Feedback, doubted: Feedback) -> None:
         """An arbiter can overrule critics, and not a verifier."""
         standing = [review for reviews in (failed or doubted).values() for review in reviews]
         if panel.arbiter and not failed:
             rulings = await self._opinions(panel.arbiter, units, doubted)
             standing = [ruling for ruling, score in rulings.items() if score < ACCEPT_FROM]
         if standing:
-            self._crew.mark(standing[0].agent, "Failed")
+            self._board.mark(standing[0].agent, "Failed")
             await run_activity(protocol.REJECT, standing[0], type(None), standing[0])
+
+
+def _continue(start: Start) -> None:
+    if workflow.payload_converter().to_payloads([start])[0].ByteSize() > _LARGEST_CHECKPOINT:
+        message = "The run has more tasks and patches than one workflow can track. Split it into child swarms."
+        raise ApplicationError(message, type="TooMuchWork")
+    workflow.continue_as_new(start)

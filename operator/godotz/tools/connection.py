@@ -21,7 +21,7 @@ from godotz.errors import GodotzError, Refusal
 from godotz.programs import PYTHON, TOOL_RUNTIME
 from godotz.sandbox.allowlist import Allowlist
 from godotz.sandbox.cage import Cage
-from godotz.sandbox.disk import Disk
+from godotz.sandbox.disk import Disk, SharedDisk
 from godotz.sandbox.egress import Egress
 from godotz.sandbox.machine import Machine
 from godotz.sandbox.permissions import installed
@@ -47,6 +47,7 @@ class Surroundings:
     gateway: tuple[str, str] | None = None
     base: Path | None = None
     furnish: Callable[[Disk], None] = field(default=lambda _: None)
+    shared: SharedDisk | None = None
 
 
 class Connection:
@@ -169,7 +170,8 @@ async def start_script(machine: Machine, launch: Launch, surroundings: Surroundi
 
 async def _cage(launch: Launch, surroundings: Surroundings, mounts: dict[str, Path]) -> Cage:
     cage = await launch.permissions.cage(surroundings.gateway, surroundings.base)
-    return replace(cage, mounts=mounts | cage.mounts, environment=cage.environment | _TOOL_ENVIRONMENT)
+    environment = cage.environment | _TOOL_ENVIRONMENT
+    return replace(cage, mounts=mounts | cage.mounts, environment=environment, shared=surroundings.shared)
 
 
 @asynccontextmanager

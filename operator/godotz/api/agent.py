@@ -1,0 +1,224 @@
+"""One agent of a Swarm."""
+
+import json
+from typing import Annotated, Literal, Self, cast, get_args
+
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from godotz.api import child_command
+from godotz.api.base import Model, Rule
+from godotz.api.values import (
+    DataKey,
+    Digest,
+    Environment,
+    FreeForm,
+    Isolation,
+    ModelName,
+    NodeRole,
+    ObjectName,
+    System,
+    VariableName,
+    matching,
+    published,
+)
+
+Role = Literal["orchestrator", "worker", "critic", "arbiter", "verifier"]
+
+BUILT_IN_TOOLS = ("read", "search", "edit", "shell")
+
+_AGENT_ID = r"[A-Za-z0-9][-A-Za-z0-9_]*"
+_SEGMENT = r"[A-Za-z0-9_][-A-Za-z0-9._]*"
+_FILE_NAME = rf"{_SEGMENT}(/{_SEGMENT})*"
+
+AgentId = Annotated[
+    str, published(_AGENT_ID, 63), matching(_AGENT_ID, "an agent's id; use letters, digits, '-' and '_'")
+]
+FileName = Annotated[
+    str,
+    published(_FILE_NAME, 200),
+    matching(_FILE_NAME, "a relative file name such as plan.json or docs/notes.md"),
+]
+_REFERENCE = r"item|input|input\.[-A-Za-z0-9_.]+|outputs\.[-A-Za-z0-9_./]+"
+Reference = Annotated[str, published(_REFERENCE, 300), matching(_REFERENCE, "item, input.KEY or outputs.NAME")]
+Rounds = Annotated[int, Field(ge=0, le=20)]
+Concurrency = Annotated[int, Field(ge=1, le=1000)]
+Seconds = Annotated[int, Field(ge=1, le=30 * 86400)]
+
+
+class ConfigMapKeyRef(Model):
+    name: ObjectName
+    """Name of a ConfigMap in the Swarm's namespace."""
+    key: DataKey | None = None
+    """Key within the ConfigMap. Absent: its only key."""
+    digest: Digest | None = None
+    """Pins the text. Required where Swarms must be signed, because a ConfigMap is not."""
+
+
+class Placement(Model):
+    system: System | None = None
+    """Only workers on this platform."""
+    role: NodeRole | None = None
+    """Only workers that were started with this role."""
+
+
+class Agent(Model):
+    id: AgentId
+    """The name that deps, inputs and outputs know it by."""
+    role: Role | None = None
+    """What the agent is for. Absent: the id if that is a role's name, else worker."""
+    model: ModelName | None = None
+    """A route's alias, or the bare name of a model that a route serves."""
+    prompt: str | None = Field(None, min_length=1)
+    """The system prompt, or the path of a .md or .txt file that GitSource and omc read beside the YAML.
+    Absent: the role's own prompt."""
+    prompt_from: ConfigMapKeyRef | None = None
+    """The system prompt from a ConfigMap, which is the way under Flux and Argo CD."""
+    skills: list[ObjectName] = Field(default_factory=list, max_length=32)
+    """ConfigMaps whose texts are added to the prompt. Refused where Swarms must be signed."""
+    cmd: str | None = Field(None, min_length=1, max_length=100_000)
+    """A shell command to run in the Sandbox, in place of a model call. {{input.KEY}}, {{outputs.NAME}}, {{item}}
+    and {{run}} stand for values, which stay text."""
+    swarm: ObjectName | None = None
+    """A Swarm of the same namespace to run in place of a model call, within this run's budget and Sandbox."""
+    input: FreeForm | None = None
+    """The input of that Swarm, with the placeholders of cmd in its strings. Absent: this run's input, the
+    agent's inputs and its work item."""
+    input_from: Reference | None = None
+    """Takes that Swarm's input whole from item, input.KEY or outputs.NAME."""
+    tools: list[ObjectName] = Field(default_factory=list, max_length=64)
+    """What the model may call: read, search, edit and shell, and Tools in the Swarm's namespace."""
+    needs_approval: list[Annotated[str, Field(max_length=300)]] = Field(default_factory=list, max_length=64)
+    """Those of its tools, or of their functions as <tool>/<function>, for which each call waits for a person."""
+    env: Environment = Field(default_factory=dict)
+    """Variables for cmd, on top of the Swarm's."""
+    secrets: list[VariableName] = Field(default_factory=list, max_length=64)
+    """Secrets for cmd, on top of the Swarm's."""
+    deps: list[AgentId] = Field(default_factory=list, max_length=256)
+    """Agents that must finish first."""
+    inputs: list[Annotated[str, Field(min_length=1, max_length=300)]] | None = Field(None, max_length=256)
+    """Outputs of earlier agents, as <file> or <agent>.outputs.<file>, with globs. Absent: all outputs of
+    its deps."""
+    outputs: list[FileName] = Field(default_factory=list, max_length=64)
+    """The file that the reply becomes, or the files that cmd writes in its workspace; a .json file must parse.
+    Absent: output.md, which for cmd is what it prints."""
+    schema_: FreeForm | None = None
+    """A JSON Schema that the .json output must match."""
+    slice: int | None = Field(None, ge=0, le=255)
+    """Takes work items [slice::n], where n agents share the list."""
+    max_concurrency: Concurrency | None = None
+    """Overrides defaults.maxConcurrency."""
+    timeout_seconds: Seconds | None = None
+    """Overrides defaults.timeoutSeconds, which a child swarm does not inherit."""
+    isolation: Isolation | None = None
+    """Overrides defaults.isolation."""
+    placement: Placement | None = None
+    """Overrides defaults.placement."""
+    allow_same_family: bool = False
+    """Lets this critic share a model family with what it reviews."""
+    max_rounds: Rounds | None = None
+    """Overrides the Swarm's maxRounds for the work that this agent reviews."""
+    quorum: int | None = Field(None, ge=1, le=256)
+    """How many of the critics that review the same work must accept it. Absent: more than half."""
+
+    _command: child_command.ChildCommand | None = PrivateAttr(None)
+
+    rules = (
+        Rule(
+            "an agent has one prompt; keep either prompt or promptFrom",
+            "!(has(self.prompt) && has(self.promptFrom))",
+            lambda agent: not (agent.prompt and agent.prompt_from),
+            field="promptFrom",
+        ),
+        Rule(
+            "a model's reply becomes one file; declare one output, or split the agent",
+            "has(self.cmd) || has(self.swarm) || !has(self.outputs) || size(self.outputs) <= 1",
+            lambda agent: bool(agent.cmd or agent.swarm) or len(agent.outputs) <= 1,
+            field="outputs",
+        ),
+        Rule(
+            "tools are for a model, and cmd runs in place of one; keep either",
+            "!(has(self.cmd) && has(self.tools) && size(self.tools) > 0)",
+            lambda agent: not (agent.cmd and agent.tools),
+            field="tools",
+        ),
+        Rule(
+            "a child swarm has agents of its own; remove cmd, tools, model and the prompt here",
+            "!has(self.swarm) || !(has(self.cmd) || has(self.model) || has(self.prompt) || has(self.promptFrom) "
+            "|| has(self.tools) && size(self.tools) > 0)",
+            lambda agent: not (agent.swarm and agent.says_how),
+            field="swarm",
+        ),
+        Rule(
+            "input and inputFrom are for a child swarm, which takes one of them; did you mean inputs?",
+            "has(self.swarm) ? !(has(self.input) && has(self.inputFrom)) : !(has(self.input) || has(self.inputFrom))",
+            lambda agent: (agent.input is not None) + bool(agent.input_from) <= bool(agent.swarm),
+            field="input",
+        ),
+    )
+
+    @model_validator(mode="after")
+    def _compile_child_command(self) -> Self:
+        try:
+            if command := child_command.parse(self.cmd or ""):
+                self.swarm, self.input, self.input_from = command.swarm, command.input, command.input_from
+                self.cmd, self._command = None, command
+                Agent.parse(self.as_written())
+        except ValidationError as error:
+            raise _wrong_command(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        except ValueError as error:
+            raise _wrong_command(str(error)) from None
+        return self
+
+    @property
+    def swarm_file(self) -> str | None:
+        """The file that its `omc swarm run` names."""
+        return self._command.file if self._command else None
+
+    @property
+    def says_how(self) -> bool:
+        return bool(self.cmd or self.tools or self.prompt or self.prompt_from or self.model)
+
+    @property
+    def template_field(self) -> str:
+        return "cmd" if self.cmd or self._command else "inputFrom" if self.input_from else "input"
+
+    @property
+    def template(self) -> str:
+        """Its text that may hold placeholders."""
+        return self.cmd or (f"{{{{{self.input_from}}}}}" if self.input_from else json.dumps(self.input))
+
+    @property
+    def effective_role(self) -> Role:
+        return self.role or (cast(Role, self.id) if self.id in get_args(Role) else "worker")
+
+    @property
+    def output_names(self) -> list[str]:
+        return self.outputs or ["output.md"]
+
+    @property
+    def gated_tools(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.tools) if name not in BUILT_IN_TOOLS]
+
+    @property
+    def checks_schema_only(self) -> bool:
+        """A verifier that holds the work that it reviews against its schema, and needs no model."""
+        says_more = self.says_how or self.swarm
+        return self.effective_role == "verifier" and self.schema_ is not None and bool(self.deps) and not says_more
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return bool(self.cmd or self.tools)
+
+
+def _wrong_command(message: str) -> PydanticCustomError:
+    return PydanticCustomError("rule", "{message}", {"message": message, "field": "cmd"})
+
+
+def is_prompt_path(prompt: str) -> bool:
+    """Whether a prompt names a file. A sentence that happens to end in a file's name does not."""
+    line = prompt.strip()
+    if "\n" in line or not line.endswith((".md", ".txt")):
+        return False
+    first_word, *other_words = line.split()
+    return not other_words or "/" in first_word

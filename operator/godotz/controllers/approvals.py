@@ -1,0 +1,71 @@
+"""Shows the tool calls that wait for a person, and hands that person's answers to the run."""
+
+from godotz.api import SwarmRun
+from godotz.api.swarmrun import PendingApproval
+from godotz.controllers.notifications import notify, settings_of
+from godotz.controllers.world import World
+from godotz.errors import GodotzError, Refusal, count
+from godotz.swarm.protocol import Approval
+from godotz.swarm.records import Ruling
+from godotz.swarm.run_files import RunFiles
+
+_MOST_SHOWN = 20
+_LONGEST_ARGUMENTS = 2000
+
+
+async def attend(run: SwarmRun, waiting: list[Approval], world: World) -> str | None:
+    """Says what the run still waits for, if anything."""
+    files, undecided = RunFiles(world.store, run.id), []
+    for approval in waiting:
+        if (decision := run.spec.decisions.get(approval.id)) is None:
+            undecided.append(approval)
+            continue
+        if await files.ruling(approval.id, world.seal) is None:
+            await files.put_ruling(
+                approval.id, Ruling(approve=decision.approve, reason=decision.reason or ""), world.seal
+            )
+        await world.engine.tell_decided(run.id, approval.id)
+
+    notified = {each.id for each in run.status.approvals or () if each.notified}
+    shown = [await _described(each, files, notified=each.id in notified) for each in undecided[:_MOST_SHOWN]]
+    run.status.approvals = shown or None
+    if not shown:
+        run.status.clear_condition("AwaitingApproval")
+        return None
+    others = f", and {count(len(undecided) - 1, 'other call')}" if undecided[1:] else ""
+    message = (
+        f"Agent '{shown[0].agent}' waits for approval to call {shown[0].tool}{others}. "
+        f"Run: omc swarm approvals {run.name} -n {run.namespace}"
+    )
+    run.status.set_condition("AwaitingApproval", True, "AwaitingApproval", message)
+    if not all(each.notified for each in shown) and await _tell(run, message, world):
+        for each in shown:
+            each.notified = True
+    return message
+
+
+async def _described(approval: Approval, files: RunFiles, notified: bool) -> PendingApproval:
+    asked = await files.tool_call(approval)
+    is_long = len(asked.arguments) > _LONGEST_ARGUMENTS
+    arguments = f"({len(asked.arguments):,} characters)" if is_long else asked.arguments
+    return PendingApproval(
+        id=approval.id,
+        agent=str(approval.task),
+        tool=asked.name,
+        arguments=arguments,
+        request=await files.put_file(asked.arguments) if is_long else None,
+        notified=notified,
+    )
+
+
+async def _tell(run: SwarmRun, message: str, world: World) -> bool:
+    """False if it is worth another try."""
+    if (settings := settings_of(run, world)) and "AwaitingApproval" in settings.events:
+        details = {"swarm": run.spec.swarm, "reason": "AwaitingApproval"}
+        try:
+            await notify(settings, run.ref, "AwaitingApproval", message, details, world)
+        except GodotzError as error:
+            run.status.set_condition("Notified", False, error.reason, error.message)
+            return isinstance(error, Refusal)
+        run.status.clear_condition("Notified")
+    return True

@@ -1,0 +1,91 @@
+"""The operator's worker on `godotz-control`, through which Schedules and parent runs create SwarmRuns."""
+
+import asyncio
+from contextlib import suppress
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import Worker
+
+from godotz.api import Swarm, SwarmRun
+from godotz.api.base import Ref
+from godotz.controllers.cache import Cache
+from godotz.controllers.objects import Objects
+from godotz.controllers.policy import Policy
+from godotz.controllers.swarm import new_run
+from godotz.controllers.world import Backends
+from godotz.kube import Rejected
+from godotz.swarm.protocol import CONTROL_QUEUE, CREATE_CHILD, Task
+from godotz.swarm.run_files import RunFiles, child_name
+from godotz.swarm.schedule_workflow import CANCEL, SEE_THROUGH, ScheduledRun, Tick
+
+_SLOTS = 10_000
+
+
+class Control:
+    def __init__(self, cache: Cache, backends: Backends) -> None:
+        self._cache = cache
+        self._kube, self._store, self._seal = backends.kube, backends.store, backends.seal
+
+    async def serve(self, address: str, namespace: str) -> None:
+        while True:
+            with suppress(RuntimeError):  # Temporal is not there yet, which holds up nothing else
+                client = await Client.connect(address, namespace=namespace)
+                break
+            await asyncio.sleep(1)
+        async with Worker(
+            client,
+            task_queue=CONTROL_QUEUE,
+            workflows=[ScheduledRun],
+            activities=[self.see_through, self.cancel, self.create_child],
+            max_concurrent_activities=_SLOTS,
+        ):
+            await asyncio.Future()
+
+    @activity.defn(name=SEE_THROUGH)
+    async def see_through(self, tick: Tick) -> None:
+        """The Swarm in force decides whether there is a run, whoever has started this workflow."""
+        ref, owner = Ref("SwarmRun", tick.namespace, tick.run), Ref("Swarm", tick.namespace, tick.swarm)
+        # After a restart, a run that someone has deleted is not created again.
+        if not (self._cache.entry(ref) or activity.info().heartbeat_details):
+            swarm = Policy(Objects(self._cache, self._kube, owner)).in_force(Swarm, owner)
+            if swarm and swarm.spec.schedule and not swarm.spec.suspend:
+                self._cache.observe(await self._kube.create(new_run(swarm, swarm.name, ref)))
+        while (entry := self._cache.entry(ref)) and not SwarmRun.parse(entry.raw).is_finished:
+            activity.heartbeat(tick.run)
+            await asyncio.sleep(0.5)
+
+    @activity.defn(name=CANCEL)
+    async def cancel(self, tick: Tick) -> None:
+        with suppress(Rejected):
+            await self._kube.merge(Ref("SwarmRun", tick.namespace, tick.run), {"spec": {"cancel": True}})
+
+    @activity.defn(name=CREATE_CHILD)
+    async def create_child(self, task: Task) -> str:
+        """Returns the child's id once it has its grant and its key."""
+        namespace, name, _ = (run_id := activity.info().workflow_id or "").split("/")
+        entry = self._cache.entry(Ref("SwarmRun", namespace, name))
+        grant = await RunFiles(self._store, run_id).grant(self._seal)
+        if not (entry and grant and (child := grant.steps[task.agent].child)):
+            raise _failure(task, "NoGrant", "its run is gone.")
+        ref = Ref("SwarmRun", namespace, child_name(run_id, task, child.swarm))
+        if not self._cache.entry(ref):
+            manifest = new_run(SwarmRun.parse(entry.raw), child.swarm, ref)
+            manifest["spec"]["parent"] = name
+            self._cache.observe(await self._kube.create(manifest))
+        while entry := self._cache.entry(ref):
+            run = SwarmRun.parse(entry.raw)
+            if (stall := run.status.condition("Stalled")) or run.spec.parent != name:
+                reason = stall.reason if stall else "ChildStopped"
+                raise _failure(task, reason, f"its child run {ref.name} cannot start. {run.status.summary}")
+            if run.status.phase not in (None, "Pending"):
+                return run.id
+            activity.heartbeat()
+            await asyncio.sleep(0.05)
+        raise _failure(task, "ChildStopped", f"its child run {ref.name} was deleted.")
+
+
+def _failure(task: Task, reason: str, message: str) -> ApplicationError:
+    benign = ApplicationErrorCategory.BENIGN
+    return ApplicationError(f"Agent '{task}' failed: {message}", type=reason, non_retryable=True, category=benign)

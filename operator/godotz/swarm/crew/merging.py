@@ -1,0 +1,54 @@
+"""The run's edits to the workspace: which of them a task sees, and how its own join them."""
+
+import asyncio
+
+from temporalio.exceptions import ApplicationError
+
+from godotz.swarm import protocol
+from godotz.swarm.crew.board import Board
+from godotz.swarm.crew.branches import run_activity
+from godotz.swarm.protocol import Checkpoint, Merge, Merged, Node, Patch, Task
+
+
+class MergeQueue:
+    def __init__(self, checkpoint: Checkpoint, board: Board) -> None:
+        self._checkpoint, self._board = checkpoint, board
+        self.turn = asyncio.Lock()
+        """Held around `merge` and `discard`."""
+
+    @property
+    def merged(self) -> list[str]:
+        return [patch.digest for patch in self._checkpoint.patches]
+
+    def visible_to(self, node: Node, task: Task, builds_on_items: bool) -> list[str]:
+        """The edits of the agents before it and its own, with whatever those were made on top of."""
+        # A revision may have to mend how its item fits with the others, so it sees them all.
+        authors = {*node.ancestors, *([node.id] if task.round else []), *(node.sharers if builds_on_items else [])}
+        patches = self._checkpoint.patches
+        needed = {digest for each in patches if each.task.agent in authors for digest in (*each.built_on, each.digest)}
+        return [each.digest for each in patches if each.digest in needed and not (node.is_shared and each.is_shared)]
+
+    async def merge(self, node: Node, task: Task, workspace: str, built_on: list[str]) -> bool:
+        request = Merge(task, workspace, self._checkpoint.changes)
+        if node.is_shared:
+            own = [patch.digest for patch in self._checkpoint.patches if patch.is_shared]
+            request = Merge(task, workspace, self._checkpoint.changes, self.merged, own)
+        merged: Merged = await run_activity(protocol.MERGE, request, Merged, task, node.sandbox_queue)
+        if merged.patch and not merged.has_conflict:
+            self._checkpoint.patches.append(Patch(merged.patch, task, merged.built_on or built_on, node.is_shared))
+            self._checkpoint.changes = self._board.progress.changes = merged.changes
+        return not merged.has_conflict
+
+    async def discard(self, nodes: list[Node], since: int) -> None:
+        """The edits for plans before that round, which would otherwise be delivered unreviewed."""
+        agents, patches = [node.id for node in nodes], self._checkpoint.patches
+        kept = [patch for patch in patches if patch.task.agent not in agents or patch.task.since >= since]
+        if len(kept) == len(patches):
+            return
+        digests = [patch.digest for patch in kept]
+        merged: Merged = await run_activity(protocol.COMBINE, digests, Merged, queue=nodes[0].sandbox_queue)
+        if merged.has_conflict:
+            message = f"Other edits were built on those of {agents[0]}, whose plan was given up."
+            raise ApplicationError(message, type="Conflict")
+        self._checkpoint.patches = kept
+        self._checkpoint.changes = self._board.progress.changes = merged.changes

@@ -1,0 +1,13 @@
+import base64
+import io
+
+from PIL import Image
+
+
+def png(width=8, height=8):
+    Image.new("1", (width, height)).save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def data_url(content):
+    return "data:image/png;base64," + base64.b64encode(content).decode()

@@ -1,0 +1,128 @@
+"""Child swarms are SwarmRuns and child workflows, inside their parent's budget and Sandbox."""
+
+import pytest
+
+from tests.support.cluster import condition, manifest
+from tests.support.provider import Answer
+from tests.support.scripts import PLANNER, asked, scripted
+from tests.support.team import CALL_USD
+from tests.support.waiting import eventually
+
+CALLER = {"id": "caller", "swarm": "child"}
+
+
+@pytest.fixture
+def child(team, route):
+    return lambda *agents, **spec: team.start(route, agents or [{"id": "helper"}], name="child", input=None, **spec)
+
+
+def children(cluster):
+    return [run for run in cluster.list("SwarmRun") if "parent" in run["spec"]]
+
+
+def test_child_gets_its_input_and_its_result_is_the_agents_output(team, cluster, route, child):
+    scripted(route, planner=['{"n": 1}'], helper=["draft"], polisher=["the result"])
+    child({"id": "helper"}, {"id": "polisher", "deps": ["helper"]}, virtualKey="not-this-one")
+    given = {"plan": "{{outputs.plan}}", "note": 'for "{{input.goal}}"'}
+
+    team.start(route, [PLANNER, CALLER | {"deps": ["planner"], "input": given}], input={"goal": "{{run}}"})
+
+    assert team.ended()["status"]["costUSD"] == pytest.approx(3 * CALL_USD)
+    assert asked(route, "helper") == ['note:\n```\nfor "{{run}}"\n```\n\nplan:\n```\n{"n": 1}\n```']
+    assert team.output("caller") == "the result"
+    (run,) = children(cluster)
+    assert team.ended(name=run["metadata"]["name"])["status"]["costUSD"] == pytest.approx(2 * CALL_USD)
+    assert run["metadata"]["labels"]["godotz.ai/swarm"] == "child"
+    cluster.delete("SwarmRun", "job-1")
+    eventually(lambda: not children(cluster))
+
+
+def test_children_together_cannot_pass_the_parents_budget(team, route, child):
+    scripted(route, planner=[str(list(range(12)))], helper=lambda request: Answer(input_tokens=100, output_tokens=100))
+    child(budget={"usd": 100})
+
+    team.start(route, [PLANNER, CALLER | {"deps": ["planner"]}], budget={"usd": 0.002})
+
+    reason, message = team.failure()
+    assert (reason, "The run job-1 has" in message) == ("BudgetExceeded", True)
+    assert sum(answer.input_tokens + 2 * answer.output_tokens for answer in route.billed) <= 2000
+
+
+def test_children_share_the_parents_tool_calls(team, route, child, sandbox):
+    scripted(route, helper=lambda request: Answer("", tool_calls=[("read", {"path": "."})]))
+    child({"id": "helper", "tools": ["read"]}, sandbox=(cage := sandbox()))
+
+    team.start(route, [CALLER], sandbox=cage, budget={"toolCalls": 2})
+
+    assert team.failure()[0] == "BudgetExceeded"
+    assert len(route.requests) == 3
+
+
+def test_child_cannot_bring_a_sandbox_of_its_own(team, cluster, route, child, sandbox):
+    child({"id": "helper", "cmd": "true"}, sandbox=sandbox())
+    team.start(route, [{"id": "first"}, CALLER | {"deps": ["first"]}])
+
+    assert "its child swarm 'child': sandbox: a child runs under its parent's" in cluster.message(
+        "Swarm", "job", "Blocked"
+    )
+    assert route.requests == []
+
+
+def test_parent_waits_for_a_child_that_is_applied_later(team, cluster, route, child):
+    team.start(route, [CALLER])
+    cluster.wait("Swarm", "job", "SwarmNotFound")
+    child()
+    cluster.wait("Swarm", "job")
+    team.ended()
+
+
+def test_recursion_ends_at_the_depth_limit(team, cluster, route, child):
+    child(CALLER, maxDepth=8)
+    team.start(route, [CALLER], maxDepth=2)
+
+    assert team.failure()[0] == "TooDeep"
+    assert len(children(cluster)) == 2
+
+
+def test_critic_shares_no_family_with_a_childs_workers(team, cluster, route, child):
+    child()
+    team.start(route, [CALLER, {"id": "critic", "deps": ["caller"]}])
+    cluster.wait("Swarm", "job", "EchoChamber")
+
+
+@pytest.mark.parametrize(("cancelled", "parents_end"), [("parent", "Cancelled"), ("child", "Failed")])
+def test_cancelling_either_ends_both(team, cluster, route, child, cancelled, parents_end):
+    child({"id": "helper"}, {"id": "later", "deps": ["helper"]})
+    with route.holding():
+        team.start(route, [CALLER])
+        route.wait_for(1)
+        name = children(cluster)[0]["metadata"]["name"]
+
+        cluster.patch("SwarmRun", "job-1" if cancelled == "parent" else name, {"spec": {"cancel": True}})
+
+        assert condition(team.ended(parents_end), "Succeeded")["reason"] == "Cancelled"
+        team.ended("Cancelled", name)
+    assert asked(route, "later") == []
+
+
+def test_retry_resumes_inside_the_child(team, cluster, route, child):
+    scripted(route, later=[Answer("no", status=400), "yes"])
+    child({"id": "helper"}, {"id": "later", "deps": ["helper"]})
+    team.start(route, [CALLER])
+    assert all(part in team.failure()[1] for part in ("'caller'", "'later'", "400"))
+    team.ended("Failed", children(cluster)[0]["metadata"]["name"])
+
+    cluster.apply(manifest("SwarmRun", "again", {"swarm": "job", "retryOf": "job-1"}))
+
+    team.ended(name="again")
+    assert [request.system for request in route.requests] == ["helper", "later", "later"]
+
+
+def test_run_cannot_name_itself_a_child(team, cluster, route, child):
+    child()
+    with route.holding():
+        team.start(route, [{"id": "only"}])
+        route.wait_for(1)
+        cluster.apply(manifest("SwarmRun", "cuckoo", {"swarm": "child", "parent": "job-1"}))
+
+        assert "no agent of 'job-1' has asked" in cluster.message("SwarmRun", "cuckoo", "InvalidSpec")
