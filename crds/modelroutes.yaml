@@ -57,6 +57,11 @@ spec:
                 maxLength: 253
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
                 type: string
+              cacheTTL:
+                description: For this long, a key that repeats a request gets the same reply for free.
+                maxLength: 32
+                pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                type: string
               deployments:
                 description: The models that serve the alias. Requests are spread over them, and one that fails
                   tries the next.
@@ -97,11 +102,23 @@ spec:
                       maxLength: 63
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
                       type: string
+                    maxConcurrency:
+                      description: Calls at one time, over all gateways and all routes with the same model, address
+                        and key. The rest queue.
+                      maximum: 1000000000
+                      minimum: 1
+                      type: integer
                     maxOutputTokens:
                       description: 'Caps a larger or missing max_tokens, so that the reservation is a true bound.
                         Absent: 8192, or the model''s own limit where that is lower.'
                       maximum: 1000000
                       minimum: 1
+                      type: integer
+                    maxReasoningTokens:
+                      description: 'What to reserve for reasoning, where the provider counts that on top of max_tokens.
+                        Absent: none, but for the reasoning models of xai/ and dashscope/, their longest output.'
+                      maximum: 10000000
+                      minimum: 0
                       type: integer
                     model:
                       description: A LiteLLM model string, such as anthropic/claude-sonnet-4-6. Any OpenAI-compatible
@@ -113,6 +130,16 @@ spec:
                       description: 'What budgets are charged. Absent: LiteLLM''s price list. A model without a price
                         gets no route.'
                       properties:
+                        cacheReadPerMTok:
+                          description: 'For input that the provider had in its prompt cache. Absent: as any input.'
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
+                        cacheWritePerMTok:
+                          description: 'For input that it writes there. Absent: as any input.'
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
                         inputPerMTok:
                           description: US dollars per million input tokens.
                           maximum: 1000000
@@ -127,6 +154,30 @@ spec:
                       - inputPerMTok
                       - outputPerMTok
                       type: object
+                    reasoningEffort:
+                      description: For requests that name none.
+                      enum:
+                      - none
+                      - minimal
+                      - low
+                      - medium
+                      - high
+                      - xhigh
+                      - max
+                      type: string
+                    rpm:
+                      description: Likewise, calls in any one minute.
+                      maximum: 1000000000
+                      minimum: 1
+                      type: integer
+                    tpm:
+                      description: Likewise, tokens in any one minute.
+                      maximum: 1000000000
+                      minimum: 1
+                      type: integer
+                    vision:
+                      description: 'Whether the model takes images. Absent: as LiteLLM''s list says, and else not.'
+                      type: boolean
                   required:
                   - model
                   type: object
@@ -149,9 +200,21 @@ spec:
                 maximum: 9007199254740991
                 minimum: 0
                 type: integer
+              strategy:
+                description: 'Spread picks a deployment at random. Adaptive picks by recent success, critics'' scores,
+                  latency and cost. Default: "Spread".'
+                enum:
+                - Spread
+                - Adaptive
+                type: string
               suspend:
                 description: Takes the route out of service.
                 type: boolean
+              visionFallback:
+                description: The alias for requests with images, where no deployment here takes them.
+                maxLength: 253
+                pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                type: string
             required:
             - deployments
             type: object
@@ -167,6 +230,9 @@ spec:
               alias:
                 description: What agents ask for.
                 type: string
+              cacheHitRate:
+                description: The share of lookups that the cache has answered.
+                type: number
               conditions:
                 description: Ready always has the reason. Reconciling means that the operator is at work or waiting,
                   and Stalled that a person must act.
@@ -214,6 +280,9 @@ spec:
               observedGeneration:
                 description: 'The generation that this status describes. Default: -1.'
                 type: integer
+              pricesAsOf:
+                description: The date of the price list, if a deployment takes its price from there.
+                type: string
               serial:
                 description: Serial of the signed spec that is in force.
                 type: integer

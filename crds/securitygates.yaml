@@ -77,6 +77,41 @@ spec:
                     pattern: ^(https?://[^\s@]+|file:///[^\n]+)$
                     type: string
                 type: object
+              defaultQuota:
+                description: The quota of each namespace that has none of its own.
+                properties:
+                  period:
+                    description: 'Calendar period in UTC after which the spend starts again; weeks start on Monday.
+                      Absent: for life.'
+                    enum:
+                    - 1h
+                    - 1d
+                    - 1w
+                    - 1mo
+                    - 1y
+                    type: string
+                  usd:
+                    description: The ceiling in US dollars, at the routes' prices. 0 admits only free models.
+                    maximum: 1000000
+                    minimum: 0
+                    type: number
+                required:
+                - usd
+                type: object
+              prices:
+                description: 'Lets the operator fetch the price list. Absent: the one that came with LiteLLM.'
+                properties:
+                  interval:
+                    description: 'How often to fetch it. Default: "1d".'
+                    maxLength: 32
+                    pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
+                  source:
+                    description: 'A price list in LiteLLM''s format. Default: "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json".'
+                    maxLength: 2048
+                    pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[^\s#]*)?)$
+                    type: string
+                type: object
               quotas:
                 description: Ceilings that hold whatever keys a namespace gives itself. List ModelRoute in signedKinds
                   too, or whoever can push can price a model at 0.

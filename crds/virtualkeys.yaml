@@ -42,7 +42,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A budgeted key to the gateway. It makes a Secret of the same name with OPENAI_API_KEY and OPENAI_BASE_URL.
+        description: A budgeted key to the gateway. It makes a Secret of the same name with OPENAI_API_KEY, OPENAI_BASE_URL
+          and their like for ANTHROPIC.
         properties:
           apiVersion:
             type: string
@@ -79,6 +80,11 @@ spec:
                 required:
                 - usd
                 type: object
+              maxConcurrency:
+                description: Requests at one time, over all gateways. More wait.
+                maximum: 1000000000
+                minimum: 1
+                type: integer
               models:
                 description: 'Aliases that the key may ask for, which includes their fallbacks. Absent: all.'
                 items:
@@ -90,6 +96,22 @@ spec:
               revoked:
                 description: Retires a signed object for good, when it is signed with a higher serial.
                 type: boolean
+              rotateEvery:
+                description: How often the Secret gets a new token. The spend stays.
+                maxLength: 32
+                pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                type: string
+              rotationOverlap:
+                description: 'How long the token before it goes on working, until the next rotation at most. Default:
+                  "1h".'
+                maxLength: 32
+                pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                type: string
+              rpm:
+                description: Requests in any one minute, over all gateways. More get 429.
+                maximum: 1000000000
+                minimum: 1
+                type: integer
               serial:
                 description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
                 maximum: 9007199254740991
@@ -98,6 +120,11 @@ spec:
               suspend:
                 description: Makes the gateway refuse the key, and the runs that spend from it.
                 type: boolean
+              tpm:
+                description: Likewise, tokens.
+                maximum: 1000000000
+                minimum: 1
+                type: integer
             required:
             - budget
             type: object
@@ -106,6 +133,9 @@ spec:
               observedGeneration: -1
             description: The spend, from the ledger.
             properties:
+              cacheHitRate:
+                description: The share of its lookups that the cache has answered.
+                type: number
               conditions:
                 description: Ready always has the reason. Reconciling means that the operator is at work or waiting,
                   and Stalled that a person must act.
@@ -154,6 +184,9 @@ spec:
               resetsAt:
                 description: When the next period starts.
                 type: string
+              rotatesAt:
+                description: When the Secret next gets a new token.
+                type: string
               serial:
                 description: Serial of the signed spec that is in force.
                 type: integer
@@ -161,6 +194,36 @@ spec:
                 description: Who signed the spec that is in force.
                 items:
                   type: string
+                type: array
+              spend:
+                description: Where most of this period's spend went.
+                items:
+                  properties:
+                    calls:
+                      description: Those that were charged.
+                      type: integer
+                    inputTokens:
+                      description: As the provider counted them.
+                      type: integer
+                    model:
+                      description: That answered.
+                      type: string
+                    outputTokens:
+                      description: Likewise.
+                      type: integer
+                    spentUSD:
+                      description: In this period.
+                      type: number
+                    swarm:
+                      description: Absent for calls with the key's own token.
+                      type: string
+                  required:
+                  - model
+                  - spentUSD
+                  - calls
+                  - inputTokens
+                  - outputTokens
+                  type: object
                 type: array
               spentUSD:
                 description: Settled spend in this period.

@@ -12,6 +12,8 @@ class Setting(StrEnum):
     KUBECONFIG = "KUBECONFIG"
     TEMPORAL_ADDRESS = "TEMPORAL_ADDRESS"
     REDIS_URL = "REDIS_URL"
+    CACHE_REDIS_URL = "GODOTZ_CACHE_REDIS_URL"
+    OUTPUTS_URL = "GODOTZ_OUTPUTS_URL"
     GATEWAY_URL = "OMP_GATEWAY_URL"
     STORE_URL = "GODOTZ_STORE_URL"
     SEAL_KEY_FILE = "GODOTZ_SEAL_KEY_FILE"
@@ -33,6 +35,8 @@ _WANTED = {
     Setting.KUBECONFIG: "a kubeconfig file",
     Setting.TEMPORAL_ADDRESS: "Temporal's host:port",
     Setting.REDIS_URL: "the ledger's redis:// URL",
+    Setting.CACHE_REDIS_URL: "the redis:// URL of a second Redis, for cached replies",
+    Setting.OUTPUTS_URL: "the URL at which teams reach the operator's --outputs",
     Setting.GATEWAY_URL: "the gateway's http:// URL",
     Setting.STORE_URL: "the object store's file:// or s3:// URL",
     Setting.SEAL_KEY_FILE: "a file with the secret that the operator and the workers share",

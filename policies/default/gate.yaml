@@ -11,3 +11,5 @@ spec:
   quotas:
     - namespace: default
       budget: {usd: 100, period: 1mo}
+  # Lets the operator fetch LiteLLM's price list each day.
+  # prices: {interval: 1d}

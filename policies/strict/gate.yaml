@@ -6,9 +6,12 @@ metadata:
 spec:
   # With routes signed, nobody can price a model at 0 to get past a quota.
   signedKinds: [ModelRoute, Tool, GitSource, Fleet, FleetNode]
-  # Give each team's namespace one. A namespace without a quota is bound only by its own keys.
+  # Give each team's namespace a quota. Any other namespace can spend nothing.
+  defaultQuota: {usd: 0}
   quotas:
     - namespace: default
       budget: {usd: 50, period: 1mo}
   trustedTools: []
   advisories: {denyFrom: LOW, maxAge: 1d}
+  # Lets the operator fetch LiteLLM's price list each day.
+  # prices: {interval: 1d}

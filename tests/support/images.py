@@ -9,5 +9,5 @@ def png(width=8, height=8):
     return buffer.getvalue()
 
 
-def data_url(content):
-    return "data:image/png;base64," + base64.b64encode(content).decode()
+def data_url(content, kind="png"):
+    return f"data:image/{kind};base64," + base64.b64encode(content).decode()

@@ -1,6 +1,8 @@
-"""The one stand-in: a model provider that speaks OpenAI's chat completions API and counts what it is asked."""
+"""A stand-in provider that counts what it is asked. It speaks OpenAI's chat and embeddings, and Anthropic's API."""
 
+import base64
 import json
+import struct
 import threading
 import uuid
 from contextlib import contextmanager, suppress
@@ -26,8 +28,14 @@ class Request:
 
     @property
     def images(self):
-        contents = [message["content"] for message in self.body["messages"] if isinstance(message["content"], list)]
-        return [part["image_url"]["url"] for content in contents for part in content if part["type"] == "image_url"]
+        contents = (message.get("content") for message in self.body.get("messages", ()))
+        return [
+            part["image_url"]["url"]
+            for content in contents
+            if isinstance(content, list)
+            for part in content
+            if part["type"] == "image_url"
+        ]
 
     @property
     def max_tokens(self):
@@ -45,6 +53,11 @@ class Answer:
     has_usage: bool = True
     body: dict | None = None
     tool_calls: list = field(default_factory=list)
+    reasoning_tokens: int = 0
+    """Counted only in the total, as xAI does."""
+    cache_reads: int = 0
+    cache_writes: int = 0
+    thought: str = ""
 
     @property
     def calls(self):
@@ -79,6 +92,13 @@ class Endpoint:
         finally:
             self._hold[1].set()
 
+    def billed_usd(self, input_price=1, output_price=2):
+        """By the provider's own count, at so many dollars for a million tokens."""
+        costs = (
+            a.input_tokens * input_price + (a.output_tokens + a.reasoning_tokens) * output_price for a in self.billed
+        )
+        return sum(costs) / 1e6
+
     def wait_for(self, number):
         eventually(lambda: len(self.requests) >= number)
 
@@ -105,16 +125,27 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         _, name, path = self.path.split("/", 2)
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if path != "v1/chat/completions":
+        if path not in ("v1/chat/completions", "v1/embeddings", "v1/messages"):
             return self._send(404, {"error": {"message": f"no {path}"}})
-        answer = self.server.endpoints[name].answer(Request(body, self.headers.get("Authorization", "")))
+        answer = self.server.endpoints[name].answer(
+            Request(body, self.headers.get("Authorization") or self.headers.get("x-api-key"))
+        )
         if answer.status != 200:
             error = {"message": answer.text, "type": "api_error", "param": None, "code": None}
             return self._send(answer.status, {"error": error})
 
+        if path == "v1/messages":
+            return self._as_anthropic(body, answer)
+        if path == "v1/embeddings":
+            return self._embeddings(body, answer)
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 1, "model": body["model"]}
         counts = {"prompt_tokens": answer.input_tokens, "completion_tokens": answer.output_tokens}
-        usage = {"usage": counts | {"total_tokens": sum(counts.values())}} if answer.has_usage else {}
+        counts["total_tokens"] = sum(counts.values()) + answer.reasoning_tokens
+        usage = (
+            {"usage": counts | {"prompt_tokens_details": {"cached_tokens": answer.cache_reads}}}
+            if answer.has_usage
+            else {}
+        )
         if body.get("stream"):
             return self._stream(head | {"object": "chat.completion.chunk"}, answer, usage, body)
         if answer.hang_up:
@@ -134,15 +165,66 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    def _stream(self, head, answer, usage, body):
-        def send(data):
-            event = f"data: {data if isinstance(data, str) else json.dumps(head | data)}\n\n".encode()
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(event), event))
+    def _embeddings(self, body, answer):
+        texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
+        vector = (
+            base64.b64encode(struct.pack("2f", 0.5, 1)).decode()
+            if body.get("encoding_format") == "base64"
+            else [0.5, 1]
+        )
+        data = [{"object": "embedding", "index": index, "embedding": vector} for index in range(len(texts))]
+        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), answer.input_tokens)
+        self._send(200, {"object": "list", "model": body["model"], "data": data, "usage": usage})
 
+    def _as_anthropic(self, body, answer):
+        blocks = [{"type": "thinking", "thinking": answer.thought, "signature": "signed"}] if answer.thought else []
+        blocks += [{"type": "text", "text": answer.text}] if answer.text else []
+        blocks += [
+            {"type": "tool_use", "id": "toolu_1", "name": name, "input": values} for name, values in answer.tool_calls
+        ]
+        usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens}
+        usage |= {"cache_read_input_tokens": answer.cache_reads, "cache_creation_input_tokens": answer.cache_writes}
+        ending = {"stop_reason": "tool_use" if answer.tool_calls else "end_turn", "stop_sequence": None}
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
+        if not body.get("stream"):
+            return self._send(200, message | ending | {"content": blocks, "usage": usage})
+
+        def send(kind, **data):
+            self._chunk(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n")
+
+        self._begin_stream()
+        send("message_start", message=message | {"content": [], "usage": usage | {"output_tokens": 1}})
+        for index, block in enumerate(blocks):
+            empty = {key: type(block[key])() for key in ("text", "thinking", "signature", "input") if key in block}
+            send("content_block_start", index=index, content_block=block | empty)
+            for key in empty:
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(block[key])}
+                send(
+                    "content_block_delta",
+                    index=index,
+                    delta=delta if key == "input" else {"type": f"{key}_delta", key: block[key]},
+                )
+            send("content_block_stop", index=index)
+        if answer.hang_up:
+            return self._chunk("")
+        send("message_delta", delta=ending, usage={"output_tokens": answer.output_tokens})
+        send("message_stop")
+        return self._chunk("")
+
+    def _begin_stream(self):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
+
+    def _chunk(self, text):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(text.encode()), text.encode()))
+
+    def _stream(self, head, answer, usage, body):
+        def send(data):
+            self._chunk(f"data: {data if isinstance(data, str) else json.dumps(head | data)}\n\n")
+
+        self._begin_stream()
         for letter in answer.text:
             send({"choices": [{"index": 0, "delta": {"role": "assistant", "content": letter}, "finish_reason": None}]})
         for index, call in enumerate(answer.calls):
@@ -154,7 +236,7 @@ class _Handler(BaseHTTPRequestHandler):
         if usage and body.get("stream_options", {}).get("include_usage"):
             send({"choices": [], **usage})
         send("[DONE]")
-        self.wfile.write(b"0\r\n\r\n")
+        self._chunk("")
 
     def handle(self):
         with suppress(ConnectionError):

@@ -9,6 +9,7 @@ import uuid
 from contextlib import contextmanager
 
 import httpx
+import redis
 
 from godotz.local.home import Home
 from godotz.settings import Setting
@@ -93,6 +94,16 @@ class Stack:
         environment = self._shell.environment | {name.value: self.settings[name] for name in known} | variables
         with self._process("worker", "--health", environment, *options) as process:
             yield process
+
+    @contextmanager
+    def gateway(self):
+        """One more, on the same Redis."""
+        known = {name.value: self.settings[name] for name in (Setting.REDIS_URL, Setting.CACHE_REDIS_URL)}
+        with self._process("gateway", "--listen", self._shell.environment | known) as process:
+            yield process
+
+    def redis(self):
+        return redis.Redis.from_url(self.settings[Setting.REDIS_URL])
 
     @contextmanager
     def _process(self, name, flag, environment, *options):

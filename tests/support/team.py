@@ -1,6 +1,8 @@
 """One team's routes, keys and swarms, in a namespace of its own."""
 
 import json
+import os
+from pathlib import Path
 
 import httpx
 
@@ -9,37 +11,55 @@ from tests.support.cluster import condition, manifest, unique
 # A token costs a millionth of a dollar in, and two out: the default answer costs $0.00005.
 PRICE = {"inputPerMTok": 1, "outputPerMTok": 2}
 CALL_USD = 0.00005
+# What a history says of the machine that it ran on.
+PRIVATE = ("identity", "stackTrace", "workerVersion", "requestId")
 
 
 class Team:
     def __init__(self, cluster, provider, stack):
         self.cluster = cluster
         self.namespace = cluster.namespace
-        self._provider = provider
+        self._provider, self._stack = provider, stack
         self._gateway_url, self._store = stack.gateway_url, stack.home.root / "store"
 
     def deployment(self, endpoint, **fields):
         defaults = {"model": "openai/glm-5.1", "apiBase": endpoint.url, "price": PRICE, "maxOutputTokens": 100}
         return _without_nones(defaults | fields)
 
-    def route(self, fallbacks=(), name=None, **deployment):
+    def route(self, fallbacks=(), name=None, spec=None, **deployment):
         """A provider's endpoint, with the `name` and `alias` of the ready route to it."""
         endpoint = self._provider.endpoint()
         endpoint.name = name or unique("route")
         endpoint.alias = f"omp/{endpoint.name}"
-        spec = {"deployments": [self.deployment(endpoint, **deployment)], "fallbacks": [f.alias for f in fallbacks]}
+        own = {"deployments": [self.deployment(endpoint, **deployment)], "fallbacks": [f.alias for f in fallbacks]}
+        spec = own | (spec or {})
         self.cluster.apply(manifest("ModelRoute", endpoint.name, spec))
         self.cluster.wait("ModelRoute", endpoint.name)
         return endpoint
+
+    def claude(self, **deployment):
+        """A route to an endpoint that is spoken to in Anthropic's API."""
+        endpoint = self.route(model="anthropic/claude-sonnet-4-6", **deployment)
+        self.redeploy(
+            endpoint,
+            self.deployment(
+                endpoint, model="anthropic/claude-sonnet-4-6", apiBase=endpoint.url.removesuffix("/v1"), **deployment
+            ),
+        )
+        return endpoint
+
+    def redeploy(self, route, *deployments, **spec):
+        self.cluster.patch("ModelRoute", route.name, {"spec": {"deployments": deployments, **spec}})
+        self.cluster.wait("ModelRoute", route.name)
 
     def key(self, name="default", usd=10, **spec):
         self.cluster.apply(manifest("VirtualKey", name, {"budget": {"usd": usd}} | spec))
         self.cluster.wait("VirtualKey", name)
         return self.cluster.secret(name)["OPENAI_API_KEY"]
 
-    def chat(self, token, model, headers=None, timeout=60, **body):
+    def chat(self, token, model, headers=None, timeout=60, gateway=None, **body):
         return httpx.post(
-            f"{self._gateway_url}/v1/chat/completions",
+            f"{gateway or self._gateway_url}/v1/chat/completions",
             json={"model": model, "messages": [{"role": "user", "content": "hello"}]} | body,
             headers={"Authorization": f"Bearer {token}"} | (headers or {}),
             timeout=timeout,
@@ -73,6 +93,17 @@ class Team:
 
     def agents(self, name="job-1"):
         return {agent["id"]: agent for agent in self.cluster.get("SwarmRun", name)["status"]["agents"]}
+
+    def keep_history(self, title, name="job-1"):
+        """With GODOTZ_RECORD set, adds the run's last history to those that must replay."""
+        path = Path(__file__).parents[1] / "histories" / f"{title}.json"
+        if os.environ.get("GODOTZ_RECORD") and not path.exists():
+            workflow = self.cluster.get("SwarmRun", name)["status"]["workflowId"]
+            shown = self._stack.shell(path.parent).run("temporal", "workflow", "show", "-w", workflow, "-o", "json")
+            history = json.loads(
+                shown.stdout, object_hook=lambda node: {k: v for k, v in node.items() if k not in PRIVATE}
+            )
+            path.write_text(json.dumps(history, separators=(",", ":")) + "\n")
 
     def failure(self, name="job-1"):
         ending = condition(self.ended("Failed", name), "Succeeded")

@@ -1,5 +1,6 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 
 def eventually(probe, timeout=45, interval=0.03):
@@ -15,3 +16,9 @@ def eventually(probe, timeout=45, interval=0.03):
             pause.wait(interval)
         else:
             return result
+
+
+def at_once(number, call):
+    """`call` gets the number of its thread."""
+    with ThreadPoolExecutor(number) as pool:
+        return list(pool.map(call, range(number)))

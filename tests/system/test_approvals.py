@@ -75,6 +75,7 @@ def test_waiting_run_can_be_cancelled(team, cluster, route, script, sandbox):
 
     assert "approvals" not in team.ended("Cancelled")["status"]
     assert len(route.requests) == 2
+    team.keep_history("cancelled")
 
 
 def test_clock_of_the_run_and_of_its_parent_stands_still(team, cluster, route, script, sandbox):
@@ -90,6 +91,31 @@ def test_clock_of_the_run_and_of_its_parent_stands_still(team, cluster, route, s
 
     team.ended()
     assert team.output("caller") == "it ran\n"
+    team.keep_history("parent")
+    team.keep_history("approved-child", child)
+
+
+def test_child_that_fails_right_after_an_approval_ends_its_parent(team, cluster, route, script, sandbox):
+    team.start(route, [CAREFUL], name="child", input=None, sandbox=(cage := sandbox()), budget={"toolCalls": 1})
+    team.start(route, [{"id": "caller", "swarm": "child"}], sandbox=cage)
+    child = eventually(lambda: [name for name in cluster.names("SwarmRun") if name.startswith("child")])[0]
+
+    decide(cluster, waiting(cluster, child), child, approve=True)
+
+    assert team.failure()[0] == "BudgetExceeded"
+
+
+def test_approved_call_is_not_repeated_after_a_crash(team, cluster, route, sandbox, site, stack):
+    deploy = f"import urllib.request as r; r.urlopen('{site.url}/deploy')"
+    route.script = calling(("shell", {"command": f'python3 -c "{deploy}"; tail -f /dev/null'}))
+    team.start(route, [CAREFUL], sandbox=sandbox(network={"allow": [site.url.removeprefix("http://")]}))
+    decide(cluster, waiting(cluster), approve=True)
+    eventually(lambda: site.requests)
+
+    stack.kill("worker")
+
+    team.ended()
+    assert ("may or may not have taken effect" in team.output("careful"), len(site.requests)) == (True, 1)
 
 
 def test_tool_can_ask_for_approval_of_each_call_itself(team, cluster, route, tools):

@@ -1,4 +1,3 @@
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -8,27 +7,7 @@ import pytest
 from tests.support.cluster import condition, manifest
 from tests.support.provider import Answer
 from tests.support.team import CALL_USD
-from tests.support.waiting import eventually
-
-
-def billed_usd(endpoint):
-    return sum(answer.input_tokens + 2 * answer.output_tokens for answer in endpoint.billed) / 1e6
-
-
-def at_once(number, call):
-    with ThreadPoolExecutor(number) as pool:
-        return list(pool.map(lambda _: call(), range(number)))
-
-
-def test_hundred_at_once_overshoot_by_nothing(team):
-    route, token = team.route(), team.key(usd=0.005)
-    route.script = lambda request: Answer(output_tokens=request.max_tokens)
-
-    statuses = Counter(response.status_code for response in at_once(100, lambda: team.chat(token, route.alias)))
-
-    assert statuses == {200: len(route.requests), 429: 100 - len(route.requests)}
-    assert 0.005 - 0.0004 < billed_usd(route) <= 0.005, "spent to within one request's bound, and no further"
-    eventually(lambda: team.spent() == pytest.approx(billed_usd(route)))
+from tests.support.waiting import at_once, eventually
 
 
 def test_request_that_does_not_fit_gets_429_before_the_provider_sees_it(team):
@@ -49,7 +28,7 @@ def test_budget_of_zero_admits_nothing_and_holds_up_no_sync(team, cluster):
 def test_request_waits_when_only_reservations_are_in_the_way(team):
     route, token = team.route(), team.key(usd=0.0007)  # room for one bound at a time
 
-    responses = at_once(5, lambda: team.chat(token, route.alias))
+    responses = at_once(5, lambda _: team.chat(token, route.alias))
 
     assert [response.status_code for response in responses] == [200] * 5
     assert route.most_in_flight == 1

@@ -6,6 +6,7 @@ from tests.support.cluster import condition, manifest
 from tests.support.provider import Answer
 from tests.support.scripts import PLANNER, asked, scripted
 from tests.support.team import CALL_USD
+from tests.support.tools import calling
 from tests.support.waiting import eventually
 
 CALLER = {"id": "caller", "swarm": "child"}
@@ -56,6 +57,29 @@ def test_children_share_the_parents_tool_calls(team, route, child, sandbox):
 
     assert team.failure()[0] == "BudgetExceeded"
     assert len(route.requests) == 3
+
+
+def test_children_in_a_row_each_get_what_is_left(team, route, child, sandbox):
+    route.script = calling(("read", {"path": "."}), ("read", {"path": "."}))
+    child({"id": "helper", "tools": ["read"]}, sandbox=(cage := sandbox()))
+    silent = [{"id": f"idle{n}", "swarm": "idle", "deps": [f"idle{n - 1}" if n else "caller"]} for n in range(2)]
+    team.start(route, [{"id": "quiet", "cmd": "true"}], name="idle", input=None, sandbox=cage)
+
+    team.start(route, [CALLER, *silent], sandbox=cage, budget={"toolCalls": 2})
+
+    team.ended()
+
+
+def test_json_of_a_childs_items_is_a_list_also_for_one_and_its_placement_is_the_agents(team, cluster, route, child):
+    scripted(route, planner=['["only"]'], helper=['{"a": 1}'])
+    child(PLANNER, {"id": "helper", "deps": ["planner"], "outputs": ["found.json"]})
+
+    team.start(route, [CALLER | {"outputs": ["found.json"]}])
+    team.start(route, [CALLER | {"placement": {"role": "nowhere"}}], name="placed")
+
+    team.ended()
+    assert team.output("caller/found.json") == '[{"a": 1}]'
+    eventually(lambda: "NoWorker" in [condition(run).get("reason") for run in children(cluster)])
 
 
 def test_child_cannot_bring_a_sandbox_of_its_own(team, cluster, route, child, sandbox):

@@ -68,6 +68,7 @@ def test_work_that_is_never_accepted_fails_in_the_critics_words(team, route, sta
         "The run failed: 'critic' still rejects the work of writer after 2 revisions: more salt",
     )
     assert len(asked(route, "writer")) == 3
+    team.keep_history("rejected")
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,7 @@ def test_example_turns_a_goal_into_a_pull_request_that_passes_the_tests(
     cluster.apply(swarm)
 
     status = team.ended(name="code-review-1", timeout=120)["status"]
+    team.keep_history("code-review", "code-review-1")
     assert (status["branch"], status["pullRequest"]) == ("godotz/code-review-1", "https://forge.example/pull/1")
     assert on_origin(repository, "diff", "--name-only", "main", status["branch"]).split() == ["NOTES.md", "calc.py"]
     assert on_origin(repository, "show", f"{status['branch']}:calc.py").endswith("return a + b")

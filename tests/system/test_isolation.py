@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.support.cluster import manifest
+from tests.support.provider import Answer
+from tests.support.scripts import PLANNER, review, scripted
 from tests.support.tools import calling
 from tests.support.waiting import eventually
 
@@ -22,7 +25,7 @@ def start(team, route, sandbox):
 def test_shared_agents_see_each_other_at_work_and_an_rcopy_agent_sees_neither(team, route, start):
     route.script = calling(("shell", {"command": f"{waits_for('ping')}; touch pong"}), ("read", {"path": "."}))
     start(
-        {"id": "program", "cmd": f"touch ping ~/mine; {waits_for('pong')}; echo answered | tee output.md"},
+        {"id": "program", "cmd": f"touch ping ~/mine; {waits_for('pong')}; echo answered; echo other > output.md"},
         {"id": "model", "tools": ["shell", "read"]},
         {"id": "later", "deps": ["program", "model"], "inputs": [], "cmd": "echo $(ls; ls ~)"},
         {"id": "apart", "deps": ["program"], "inputs": [], "isolation": "rcopy", "cmd": "ls"},
@@ -63,6 +66,59 @@ def test_git_state_stays_live_and_edits_of_both_kinds_are_delivered(team, start,
     assert (team.output("b"), team.output("c"), team.output("d")) == ("log\n", "work\nbuild\nlog\n", "0\n1\n2\n3\n")
     assert [line for line in team.output("c/changes.patch").splitlines() if line.startswith("+")] == ["+++ b/log", "+3"]
     assert repository.git("--git-dir", repository.origin, "show", "godotz/job-1:log").split() == list("0123")
+    team.keep_history("shared-workspace")
+
+
+def test_retry_makes_each_edit_once(team, cluster, route, start, repository):
+    repository.push({"log": "0\n"})
+    scripted(route, last=[Answer("no", status=400), "yes"])
+    start(
+        {"id": "a", "cmd": "echo 1 >> log"},
+        {"id": "b", "deps": ["a"], "isolation": "rcopy", "cmd": "echo 2 >> log"},
+        {"id": "c", "deps": ["b"], "cmd": "echo 3 >> log"},
+        {"id": "last", "deps": ["c"]},
+        workspace={"git": {"url": str(repository.origin)}},
+        deliver={},
+    )
+    team.failure()
+
+    cluster.apply(manifest("SwarmRun", "again", {"swarm": "job", "retryOf": "job-1"}))
+
+    team.ended(name="again")
+    assert repository.git("--git-dir", repository.origin, "show", "godotz/again:log").split() == list("0123")
+
+
+@pytest.mark.parametrize("isolation", ["rcopy", "shared"])
+def test_new_plan_takes_the_old_ones_edits_out_of_the_shared_workspace(team, route, start, repository, isolation):
+    repository.push({"kept": ""})
+    scripted(route, planner=['["bad"]', '["good"]'], critic=[review(0.1), review(1)])
+    start(
+        PLANNER,
+        {"id": "worker", "deps": ["planner"], "isolation": isolation, "cmd": "echo work > {{item}}"},
+        {"id": "verifier", "deps": ["worker"], "cmd": "ls"},
+        {"id": "critic", "deps": ["worker"]},
+        {"id": "later", "deps": ["worker"], "cmd": "true"},
+        workspace={"git": {"url": str(repository.origin)}},
+        deliver={},
+        allowSameFamily=True,
+    )
+
+    team.ended()
+    assert team.output("verifier").split() == ["good", "kept"]
+    assert repository.git("--git-dir", repository.origin, "ls-tree", "--name-only", "godotz/job-1").split() == [
+        "good",
+        "kept",
+    ]
+
+
+def test_each_item_keeps_its_own_output_also_when_it_repeats_the_last(team, route, start):
+    scripted(route, planner=['["x", "x", "y"]'])
+    worker = {"id": "worker", "deps": ["planner"], "outputs": ["r.txt"], "cmd": "echo {{item}} > r.txt; echo noise"}
+
+    start(PLANNER, worker, {"id": "last", "deps": ["worker"], "cmd": "cat /inputs/worker/*/r.txt"})
+
+    team.ended()
+    assert team.output("last").split() == ["x", "x", "y"]
 
 
 def test_shared_workspace_outlasts_its_worker(team, route, start, stack):

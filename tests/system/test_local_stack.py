@@ -12,7 +12,7 @@ from tests.support.stack import Shell, Stack, clean_environment
 from tests.support.team import CALL_USD, Team
 from tests.support.waiting import eventually
 
-COMPONENTS = ("etcd", "apiserver", "controller-manager", "temporal", "redis", "gateway", "operator", "worker")
+COMPONENTS = ("etcd", "apiserver", "controller-manager", "temporal", "redis", "cache", "gateway", "operator", "worker")
 LOOPBACK = "0100007F"
 
 pytestmark = pytest.mark.embedded

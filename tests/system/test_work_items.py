@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.scripts import PLANNER, asked, review, scripted
+from tests.support.waiting import eventually
 
 WORKER = {"id": "worker", "deps": ["planner"]}
 HOUSE = [{"id": "roof", "dependsOn": ["walls"]}, {"id": "walls", "dependsOn": "base"}, {"id": "base"}, {"id": "garden"}]
@@ -65,24 +66,40 @@ def test_slice_that_waits_for_another_cannot_hold_that_ones_dependency(team, rou
     assert team.failure()[0] == "DependencyCycle"
 
 
-def test_run_goes_on_in_a_new_history_with_its_plan_and_its_reviews(team, route, shell):
-    """`make bench` runs 5,000 items."""
-    items = 220
-
+def test_revised_item_waits_for_the_revision_of_what_it_depends_on(team, route):
     def work(request):
-        return "redone" if "more salt" in request.user else "item " + request.user.split("\n")[-2]
+        return build(request) + (" again" if "more salt" in request.user else "")
 
-    def criticise(request):
-        return review(0.5 if "item 7\n" in request.user else 1)
+    scripted(route, planner=[json.dumps(HOUSE[1:3])], worker=work, critic=[review(0.5), review(1)])
+    workers = [WORKER | {"id": f"w{i}", "prompt": "worker", "slice": i} for i in (0, 1)]
 
-    scripted(route, planner=[json.dumps(list(range(items)))], worker=work, critic=criticise)
-    agents = [PLANNER, WORKER | {"maxConcurrency": 1}, {"id": "critic", "deps": ["worker"], "maxConcurrency": 1}]
-    agents.append({"id": "editor", "role": "orchestrator", "deps": ["worker"]})
+    team.start(route, [PLANNER, *workers, {"id": "critic", "deps": ["w0", "w1"]}], allowSameFamily=True)
 
-    team.start(route, agents, allowSameFamily=True)
+    team.ended()
+    assert "built the base again" in asked(route, "worker")[-1]
 
-    workflow = team.ended(timeout=240)["status"]["workflowId"]
-    assert [len(asked(route, agent["id"])) for agent in agents] == [1, items + 1, items + 1, 1]
-    assert (asked(route, "editor")[0].count("```\nitem "), asked(route, "editor")[0].count("redone")) == (items - 1, 1)
-    histories = shell.run("temporal", "workflow", "list", "-q", f"WorkflowId = '{workflow}'").stdout
-    assert "ContinuedAsNew" in histories
+
+def test_run_goes_on_in_a_new_history_with_its_plan_its_reviews_and_its_child(team, route, shell):
+    """Many agents fill a history sooner than many items do. `make bench` runs 5,000 items."""
+    chain = [
+        {"id": f"link-{n:0>58}", "prompt": "link", "deps": [f"link-{n - 1:0>58}"] if n else []} for n in range(200)
+    ]
+    scripted(
+        route,
+        planner=[json.dumps(list(range(10)))],
+        worker=lambda request: "redone" if "more salt" in request.user else "item " + request.user.split("\n")[-2],
+        critic=lambda request: review(0.5 if "item 7\n" in request.user else 1),
+    )
+    agents = [PLANNER, WORKER, {"id": "critic", "deps": ["worker"]}, {"id": "caller", "swarm": "child"}]
+    agents.append({"id": "editor", "role": "orchestrator", "deps": ["worker", "caller", chain[-1]["id"]]})
+    team.start(route, [{"id": "slow"}], name="child", input=None)
+
+    with route.holding(lambda request: request.system == "slow"):
+        team.start(route, [*agents, *chain], allowSameFamily=True)
+        eventually(lambda: len(asked(route, "link")) == len(chain), timeout=240)
+
+    workflow = team.ended()["status"]["workflowId"]
+    assert [len(asked(route, id_)) for id_ in ("planner", "worker", "critic", "slow", "link")] == [1, 11, 11, 1, 200]
+    (edited,) = asked(route, "editor")
+    assert (edited.count("```\nitem "), edited.count("redone"), edited.count("from caller")) == (9, 1, 1)
+    assert "ContinuedAsNew" in shell.run("temporal", "workflow", "list", "-q", f"WorkflowId = '{workflow}'").stdout

@@ -1,9 +1,11 @@
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from godotz.gateway.periods import period_end, period_start
-from godotz.gateway.prices import Rate, Tariff, listed_tariff, to_nano
+from godotz.gateway.price_list import OLDEST_LITELLM, bundled
+from godotz.gateway.prices import Rate, Tariff, to_nano
 
 
 @pytest.mark.parametrize(
@@ -31,10 +33,34 @@ def test_cost_rounds_against_the_spender():
 
 
 def test_long_prompt_is_charged_at_its_dearer_rate():
-    tariff = listed_tariff("gemini/gemini-2.5-pro")
+    tariff = bundled().tariff("gemini/gemini-2.5-pro")
     assert tariff.cost(200_001, 0) == pytest.approx(2 * tariff.cost(200_000, 0), rel=1e-4)
 
 
 def test_price_of_one_host_is_not_assumed_for_another():
-    assert listed_tariff("anthropic/claude-sonnet-4-6")
-    assert listed_tariff("openai/claude-sonnet-4-6") is None
+    assert bundled().tariff("anthropic/claude-sonnet-4-6")
+    assert bundled().tariff("openai/claude-sonnet-4-6") is None
+
+
+@pytest.mark.parametrize("model", ["perplexity/sonar-pro", "openai/gpt-4o-search-preview"])
+def test_model_that_charges_for_more_than_tokens_has_no_listed_price(model):
+    assert bundled().listing(model)
+    assert bundled().tariff(model) is None
+
+
+def test_bound_covers_any_use_of_the_providers_cache():
+    tariff = bundled().tariff("anthropic/claude-sonnet-4-6")
+    costs = [tariff.cost(1000, 10, reads, writes) for reads, writes in ((0, 0), (1000, 0), (0, 1000))]
+    assert costs == [3_150_000, 450_000, 3_900_000]
+    assert tariff.most(1000, 10) == max(costs)
+
+
+@pytest.mark.parametrize("price", [0, -1, "free", None, float("nan")])
+def test_refreshed_list_cannot_make_a_model_free(price):
+    entry = bundled().listing("gpt-4.1") | {"input_cost_per_token": price}
+    updated = bundled().updated({"gpt-4.1": entry, "odd": []}, datetime.now(UTC))
+    assert updated.tariff("gpt-4.1") == bundled().tariff("gpt-4.1")
+
+
+def test_date_of_the_bundled_list_is_that_of_the_oldest_litellm_allowed():
+    assert f'"litellm>={OLDEST_LITELLM[0]},' in (Path(__file__).parents[2] / "pyproject.toml").read_text()

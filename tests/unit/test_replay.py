@@ -1,9 +1,10 @@
 """Runs in flight survive an upgrade only if their histories replay on the new workflow code.
 
-Never edit or delete a recorded history. A change that breaks one needs `workflow.patched`. To add one:
-temporal workflow show -w ID -o json > tests/histories/NAME.json
+Never edit or delete a recorded history. A change that breaks one needs `workflow.patched`. To add one,
+call `team.keep_history` in a system test, and run that with GODOTZ_RECORD=1.
 """
 
+import json
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,11 @@ HISTORIES = sorted((Path(__file__).parents[1] / "histories").glob("*.json"))
 async def test_recorded_history_replays(path):
     replayer = Replayer(workflows=[SwarmWorkflow, InspectionWorkflow, ScheduledRun])
 
+    history = json.loads(path.read_text())
+    workflow_id = history["events"][0]["workflowExecutionStartedEventAttributes"].get("workflowId", path.stem)
+
     result = await replayer.replay_workflow(
-        WorkflowHistory.from_json(path.stem, path.read_text()), raise_on_replay_failure=False
+        WorkflowHistory.from_json(workflow_id, history), raise_on_replay_failure=False
     )
 
     assert result.replay_failure is None

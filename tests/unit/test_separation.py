@@ -1,9 +1,12 @@
+import re
+
 import pytest
 
 from godotz.api import ModelRoute
 from godotz.api.swarm import SwarmSpec
 from godotz.gateway.catalog import Catalog
 from godotz.gateway.families import infer_family
+from godotz.gateway.price_list import bundled
 from godotz.swarm import separation
 
 
@@ -80,3 +83,19 @@ def test_formats_wrong_example_fails_offline_with_the_documented_error(offline, 
 )
 def test_family_follows_the_weights_and_not_the_host(model, family):
     assert infer_family(model) == family
+
+
+def test_listed_models_that_name_their_maker_have_its_family():
+    makers = {"anthropic": "anthropic", "xai": "xai", "zai": "zhipuai", "moonshot": "moonshot", "cohere": "cohere"}
+    makers |= {"deepseek": "deepseek", "amazon": "amazon", "ai21": "ai21", "meta": "meta", "minimax": "minimax"}
+    models = [name for name, entry in bundled().entries.items() if entry["mode"] != "embedding" and "embed" not in name]
+    named = {
+        name: family
+        for name in models
+        for maker, family in makers.items()
+        if re.search(rf"(^|[/.]){maker}[/.][^/]*$", name) and not re.search("distill|sam-", name)
+    }
+
+    assert len(named) > 600
+    assert {name: infer_family(name) for name in named if infer_family(name) != named[name]} == {}
+    assert sum(infer_family(name) is None for name in models) < 0.04 * len(models)

@@ -1,9 +1,9 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from godotz.api.base import Column, Model, Resource, Rule, SecretKeyRef, Spec, Status
-from godotz.api.values import LABEL, Dollars, HttpUrl, ModelName, matching, published
+from godotz.api.values import LABEL, Count, Dollars, Duration, HttpUrl, ModelName, matching, published
 
 Family = Annotated[str, published(LABEL, 63), matching(LABEL, "a family; use a lower-case word, such as zhipuai")]
 
@@ -13,6 +13,10 @@ class Price(Model):
     """US dollars per million input tokens."""
     output_per_mtok: Dollars
     """US dollars per million output tokens."""
+    cache_read_per_mtok: Dollars | None = None
+    """For input that the provider had in its prompt cache. Absent: as any input."""
+    cache_write_per_mtok: Dollars | None = None
+    """For input that it writes there. Absent: as any input."""
 
 
 class Deployment(Model):
@@ -33,6 +37,19 @@ class Deployment(Model):
     model's own limit where that is lower."""
     context_tokens: int | None = Field(None, ge=1000, le=100_000_000)
     """The model's context window. Larger inputs of an agent are condensed. Absent: LiteLLM's list, else 128000."""
+    max_reasoning_tokens: int | None = Field(None, ge=0, le=10_000_000)
+    """What to reserve for reasoning, where the provider counts that on top of max_tokens. Absent: none, but
+    for the reasoning models of xai/ and dashscope/, their longest output."""
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    """For requests that name none."""
+    vision: bool | None = None
+    """Whether the model takes images. Absent: as LiteLLM's list says, and else not."""
+    max_concurrency: Count | None = None
+    """Calls at one time, over all gateways and all routes with the same model, address and key. The rest queue."""
+    rpm: Count | None = None
+    """Likewise, calls in any one minute."""
+    tpm: Count | None = None
+    """Likewise, tokens in any one minute."""
 
 
 class ModelRouteSpec(Spec):
@@ -42,6 +59,12 @@ class ModelRouteSpec(Spec):
     """The models that serve the alias. Requests are spread over them, and one that fails tries the next."""
     fallbacks: list[ModelName] = Field(default_factory=list, max_length=16)
     """Aliases to try in order when every deployment has failed, each at its own price."""
+    vision_fallback: ModelName | None = None
+    """The alias for requests with images, where no deployment here takes them."""
+    strategy: Literal["Spread", "Adaptive"] = "Spread"
+    """Spread picks a deployment at random. Adaptive picks by recent success, critics' scores, latency and cost."""
+    cache_ttl: Duration | None = None
+    """For this long, a key that repeats a request gets the same reply for free."""
     suspend: bool = False
     """Takes the route out of service."""
 
@@ -60,6 +83,10 @@ class ModelRouteStatus(Status):
     """What agents ask for."""
     families: list[str] | None = None
     """The model families of the deployments."""
+    prices_as_of: str | None = None
+    """The date of the price list, if a deployment takes its price from there."""
+    cache_hit_rate: float | None = None
+    """The share of lookups that the cache has answered."""
 
 
 class ModelRoute(Resource):
@@ -84,6 +111,10 @@ class ModelRoute(Resource):
     @property
     def fallbacks(self) -> list[str]:
         return self.spec.fallbacks
+
+    @property
+    def vision_fallback(self) -> str | None:
+        return self.spec.vision_fallback
 
     @property
     def seniority(self) -> tuple[str, str]:

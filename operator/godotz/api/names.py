@@ -6,6 +6,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 
 SYSTEM_NAMESPACE = "godotz-system"
 DEFAULT_NAMESPACE = "default"
+OUTPUTS_SECRET = "godotz-outputs"
 FINALIZER = f"{GROUP}/finalizer"
 
 # Labels.
@@ -22,6 +23,8 @@ SIGNED_DOMAINS = f"{GROUP}/signed-domains"
 
 # Annotations that the operator writes.
 APPLIED_DIGEST = f"{GROUP}/applied-digest"
+ISSUED_AT = f"{GROUP}/issued-at"
+ROTATED = f"{GROUP}/rotated"
 ORIGIN = f"{GROUP}/origin"
 SPEC_DIGEST = f"{GROUP}/spec-digest"
 

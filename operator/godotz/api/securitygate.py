@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from godotz.api.base import Budget, Column, Model, Resource, Rule, Spec, Status
-from godotz.api.values import Digest, Duration, NamespaceName, ObjectName, matching, published
+from godotz.api.values import Digest, Duration, HttpUrl, NamespaceName, ObjectName, matching, published
 
 _SOURCE = r"https?://[^\s@]+|file:///[^\n]+"
 
@@ -39,6 +39,13 @@ class Advisories(Model):
     """A dump whose files were last written longer ago than this denies every package."""
 
 
+class Prices(Model):
+    source: HttpUrl = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
+    """A price list in LiteLLM's format."""
+    interval: Duration = "1d"
+    """How often to fetch it."""
+
+
 class SecurityGateSpec(Spec):
     trusted_tools: list[TrustedTool] = Field(default_factory=list, max_length=1024)
     """The only Tools that may run."""
@@ -49,6 +56,10 @@ class SecurityGateSpec(Spec):
     quotas: list[Quota] = Field(default_factory=list, max_length=256)
     """Ceilings that hold whatever keys a namespace gives itself. List ModelRoute in signedKinds too, or
     whoever can push can price a model at 0."""
+    default_quota: Budget | None = None
+    """The quota of each namespace that has none of its own."""
+    prices: Prices | None = None
+    """Lets the operator fetch the price list. Absent: the one that came with LiteLLM."""
 
     rules = (
         Rule(

@@ -156,6 +156,13 @@ class SwarmSpec(Spec):
     def isolation_of(self, agent: Agent) -> Isolation:
         return agent.isolation or self.defaults.isolation
 
+    def shares_workspace(self, agent: Agent) -> bool:
+        return agent.is_sandboxed and self.isolation_of(agent) != "rcopy"
+
+    def writes_shared_files(self, agent: Agent) -> bool:
+        """Then two of its tasks at once would overwrite each other's outputs."""
+        return self.shares_workspace(agent) and bool(agent.cmd and agent.outputs)
+
     def placement_of(self, agent: Agent) -> Placement:
         return agent.placement or self.defaults.placement or Placement()
 

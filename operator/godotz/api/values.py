@@ -66,6 +66,7 @@ VariableName = Annotated[
 ]
 # The ledger counts billionths of a dollar in Lua's doubles, which are exact to nine million dollars.
 Dollars = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
 Period = Literal["1h", "1d", "1w", "1mo", "1y"]
 System = Literal["x86_64-linux", "aarch64-linux", "aarch64-darwin", "x86_64-darwin"]
 NodeRole = Annotated[str, published(LABEL, 48), matching(LABEL, "a role; use lower-case letters, digits and '-'")]

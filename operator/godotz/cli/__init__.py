@@ -5,7 +5,21 @@ import sys
 
 import typer
 
-from godotz.cli import demo, doctor, files, importing, init, processes, source, stack, swarm, tool, trust
+from godotz.cli import (
+    demo,
+    doctor,
+    files,
+    gateway,
+    importing,
+    init,
+    money,
+    processes,
+    source,
+    stack,
+    swarm,
+    tool,
+    trust,
+)
 from godotz.cli.output import complain
 from godotz.errors import GodotzError
 
@@ -16,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, init, stack, doctor, files, source, swarm, trust, tool, importing, processes):
+for module in (demo, init, stack, doctor, files, source, swarm, trust, tool, money, importing, processes, gateway):
     app.add_typer(module.commands)
 
 

@@ -4,11 +4,9 @@ from godotz.api import SwarmRun
 from godotz.api.swarmrun import PendingApproval
 from godotz.api.values import Json
 from godotz.cli.output import Format, say, show
+from godotz.cli.run_store import files_of
 from godotz.errors import Refusal, suggest
 from godotz.kube import Kube
-from godotz.settings import Setting
-from godotz.store import Store
-from godotz.swarm.run_files import RunFiles
 
 
 async def _waiting(kube: Kube, namespace: str, name: str | None) -> list[tuple[SwarmRun, PendingApproval]]:
@@ -24,10 +22,11 @@ def _is_running(raw: Json) -> bool:
     return bool(raw["status"].get("phase") == "Running")
 
 
-async def _arguments(run: SwarmRun, approval: PendingApproval) -> str:
+async def _arguments(run: SwarmRun, approval: PendingApproval, kube: Kube) -> str:
     if approval.request is None:
         return approval.arguments
-    return await RunFiles(Store(Setting.STORE_URL.require()), run.id).text(approval.request)
+    async with files_of(run, kube) as files:
+        return await files.text(approval.request)
 
 
 async def pending(kube: Kube, namespace: str, name: str | None, output: Format) -> None:
@@ -37,7 +36,7 @@ async def pending(kube: Kube, namespace: str, name: str | None, output: Format) 
             "run": run.name,
             "agent": each.agent,
             "tool": each.tool,
-            "arguments": await _arguments(run, each),
+            "arguments": await _arguments(run, each, kube),
         }
         for run, each in await _waiting(kube, namespace, name)
     ]

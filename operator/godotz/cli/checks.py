@@ -13,6 +13,7 @@ from godotz.api.base import Ref, Status
 from godotz.cli import trust_root
 from godotz.cli.connection import adopt_embedded_stack
 from godotz.errors import GodotzError, Refusal, count
+from godotz.gateway.ledger import OPEN
 from godotz.gateway.redis_layout import connect
 from godotz.kube import Kube
 from godotz.local.home import Home
@@ -115,7 +116,9 @@ async def _objects(kube: Kube) -> list[Check]:
 async def _ledger() -> list[Check]:
     wanted = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
     async with connect(Setting.REDIS_URL.require()) as redis:
-        actual = await redis.config_get(*wanted)
+        actual, is_open = await redis.config_get(*wanted), await redis.exists(OPEN)
+    if not is_open:
+        return [Check("ledger", "failed", "It is closed. If Redis has lost its data, run: omc ledger accept")]
     if wrong := [f"{name} {value}" for name, value in wanted.items() if actual.get(name) != value]:
         return [Check("ledger", "failed", f"Redis could lose spend. Configure it with: {', '.join(wrong)}")]
     return [Check("ledger", "ok", "Redis writes through to disk and evicts nothing.")]

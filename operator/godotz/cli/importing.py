@@ -40,6 +40,19 @@ def swarm(
     _print(file, lambda text: convert(text, repository))
 
 
+@importing.command()
+def litellm(
+    file: FileArgument,
+    upstream: Annotated[
+        str | None, typer.Option(metavar="URL", help="Your running LiteLLM, for the models that only it can serve.")
+    ] = None,
+) -> None:
+    """Convert LiteLLM's config.yaml to ModelRoutes, and name each setting that is not carried over."""
+    from godotz.importers.litellm import convert
+
+    _print(file, lambda text: convert(text, upstream))
+
+
 def _print(file: Path, convert: Callable[[str], Imported]) -> None:
     try:
         imported = convert(Text.decode(file.read_bytes()).content)

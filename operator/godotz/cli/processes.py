@@ -1,4 +1,4 @@
-"""The three processes. Their backends come from the environment; see `godotz.settings`."""
+"""The operator and the worker. Their backends come from the environment; see `godotz.settings`."""
 
 import re
 from functools import partial
@@ -8,14 +8,13 @@ import typer
 
 from godotz import service
 from godotz.api.values import LABEL
-from godotz.settings import Setting
 
 commands = typer.Typer()
 
 HealthOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Answer readiness probes here.")]
 
 
-def _address(text: str) -> tuple[str, int]:
+def address(text: str) -> tuple[str, int]:
     host, _, port = text.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
         raise typer.BadParameter(f"'{text}' is not an address such as 127.0.0.1:4000")
@@ -23,19 +22,16 @@ def _address(text: str) -> tuple[str, int]:
 
 
 @commands.command()
-def operator(health: HealthOption = None) -> None:
+def operator(
+    health: HealthOption = None,
+    outputs: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve each namespace its runs' files here.")
+    ] = None,
+) -> None:
     """Run the operator: the only process that talks to Kubernetes."""
     from godotz.controllers.main import serve
 
-    service.run(serve, _address(health) if health else None)
-
-
-@commands.command()
-def gateway(listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:4000") -> None:
-    """Run a gateway: LiteLLM behind keys and budgets."""
-    from godotz.gateway.app import serve
-
-    serve(Setting.REDIS_URL.require(), *_address(listen))
+    service.run(partial(serve, address(outputs) if outputs else None), address(health) if health else None)
 
 
 @commands.command()
@@ -52,4 +48,4 @@ def worker(
         raise typer.BadParameter(
             f"'{wrong}' is not a role; use lower-case letters, digits and '-'", param_hint="--role"
         )
-    service.run(partial(serve, slots, sandboxes, role or []), _address(health) if health else None)
+    service.run(partial(serve, slots, sandboxes, role or []), address(health) if health else None)

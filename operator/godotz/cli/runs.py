@@ -10,12 +10,10 @@ from godotz.api.names import API_VERSION
 from godotz.api.values import Json
 from godotz.cli import files, run_log, run_view
 from godotz.cli.output import Format, complain, say, say_json, show
+from godotz.cli.run_store import files_of
 from godotz.errors import Refusal, Unavailable, count, suggest
 from godotz.kube import Kube
-from godotz.settings import Setting
-from godotz.store import Store
 from godotz.swarm.export import export
-from godotz.swarm.run_files import RunFiles
 
 _POLL_SECONDS = 0.2
 _OUTAGE_SECONDS = 60
@@ -45,11 +43,10 @@ def _parse(raw: Json) -> SwarmRun:
 
 async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
     """Whether it succeeded. Without a directory for its outputs, whether it started."""
-    store = Store(Setting.STORE_URL.require()) if directory else None
     created = _parse(await kube.create(manifest))
     try:
         started = await _wait_for_start(kube, created)
-        if not (store and directory):
+        if not directory:
             show(output, _as_json(started), started.name)
             return True
         complain(f"Started {started.name}.")
@@ -59,7 +56,7 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
         raise
     if output is Format.TEXT:
         say(run_view.details(finished))
-    await _export(finished, store, directory, output)
+    await _export(finished, kube, directory, output)
     return finished.status.phase == "Succeeded"
 
 
@@ -157,11 +154,12 @@ async def status(kube: Kube, namespace: str, name: str | None, watch: bool, outp
 
 
 async def outputs(kube: Kube, namespace: str, name: str | None, directory: Path, output: Format) -> None:
-    await _export(await _find(kube, namespace, name), Store(Setting.STORE_URL.require()), directory, output)
+    await _export(await _find(kube, namespace, name), kube, directory, output)
 
 
-async def _export(run: SwarmRun, store: Store, directory: Path, output: Format) -> None:
-    summary = await export(run, RunFiles(store, run.id), directory / run.name)
+async def _export(run: SwarmRun, kube: Kube, directory: Path, output: Format) -> None:
+    async with files_of(run, kube) as run_files:
+        summary = await export(run, run_files, directory / run.name)
     for agent, figures in summary["agents"].items():
         if figures["condensingCalls"]:
             complain(f"note: the input of '{agent}' was too long for its model, and was condensed.")
@@ -183,19 +181,20 @@ async def logs(
     agents = [each.id for each in found.status.agents or ()]
     if agent and agents and agent not in agents:
         raise Refusal("NotFound", f"{found.ref} has no agent '{agent}'; {suggest(agent, agents)}")
-    run_files, shown = RunFiles(Store(Setting.STORE_URL.require()), found.id), set()
-    while True:
-        for record in await run_log.records(run_files):
-            if (
-                agent in (None, record.task.agent)
-                and (key := (record.task, record.started_at, record.finished_at)) not in shown
-            ):
-                shown.add(key)
-                entry = await run_log.entry(record, run_files, prompts)
-                say(json.dumps(entry) if output is Format.JSON else run_log.text(record, entry))
-        if found.is_finished or not follow:
-            break
-        found = await _refreshed(kube, found)
+    shown = set()
+    async with files_of(found, kube) as run_files:
+        while True:
+            for record in await run_log.records(run_files):
+                if (
+                    agent in (None, record.task.agent)
+                    and (key := (record.task, record.started_at, record.finished_at)) not in shown
+                ):
+                    shown.add(key)
+                    entry = await run_log.entry(record, run_files, prompts)
+                    say(json.dumps(entry) if output is Format.JSON else run_log.text(record, entry))
+            if found.is_finished or not follow:
+                break
+            found = await _refreshed(kube, found)
     if output is Format.TEXT:
         say(f"{run_view.headline(found)}. {found.status.summary}")
 

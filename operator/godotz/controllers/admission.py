@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from godotz.api import ModelRoute, Swarm, VirtualKey
-from godotz.api.agent import Agent
+from godotz.api.agent import Agent, Placement
 from godotz.api.base import Ref
 from godotz.api.findings import explain, refuse
 from godotz.api.sandbox import SandboxSpec
@@ -51,11 +51,12 @@ async def admit(spec: SwarmSpec, name: str, namespace: str, world: World, inline
     return admitted
 
 
-def within(virtual_key: str, sandbox: str | None, child: SwarmSpec) -> SwarmSpec:
+def within(virtual_key: str, sandbox: str | None, child: SwarmSpec, placement: Placement | None = None) -> SwarmSpec:
     """A child's spec as it runs: on its parent's key, and under no other Sandbox."""
     if child.sandbox not in (None, sandbox):
         raise Refusal("Blocked", f"sandbox: a child runs under its parent's. Name '{child.sandbox}' in both.")
-    return child.model_copy(update={"virtual_key": virtual_key, "sandbox": sandbox})
+    defaults = child.defaults.model_copy(update={"placement": child.defaults.placement or placement})
+    return child.model_copy(update={"virtual_key": virtual_key, "sandbox": sandbox, "defaults": defaults})
 
 
 def spec_named(name: str, namespace: str, world: World, inline: Mapping[str, Json]) -> SwarmSpec:
@@ -120,7 +121,14 @@ async def _admit_one(
     }
     needed: list[ModelRoute | VirtualKey] = [key, *routes.values()]
     _check_approvals(spec, tools)
-    steps = freeze(spec, all_panels := panels(spec, Graph(spec)), routes, prompts, permissions)
+    steps = freeze(
+        spec,
+        all_panels := panels(spec, Graph(spec)),
+        routes,
+        await world.prices.current(world.policy.gate().prices),
+        prompts,
+        permissions,
+    )
     setup = Permissions.asking(
         sandbox.during_setup, None, [name for name in spec.secrets if not is_provider_key(name)], spec.env
     )

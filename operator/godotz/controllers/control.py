@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from temporalio import activity
 from temporalio.client import Client
@@ -16,7 +17,7 @@ from godotz.controllers.policy import Policy
 from godotz.controllers.swarm import new_run
 from godotz.controllers.world import Backends
 from godotz.kube import Rejected
-from godotz.swarm.protocol import CONTROL_QUEUE, CREATE_CHILD, Task
+from godotz.swarm.protocol import AWAIT_CHILD, CONTROL_QUEUE, CREATE_CHILD, ChildEnding, Task
 from godotz.swarm.run_files import RunFiles, child_name
 from godotz.swarm.schedule_workflow import CANCEL, SEE_THROUGH, ScheduledRun, Tick
 
@@ -38,7 +39,7 @@ class Control:
             client,
             task_queue=CONTROL_QUEUE,
             workflows=[ScheduledRun],
-            activities=[self.see_through, self.cancel, self.create_child],
+            activities=[self.see_through, self.cancel, self.create_child, self.await_child],
             max_concurrent_activities=_SLOTS,
         ):
             await asyncio.Future()
@@ -84,6 +85,17 @@ class Control:
             activity.heartbeat()
             await asyncio.sleep(0.05)
         raise _failure(task, "ChildStopped", f"its child run {ref.name} was deleted.")
+
+    @activity.defn(name=AWAIT_CHILD)
+    async def await_child(self, child: ChildEnding) -> ChildEnding:
+        namespace, name, _ = child.run_id.split("/")
+        while self._cache.entry(Ref("SwarmRun", namespace, name)):
+            if result := await RunFiles(self._store, child.run_id).result():
+                has_done_its_work = result.phase == "Succeeded" or result.reason == "DeliveryFailed"
+                return child if has_done_its_work else replace(child, reason=result.reason, message=result.message)
+            activity.heartbeat()
+            await asyncio.sleep(0.5)
+        return replace(child, reason="ChildStopped", message="It was deleted.")
 
 
 def _failure(task: Task, reason: str, message: str) -> ApplicationError:

@@ -10,10 +10,10 @@ from godotz.api.swarm import RunBudget, SwarmSpec, Workspace
 from godotz.api.values import Json
 from godotz.controllers.admission import admit, spec_named, still_permitted, within
 from godotz.controllers.dependencies import with_secrets
+from godotz.controllers.key_tokens import key_id
 from godotz.controllers.lineage import Parent, parent_of
 from godotz.controllers.swarm import Trigger
 from godotz.controllers.tool import rescan
-from godotz.controllers.virtualkey import key_id
 from godotz.controllers.world import World
 from godotz.errors import Refusal, Unavailable, Waiting
 from godotz.gateway.prices import to_nano
@@ -44,7 +44,7 @@ async def issue(run: SwarmRun, world: World) -> Grant:
     inline = parent.grant.inline_swarms if parent else _inline_swarms(run)
     spec = written = spec_named(run.spec.swarm, run.namespace, world, inline)
     if parent:
-        spec = within(parent.grant.key_id.partition("/")[2], parent.grant.sandbox, written)
+        spec = within(parent.grant.key_id.partition("/")[2], parent.grant.sandbox, written, parent.child.placement)
     admitted = await admit(spec, run.spec.swarm, run.namespace, world, inline)
     suspended = [Ref("Swarm", run.namespace, run.spec.swarm)] if spec.suspend else admitted.suspended
     if suspended:
@@ -78,6 +78,7 @@ async def issue(run: SwarmRun, world: World) -> Grant:
         levels_left=min(spec.max_depth, parent.grant.levels_left - 1) if parent else spec.max_depth,
         inline_swarms=inline if any(agent.swarm for agent in spec.agents) else {},
         retry_of=earlier_id,
+        is_uncached=bool(earlier or (parent and (parent.grant.is_uncached or parent.brief.task.is_repeat))),
     )
 
 
@@ -112,10 +113,7 @@ async def _taken_over(
         raise Refusal("CannotRetry", f"retryOf: {ref} is gone, never started or has not ended. Start a new run.")
     if grant.work_digest != _work_digest(spec):
         raise Refusal("CannotRetry", f"retryOf: more than the budget has changed since {ref}. Start a new run.")
-    # Edits may merge in another order this time, so no verdict on them is taken over.
-    has_edits = any(step.node.edits for step in grant.steps.values())
-    reviewers = {member for panel in grant.panels for member in panel.members if has_edits}
-    await RunFiles(world.store, run.id).take_over(files, redo=reviewers)
+    await RunFiles(world.store, run.id).take_over(files, redo=grant.agents_to_redo)
     return files.id, grant
 
 

@@ -6,11 +6,15 @@ from godotz.api import ModelRoute
 from godotz.api.base import Metadata, Ref
 from godotz.api.modelroute import Deployment
 from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.api.values import seconds, timestamp
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import Refusal, Unavailable, Waiting, suggest
 from godotz.gateway.catalog import Catalog
+from godotz.gateway.deployments import host_of, upstream_of
 from godotz.gateway.families import family_of
-from godotz.gateway.routes import Route, Upstream, host_of, upstream_of
+from godotz.gateway.price_list import PriceList
+from godotz.gateway.routes import Route, Upstream
+from godotz.settings import Setting
 from godotz.trust.hosts import release_text
 
 
@@ -22,15 +26,20 @@ async def reconcile(route: ModelRoute, world: World) -> Ready:
         return Ready("Suspended", f"{route.alias} is out of service. Clear spec.suspend to serve it.")
     try:
         _check_alias(route, world)
-        upstreams = [await _upstream(index, each, world) for index, each in enumerate(route.spec.deployments)]
-        served = Route(alias=route.alias, upstreams=upstreams, fallbacks=route.fallbacks, seniority=route.seniority)
+        served = await _served(route, world)
         await world.registry.put_route(route.name, served)
         await _displace_orphan(route.alias, world)
-        await _confirm(served, world)
+        has_cache = await _confirm(served, world)
     except (Refusal, Waiting):
         # Or a key whose Secret was deleted, or a price that git no longer has, would stay in use.
         await withdraw(route.metadata, world)
         raise
+    route.status.cache_hit_rate = await world.ledger.hit_rate(route.ref) if served.cache_seconds else None
+    if served.cache_seconds and not has_cache:
+        message = f"cacheTTL has no effect until the gateways have {Setting.CACHE_REDIS_URL}."
+        route.status.set_condition("CacheMissing", True, "NotConfigured", message)
+    else:
+        route.status.clear_condition("CacheMissing")
     return Ready(
         "Serving", f"The gateway serves {route.alias} with {', '.join(route.models)}.{_lost_fallbacks(route, world)}"
     )
@@ -38,6 +47,21 @@ async def reconcile(route: ModelRoute, world: World) -> Ready:
 
 async def withdraw(metadata: Metadata, world: World) -> None:
     await world.registry.put_route(metadata.name, None)
+
+
+async def _served(route: ModelRoute, world: World) -> Route:
+    spec, is_listed = route.spec, not all(each.price for each in route.spec.deployments)
+    prices = await world.prices.current(world.policy.gate().prices)
+    route.status.prices_as_of = timestamp(prices.as_of) if is_listed else None
+    return Route(
+        alias=route.alias,
+        upstreams=[await _upstream(index, each, prices, world) for index, each in enumerate(spec.deployments)],
+        fallbacks=spec.fallbacks,
+        vision_fallback=spec.vision_fallback,
+        strategy=spec.strategy,
+        cache_seconds=seconds(spec.cache_ttl or ""),
+        seniority=route.seniority,
+    )
 
 
 def _check_alias(route: ModelRoute, world: World) -> None:
@@ -50,14 +74,14 @@ def _check_alias(route: ModelRoute, world: World) -> None:
 
 async def _displace_orphan(alias: str, world: World) -> None:
     for claimant in (await world.registry.catalog()).routes:
-        _, name = claimant.seniority
+        name = claimant.name
         if claimant.alias == alias and not world.objects.raw(Ref("ModelRoute", "", name)):
             await world.registry.put_route(name, None)
 
 
-async def _upstream(index: int, deployment: Deployment, world: World) -> Upstream:
+async def _upstream(index: int, deployment: Deployment, prices: PriceList, world: World) -> Upstream:
     try:
-        upstream = upstream_of(deployment)
+        upstream = upstream_of(deployment, prices)
         if not (reference := deployment.api_key_secret_ref):
             return upstream
         secret = await world.objects.required_secret(SYSTEM_NAMESPACE, reference.name)
@@ -69,11 +93,12 @@ async def _upstream(index: int, deployment: Deployment, world: World) -> Upstrea
     return upstream.model_copy(update={"api_key": api_key})
 
 
-async def _confirm(route: Route, world: World) -> None:
+async def _confirm(route: Route, world: World) -> bool:
+    """Whether the gateway has a cache."""
     try:
         async with world.http.get(f"{world.gateway_url}/godotz/routes/{route.digest}") as response:
             if response.ok:
-                return
+                return bool((await response.json())["hasCache"])
             detail = (await response.json())["error"]["message"]
     except (aiohttp.ClientError, TimeoutError, ValueError, KeyError):
         raise Unavailable("GatewayUnavailable", f"The gateway at {world.gateway_url} did not answer.") from None
@@ -82,8 +107,9 @@ async def _confirm(route: Route, world: World) -> None:
 
 def _lost_fallbacks(route: ModelRoute, world: World) -> str:
     """A missing fallback takes no route out of service, but nobody should learn of it in an outage."""
-    catalog = Catalog(world.policy.all_in_force(ModelRoute) if route.fallbacks else ())
-    for name in route.fallbacks:
+    names = [*route.fallbacks, *filter(None, [route.vision_fallback])]
+    catalog = Catalog(world.policy.all_in_force(ModelRoute) if names else ())
+    for name in names:
         if (fallback := catalog.resolve(name)) is None:
             hint = suggest(name, set(catalog.by_alias) - {route.alias}, "apply a ModelRoute for it.")
             reason, message = "RouteNotFound", f"No route serves the fallback '{name}'; {hint}"

@@ -38,7 +38,7 @@ class Policy:
         if self._signers(verified):
             return SecurityGateSpec() if gate.revoked else gate
         signed_kinds = sorted({*gate.signed_kinds, *SecurityGateSpec().signed_kinds})
-        return SecurityGateSpec(signed_kinds=signed_kinds, quotas=gate.quotas, advisories=gate.advisories)
+        return gate.model_copy(update={"signed_kinds": signed_kinds, "trusted_tools": [], "prices": None})
 
     @property
     def is_local(self) -> bool:

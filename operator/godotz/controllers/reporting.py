@@ -17,7 +17,13 @@ log = logging.getLogger(__name__)
 
 # Losing a race for a write is no news: the next try is a moment away.
 _RACES = ("Conflict", "AlreadyExists")
-_ALARMS = {("Succeeded", "False"), ("Notified", "False"), ("BudgetExhausted", "True")}
+_ALARMS = {
+    ("Succeeded", "False"),
+    ("Notified", "False"),
+    ("BudgetLow", "True"),
+    ("BudgetExhausted", "True"),
+    ("PricesStale", "True"),
+}
 
 
 async def report(raw: Json, status: Status, outcome: Ready | GodotzError, world: World) -> None:

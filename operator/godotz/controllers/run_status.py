@@ -38,12 +38,8 @@ def ending(grant: Grant | None, execution: Execution | None, phase: Phase, reaso
     )
 
 
-def accounts(run: str) -> tuple[Account, Account]:
-    return Account("run", run), Account("run-tokens", run)
-
-
 async def with_cost(result: Result, run: SwarmRun, world: World) -> Result:
-    money, tokens = [await world.ledger.balance(account) for account in accounts(run.id)]
+    money, tokens = [await world.ledger.balance(account) for account in Account.of_run(run.id)]
     if tokens.held:
         world.recheck_in(_SETTLING_SECONDS)
     figures = {"cost_usd": to_usd(money.settled), "tokens": tokens.settled, "is_settled": not tokens.held}
@@ -61,7 +57,7 @@ async def _with_spend(agents: list[AgentProgress], run: SwarmRun, world: World) 
 
 async def report_progress(run: SwarmRun, grant: Grant, execution: Execution | None, world: World) -> Ready:
     status = run.status
-    money, tokens = [await world.ledger.balance(account) for account in accounts(run.id)]
+    money, tokens = [await world.ledger.balance(account) for account in Account.of_run(run.id)]
     status.phase, status.cost_usd, status.tokens = "Running", to_usd(money.settled), tokens.settled
     status.spec_digest, status.workflow_id = grant.spec_digest, run.id
     status.agents = await _with_spend(_agents(grant, execution), run, world)

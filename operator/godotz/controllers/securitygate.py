@@ -1,10 +1,13 @@
-"""The gate named `default` gives the ledger its quotas. Other controllers read the rest through `Policy`."""
+"""The gate named `default` gives the ledger its quotas and the routes their prices. `Policy` has the rest."""
 
 from godotz.api import SecurityGate
 from godotz.api.base import Metadata, Ref
 from godotz.controllers.world import Controller, Ready, World
+from godotz.errors import Unavailable
 from godotz.gateway.ledger import Limit
 from godotz.trust.records import GATE
+
+_PRICES_RETRY_SECONDS = 300
 
 
 async def reconcile(gate: SecurityGate, world: World) -> Ready:
@@ -13,11 +16,28 @@ async def reconcile(gate: SecurityGate, world: World) -> Ready:
         return Ready("NotInForce", f"{signed}, but only the gate named '{GATE.name}' is in force.")
     await publish_quotas(gate.metadata, world)
     await _withdraw_orphans(world)
+    await _refresh_prices(gate, world)
     return Ready("Verified", f"{signed}.")
 
 
 async def publish_quotas(_: Metadata, world: World) -> None:
-    await world.registry.put_quotas({quota.namespace: Limit.of(quota.budget) for quota in world.policy.gate().quotas})
+    gate = world.policy.gate()
+    quotas = {quota.namespace: Limit.of(quota.budget) for quota in gate.quotas}
+    await world.registry.put_quotas(quotas, Limit.of(gate.default_quota) if gate.default_quota else None)
+
+
+async def _refresh_prices(gate: SecurityGate, world: World) -> None:
+    before = await world.prices.current(gate.spec.prices)
+    try:
+        if gate.spec.prices:
+            world.recheck_at(await world.prices.refresh(gate.spec.prices))
+        gate.status.clear_condition("PricesStale")
+    except Unavailable as error:
+        gate.status.set_condition("PricesStale", True, error.reason, f"{error.message} The last list stays in use.")
+        world.recheck_in(_PRICES_RETRY_SECONDS)
+    if await world.prices.current(gate.spec.prices) is not before:
+        for raw in world.objects.peek_all("ModelRoute"):
+            world.wake(Ref.of(raw))
 
 
 async def _withdraw_orphans(world: World) -> None:

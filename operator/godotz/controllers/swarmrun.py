@@ -9,13 +9,14 @@ from godotz.api import SwarmRun
 from godotz.api.base import Metadata, Ref
 from godotz.api.names import SWARM
 from godotz.api.swarmrun import run_id
-from godotz.controllers import approvals, granting, lineage
+from godotz.controllers import approvals, granting, lineage, outputs
 from godotz.controllers.delivery import deliver
 from godotz.controllers.notifications import notify, settings_of
-from godotz.controllers.run_status import accounts, ending, report_progress, report_result, with_cost
+from godotz.controllers.run_status import ending, report_progress, report_result, with_cost
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Waiting
-from godotz.gateway.registry import RunAllowance, hash_token
+from godotz.gateway.callers import RunAllowance, hash_token
+from godotz.gateway.ledger import Account
 from godotz.swarm.engine import Execution
 from godotz.swarm.grant import LONGEST_WAIT, Grant, run_token
 from godotz.swarm.protocol import Progress
@@ -33,6 +34,7 @@ _KEEP_TRYING = timedelta(minutes=15)
 async def reconcile(run: SwarmRun, world: World) -> Ready:
     if run.metadata.labels.get(SWARM) != run.spec.swarm:
         await world.objects.written(world.kube.merge(run.ref, {"metadata": {"labels": {SWARM: run.spec.swarm}}}))
+    await outputs.offer(run.namespace, world, check_address=run.status.phase is None)
     files = RunFiles(world.store, run.id)
     if (result := await files.result()) is None:
         run.status.clear_condition("Succeeded")
@@ -60,7 +62,7 @@ async def withdraw(metadata: Metadata, world: World) -> None:
 
 async def finalize(metadata: Metadata, world: World) -> None:
     await withdraw(metadata, world)
-    await world.ledger.forget(*accounts(run_id(metadata)))
+    await world.ledger.forget(*Account.of_run(run_id(metadata)))
     await RunFiles(world.store, run_id(metadata)).delete()
 
 
@@ -95,8 +97,9 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
         pause = await granting.renew_permit(run, grant, world)
     except Refusal as refusal:
         return ending(grant, execution, "Failed", "Blocked", f"It was stopped. {refusal.message}")
-    if execution is None:
-        await _start(run, grant, world)
+    await _admit_key(run, grant, world)  # each time, since Redis may have lost it
+    if execution is None and not grant.parents:  # a child's workflow is started by its parent's
+        await world.engine.start(run.id)
     progress = await report_progress(run, grant, execution, world)
     if waiting := await approvals.attend(run, execution.progress.approvals if execution else [], world):
         return Ready("AwaitingApproval", waiting)
@@ -110,7 +113,7 @@ def _overdue(grant: Grant, progress: Progress) -> str | None:
     return f"The run waited {LONGEST_WAIT.days} days for approvals." if now > grant.last_moment else None
 
 
-async def _start(run: SwarmRun, grant: Grant, world: World) -> None:
+async def _admit_key(run: SwarmRun, grant: Grant, world: World) -> None:
     allowance = RunAllowance(
         id=run.id,
         nano_usd=grant.nano_usd,
@@ -118,10 +121,10 @@ async def _start(run: SwarmRun, grant: Grant, world: World) -> None:
         models=sorted({step.alias for step in grant.steps.values() if step.alias}),
         agents=list(grant.steps),
         parents=grant.parents,
+        swarm=run.spec.swarm,
+        is_uncached=grant.is_uncached,
     )
     await world.registry.admit_run(grant.token, grant.key_id, allowance, until=grant.last_moment + 2 * _GRACE)
-    if not grant.parents:  # a child's workflow is started by its parent's
-        await world.engine.start(run.id)
 
 
 async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, world: World) -> Result:

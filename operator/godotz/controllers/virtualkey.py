@@ -1,44 +1,50 @@
 """A VirtualKey becomes a Secret with a token, the token's hash in Redis, and its spend in status."""
 
-import base64
-import re
-import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from godotz.api import VirtualKey
-from godotz.api.base import Metadata, Ref
-from godotz.api.names import API_VERSION, MANAGED_BY, MANAGER
-from godotz.api.values import dollars, short_hash, timestamp
+from godotz.api.base import Metadata
+from godotz.api.values import dollars, seconds, timestamp
+from godotz.api.virtualkey import SpendLine
+from godotz.controllers import key_tokens
+from godotz.controllers.key_tokens import key_id
 from godotz.controllers.securitygate import publish_quotas
 from godotz.controllers.world import Controller, Ready, World
-from godotz.errors import Refusal
+from godotz.errors import Refusal, Waiting
+from godotz.gateway.callers import Key, hash_token
+from godotz.gateway.checkpoints import LEDGER, Checkpoint
 from godotz.gateway.ledger import Limit
 from godotz.gateway.periods import period_end
 from godotz.gateway.prices import to_usd
-from godotz.gateway.registry import Key, hash_token
-from godotz.kube import new_object
-from godotz.trust.hosts import secret_values
+from godotz.gateway.routes import Throttle
 
 # A reservation that a dead gateway left behind turns into spend without anyone announcing it.
 _OPEN_HOLDS_RECHECK_SECONDS = 10
-
-
-def key_id(metadata: Metadata) -> str:
-    return f"{metadata.namespace}/{metadata.name}"
+_LOW_FROM = 0.8
+_MOST_LINES = 100
 
 
 async def reconcile(key: VirtualKey, world: World) -> Ready:
-    # The Secret comes first: a crash in between leaves a token that works after the next reconcile.
-    token = await _issue_token(key, world)
+    await publish_quotas(key.metadata, world)  # no key works before its quota does, even with the gate deleted
+    try:
+        issued = await key_tokens.issue(key, world)
+    except Refusal:
+        await withdraw(key.metadata, world)
+        raise
     registered = Key(
         id=key_id(key.metadata),
-        token_hash=hash_token(token),
+        token_hash=hash_token(issued.token),
         limit=Limit.of(key.spec.budget),
         models=key.spec.models,
         suspended=key.spec.suspend,
+        throttle=Throttle(concurrency=key.spec.max_concurrency, rpm=key.spec.rpm, tpm=key.spec.tpm),
     )
-    await publish_quotas(key.metadata, world)  # no key works before its quota does, even with the gate deleted
-    await world.registry.put_key(registered.id, registered)
+    overlap_ends = issued.at + timedelta(seconds=seconds(key.spec.rotation_overlap)) if issued.is_rotation else None
+    await world.registry.put_key(registered.id, registered, overlap_ends)
+    if rotates_at := key_tokens.rotates_at(key, issued):
+        world.recheck_at(rotates_at)
+    key.status.rotates_at = timestamp(rotates_at) if rotates_at else None
+    await _require_open_ledger(world)
     await _report_spend(key, registered, world)
     if key.spec.suspend:
         return Ready("Suspended", "The gateway refuses this key. Clear spec.suspend to use it.")
@@ -50,50 +56,58 @@ async def withdraw(metadata: Metadata, world: World) -> None:
     await world.registry.put_key(key_id(metadata), None)
 
 
-async def _issue_token(key: VirtualKey, world: World) -> str:
-    stored = await world.objects.secret(key.namespace, key.name)
-    metadata = stored["metadata"] if stored else {}
-    if stored and metadata.get("labels", {}).get(MANAGED_BY) != MANAGER:
-        await withdraw(key.metadata, world)
-        raise Refusal(
-            "SecretExists", f"Secret '{key.name}' exists and is not ours. Rename the VirtualKey, or delete that Secret."
-        )
-
-    # The prefix ties a token to its key, so a Secret copied from another key is issued anew.
-    prefix = f"sk-godotz-{short_hash(key_id(key.metadata), 8)}-"
-    token = secret_values(stored or {}).get("OPENAI_API_KEY", b"").decode(errors="replace")
-    owners = [
-        {"apiVersion": API_VERSION, "kind": "VirtualKey", "name": key.name, "uid": key.metadata.uid, "controller": True}
-    ]
-    is_ours = metadata.get("ownerReferences") == owners
-    if not (is_ours and re.fullmatch(prefix + "[0-9a-f]{48}", token)):
-        token = prefix + secrets.token_hex(24)
-
-    values = {"OPENAI_API_KEY": token, "OPENAI_BASE_URL": f"{world.gateway_url}/v1"}
-    data = {name: base64.b64encode(value.encode()).decode() for name, value in values.items()}
-    if not (stored and is_ours and stored.get("data") == data):
-        secret = stored or new_object(Ref("Secret", key.namespace, key.name))
-        secret["data"], secret["metadata"]["ownerReferences"] = data, owners
-        await world.objects.written(world.kube.replace(secret) if stored else world.kube.create(secret))
-    return token
+async def _require_open_ledger(world: World) -> None:
+    if await world.ledger_state.serial() is not None:
+        return
+    if (checkpoint := world.objects.note(Checkpoint, LEDGER)) is None or checkpoint.is_accepted:
+        raise Waiting("LedgerUnavailable", "The ledger is being opened.")
+    raise Refusal(
+        "LedgerLost",
+        f"Redis has lost the ledger, so all keys are closed. To go on from the checkpoint of "
+        f"{timestamp(checkpoint.taken_at)}, an administrator runs: omc ledger accept",
+    )
 
 
 async def _report_spend(key: VirtualKey, registered: Key, world: World) -> None:
-    balance, status, period = await world.ledger.balance(registered.account), key.status, key.spec.budget.period
+    status, period, now, account = key.status, key.spec.budget.period, datetime.now(UTC), registered.account
+    balance = await world.ledger.balance(account)
     status.spent_usd = to_usd(balance.settled)
     status.remaining_usd = to_usd(max(registered.limit.ceiling - balance.settled, 0))
-    status.resets_at = None
+    status.resets_at = period and timestamp(period_end(period, now))
+    status.cache_hit_rate = await world.ledger.hit_rate(key.ref)
+    status.spend = await _spend_lines(registered, now, world) if balance.settled else None
     if period:
-        resets_at = period_end(period, datetime.now(UTC))
-        status.resets_at = timestamp(resets_at)
-        world.recheck_at(resets_at)
+        world.recheck_at(period_end(period, now))
     if balance.held:
         world.recheck_in(_OPEN_HOLDS_RECHECK_SECONDS)
-    if status.remaining_usd:
-        status.clear_condition("BudgetExhausted")
-    else:
-        message = f"All of {dollars(key.spec.budget.usd)} is spent. Raise spec.budget.usd to go on."
-        status.set_condition("BudgetExhausted", True, "BudgetExhausted", message)
+
+    budget, is_low = dollars(key.spec.budget.usd), balance.settled >= _LOW_FROM * registered.limit.ceiling
+    # The last part of a budget is smaller than a request's bound, so it is never spent.
+    is_exhausted = is_low and (not status.remaining_usd or await world.ledger.has_refused(account))
+    for type_, holds, message in (
+        ("BudgetLow", is_low and bool(balance.settled), f"{_LOW_FROM:.0%} of {budget} is spent."),
+        ("BudgetExhausted", is_exhausted, f"Too little of {budget} is left for a request. Raise spec.budget.usd."),
+    ):
+        if holds:
+            status.set_condition(type_, True, type_, message)
+        else:
+            status.clear_condition(type_)
+
+
+async def _spend_lines(registered: Key, now: datetime, world: World) -> list[SpendLine]:
+    book = await world.ledger.book(registered.book(now).name)
+    dearest = sorted(book.items(), key=lambda line: (-line[1].nano_usd, line[0]))[:_MOST_LINES]
+    return [
+        SpendLine(
+            swarm=name.partition("|")[0] or None,
+            model=name.partition("|")[2],
+            spent_usd=to_usd(tally.nano_usd),
+            calls=tally.calls,
+            input_tokens=tally.input_tokens,
+            output_tokens=tally.output_tokens,
+        )
+        for name, tally in dearest
+    ]
 
 
 CONTROLLER = Controller(VirtualKey, reconcile, withdraw=withdraw, finalize=withdraw)

@@ -11,8 +11,10 @@ from godotz.api import Resource
 from godotz.api.base import Metadata, Ref
 from godotz.controllers.objects import Objects
 from godotz.controllers.policy import Policy
+from godotz.gateway.checkpoints import LedgerState
 from godotz.gateway.idempotency import Replays
 from godotz.gateway.ledger import Ledger
+from godotz.gateway.price_feed import PriceFeed
 from godotz.gateway.registry import Registry
 from godotz.git.checkouts import Checkouts
 from godotz.kube import Kube
@@ -30,6 +32,8 @@ class Backends:
     kube: Kube
     registry: Registry
     ledger: Ledger
+    ledger_state: LedgerState
+    prices: PriceFeed
     replays: Replays
     engine: Engine
     schedules: Schedules
@@ -39,6 +43,7 @@ class Backends:
     advisories: AdvisoryDatabase
     http: aiohttp.ClientSession
     gateway_url: str
+    outputs_url: str | None
 
 
 @dataclass(frozen=True)

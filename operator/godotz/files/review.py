@@ -8,7 +8,7 @@ from godotz.errors import Refusal, nearest
 from godotz.files.documents import Problem
 from godotz.files.loader import Loaded, Manifest
 from godotz.gateway.catalog import Catalog
-from godotz.gateway.routes import upstream_of
+from godotz.gateway.deployments import upstream_of
 from godotz.swarm import separation
 from godotz.tools import checks
 from godotz.trust.records import ALWAYS_SIGNED
@@ -44,7 +44,8 @@ def _route_problems(manifest: Manifest, route: ModelRoute, catalog: Catalog[Mode
         try:
             upstream_of(deployment)
         except Refusal as refusal:
-            yield manifest.problem(("spec", "deployments", index), refusal.message)
+            if not route.spec.suspend:
+                yield manifest.problem(("spec", "deployments", index), refusal.message)
 
 
 def _likely_slips(manifest: Manifest, swarm: Swarm, catalog: Catalog[ModelRoute], loaded: Loaded) -> Iterator[Problem]:

@@ -2,39 +2,66 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
+import json
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from typing import Any
+from functools import partial
 
+import prometheus_client
 import uvicorn
+from pydantic import Field
 from redis import RedisError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from godotz.gateway.chat import ChatRequest
+from godotz.api.values import Json
+from godotz.gateway import metrics
+from godotz.gateway.adaptive import TrackRecords
+from godotz.gateway.cache import Cache
+from godotz.gateway.callers import Bearer, Caller
+from godotz.gateway.dialects import Dialect, OpenAIChat, OpenAIEmbeddings
+from godotz.gateway.dialects.anthropic import AnthropicMessages
+from godotz.gateway.dialects.responses import OpenAIResponses
 from godotz.gateway.dispatch import Dispatcher
 from godotz.gateway.idempotency import Replays
-from godotz.gateway.ledger import Ledger
+from godotz.gateway.ledger import Ledger, LedgerClosed
 from godotz.gateway.proxy import Proxy
 from godotz.gateway.redis_layout import connect
-from godotz.gateway.registry import Bearer, Caller, Registry
+from godotz.gateway.registry import Registry
 from godotz.gateway.replies import Declined, Reply
+from godotz.gateway.slots import Slots
+from godotz.gateway.visit import Visit
+from godotz.gateway.wire import Body
 from godotz.service import configure_logging
 
+_DIALECTS: dict[str, type[Dialect]] = {
+    "/chat/completions": OpenAIChat,
+    "/messages": AnthropicMessages,
+    "/responses": OpenAIResponses,
+    "/embeddings": OpenAIEmbeddings,
+}
 _MAX_BODY_BYTES = 32 * 2**20
 # On SIGTERM, calls in flight get this long to finish and be stored. A retry pays again for one that does not.
 _DRAIN_SECONDS = 120
+_CACHE_TIMEOUT_SECONDS = 0.5
+
+
+class _Score(Body):
+    deployment: str
+    score: float = Field(ge=0, le=1)
 
 
 class Gateway:
-    def __init__(self, redis_url: str) -> None:
+    def __init__(self, redis_url: str, cache_url: str | None) -> None:
         self._redis = connect(redis_url)
+        self._cache = Cache(connect(cache_url, _CACHE_TIMEOUT_SECONDS) if cache_url else None)
         self._registry = Registry(self._redis)
         self._replays = Replays(self._redis)
+        self._records = TrackRecords(self._redis)
         self._calls: set[asyncio.Task[Reply]] = set()
 
     def app(self) -> Starlette:
@@ -42,19 +69,24 @@ class Gateway:
             Route("/health/liveness", lambda _: Response()),
             Route("/health/readiness", self._readiness),
             Route("/godotz/routes/{digest}", self._confirm_route),
+            Route("/godotz/scores", self._take_score, methods=["POST"]),
         ]
         for prefix in ("/v1", ""):
-            routes.append(Route(f"{prefix}/chat/completions", self._chat, methods=["POST"]))
+            routes += [
+                Route(prefix + path, partial(self._call, each), methods=["POST"]) for path, each in _DIALECTS.items()
+            ]
             routes.append(Route(f"{prefix}/models", self._models))
-        handlers = dict.fromkeys((Declined, RedisError, HTTPException), _refuse)
+        handlers = dict.fromkeys((Declined, LedgerClosed, RedisError, HTTPException, ClientDisconnect), _refuse)
         return Starlette(routes=routes, exception_handlers=handlers, lifespan=self._lifespan)
 
     @asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
         async with self._redis, Proxy.start() as self._proxy:
-            self._dispatcher = Dispatcher(self._registry, Ledger(self._redis), self._proxy)
+            listening = asyncio.create_task((slots := Slots(self._redis)).listen())
+            self._dispatcher = Dispatcher(Ledger(self._redis), slots, self._records, self._cache, self._proxy)
             gc.freeze()  # scanning LiteLLM's millions of objects again would stall requests
             yield
+            listening.cancel()
 
     async def _readiness(self, _: Request) -> Response:
         await self._redis.ping()
@@ -73,50 +105,72 @@ class Gateway:
             except Exception as error:  # LiteLLM raises plain Exceptions
                 detail = str(error).splitlines()[0].replace(upstream.api_key or "\0", "[the provider's key]")
                 raise Declined(422, "route_refused", f"LiteLLM cannot serve '{upstream.model}': {detail}") from None
-        return Response()
+        return JSONResponse({"hasCache": self._cache.is_configured})
+
+    async def _take_score(self, request: Request) -> Response:
+        caller, given = await self._caller(request), _Score.parse(await _read_body(request))
+        for route in (await self._registry.catalog()).routes:
+            for id_ in {each.id for each in route.upstreams if given.deployment == f"{route.name}/{each.id}"}:
+                await self._records.note(route, id_, caller.namespace, score=given.score)
+        return Response(status_code=204)
 
     async def _models(self, request: Request) -> Response:
+        """With the fields of both OpenAI's list and Anthropic's."""
         caller = await self._caller(request)
-        aliases = sorted(filter(caller.may_use, (await self._registry.catalog()).by_alias))
-        models = [{"id": alias, "object": "model", "created": 0, "owned_by": "godotz"} for alias in aliases]
-        return JSONResponse({"object": "list", "data": models})
+        routes = [
+            route for alias, route in sorted((await self._registry.catalog()).by_alias.items()) if caller.may_use(alias)
+        ]
+        models = [
+            {"id": route.alias, "object": "model", "created": 0, "owned_by": "godotz"}
+            | {"type": "model", "display_name": route.alias, "created_at": route.seniority[0]}
+            for route in routes
+        ]
+        return JSONResponse({"object": "list", "data": models, "has_more": False})
 
-    async def _chat(self, request: Request) -> Response:
+    async def _call(self, kind: type[Dialect], request: Request) -> Response:
         caller = await self._caller(request)
-        body = await _read_body(request)
-        chat, key = ChatRequest.parse(body), request.headers.get("idempotency-key")
-        if chat.stream:
+        dialect, key = kind(body := await _read_body(request)), request.headers.get("idempotency-key")
+
+        async def has_left() -> bool:
+            return not key and await request.is_disconnected()  # with a key, it will be back for the reply
+
+        says_no_cache = any(word in request.headers.get("cache-control", "") for word in ("no-cache", "no-store"))
+        visit = Visit(self._registry, caller, dialect.request, says_no_cache, has_left)
+        if dialect.request.stream:
             if key:
-                raise Declined(
-                    400, "unsupported_parameter", "A stream cannot be replayed. Drop stream or Idempotency-Key."
-                )
-            events = self._dispatcher.stream(caller, chat)
-            await anext(events)
-            return _EventStream(events)
+                message = "A stream cannot be replayed. Drop stream or Idempotency-Key."
+                raise Declined(400, "unsupported_parameter", message)
+            chunks = self._dispatcher.stream(visit)
+            return _EventStream(dialect, chunks, headers=await anext(chunks))
 
-        def call() -> Coroutine[Any, Any, Reply]:
-            return self._dispatcher.complete(caller, chat)
+        async def answer() -> Reply:
+            completion, headers = await self._dispatcher.complete(visit)
+            return Reply(status=200, headers=headers, body=json.dumps(dialect.reply(completion)))
 
         # Detached from the caller, so that a call that is under way is always settled and stored.
-        task = asyncio.create_task(self._replays.once(caller.bearer.token_hash, key, body, call) if key else call())
+        identity = body if kind is OpenAIChat else kind.__name__.encode() + body
+        task = asyncio.create_task(
+            self._replays.once(caller.bearer.token_hash, key, identity, answer) if key else answer()
+        )
         self._calls.add(task)
         task.add_done_callback(self._calls.discard)
         return _response(await asyncio.shield(task))
 
     async def _caller(self, request: Request) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        return await self._dispatcher.authenticate(Bearer.of(token.strip() if scheme.lower() == "bearer" else ""))
+        token = token if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")
+        return await self._registry.authenticate(Bearer.of(token.strip()))
 
 
 class _EventStream(StreamingResponse):
     """Closes its source when the caller leaves, which is what settles the call."""
 
-    def __init__(self, events: AsyncGenerator[str, None]) -> None:
-        super().__init__(events, media_type="text/event-stream")
-        self._events = events
+    def __init__(self, dialect: Dialect, chunks: AsyncGenerator[Json, None], headers: Json) -> None:
+        super().__init__(dialect.events(chunks), headers=headers, media_type="text/event-stream")
+        self._chunks = chunks
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._events):
+        async with aclosing(self._chunks):
             await super().__call__(scope, receive, send)
 
 
@@ -135,22 +189,28 @@ def _response(reply: Reply) -> Response:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        error = Declined(
-            error.status_code,
-            "unsupported_endpoint",
-            "The gateway serves only what it can meter: POST /v1/chat/completions and GET /v1/models.",
-        )
+        served = ", ".join(f"/v1{path}" for path in _DIALECTS)
+        message = f"The gateway serves only what it can meter: POST {served}, and GET /v1/models."
+        error = Declined(error.status_code, "unsupported_endpoint", message)
+    elif isinstance(error, LedgerClosed):
+        message = "The ledger has lost its data, so nothing is spent until an administrator runs `omc ledger accept`."
+        error = Declined(503, "ledger_unavailable", message, retry=True)
+    elif isinstance(error, ClientDisconnect):
+        error = Declined(499, "caller_left", "The caller has left.")
     elif not isinstance(error, Declined):
         error = Declined(503, "ledger_unavailable", "The ledger's Redis is down, so nothing is spent.", retry=True)
+    metrics.REFUSALS.labels(error.code).inc()
     return _response(error.reply)
 
 
-def serve(redis_url: str, host: str, port: int) -> None:
+def serve(redis_url: str, cache_url: str | None, address: tuple[str, int], metrics_at: tuple[str, int] | None) -> None:
     configure_logging()
+    if metrics_at:
+        prometheus_client.start_http_server(metrics_at[1], metrics_at[0])
     uvicorn.run(
-        Gateway(redis_url).app(),
-        host=host,
-        port=port,
+        Gateway(redis_url, cache_url).app(),
+        host=address[0],
+        port=address[1],
         log_config=None,
         access_log=False,
         timeout_keep_alive=75,

@@ -12,6 +12,8 @@ class Routable(Protocol):
     @property
     def fallbacks(self) -> list[str]: ...
     @property
+    def vision_fallback(self) -> str | None: ...
+    @property
     def seniority(self) -> tuple[str, str]: ...
 
 
@@ -36,11 +38,12 @@ class Catalog(Generic[R]):
         ]
         return min(serving, key=lambda route: len(set(route.models)), default=None)
 
-    def with_fallbacks(self, route: R) -> list[R]:
+    def with_fallbacks(self, route: R, *, for_images_too: bool = False) -> list[R]:
         """Every route that may answer in its place, in the order of trying. Fallbacks may form a loop."""
         chain = [route]
         for current in chain:
-            for fallback in map(self.resolve, current.fallbacks):
+            seeing = [current.vision_fallback] if for_images_too and current.vision_fallback else []
+            for fallback in map(self.resolve, [*current.fallbacks, *seeing]):
                 if fallback is not None and not any(fallback is known for known in chain):
                     chain.append(fallback)
         return chain

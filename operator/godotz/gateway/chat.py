@@ -1,86 +1,115 @@
-"""A chat completion request, cut down to what has a provable upper bound of cost.
+"""A chat completion request, cut down to what has a provable upper bound of cost. Every dialect becomes one."""
 
-LiteLLM takes addresses, keys, prices and fallbacks from a request's body, so the body is rebuilt from
-known fields and never passed on.
-"""
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal
 
-import json
-from typing import Any, Literal, Self
-
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from godotz.api.values import Json
-from godotz.gateway.images import image_tokens
+from godotz.gateway.images import image_size, image_tokens
 from godotz.gateway.ledger import Usage
-from godotz.gateway.replies import Declined
 from godotz.gateway.routes import Upstream
+from godotz.gateway.wire import Body, Part
 
 # Tokens that a provider adds by itself: its chat template, and its instructions for tools and formats.
 _TEMPLATE_TOKENS = 128
 _TOOL_INSTRUCTION_TOKENS = 1024
+# LiteLLM raises a smaller limit to this where it uses OpenAI's Responses API.
+_LEAST_OUTPUT_TOKENS = 16
+_LEAST_THINKING_TOKENS = 1024
+_FOR_CLAUDE_ONLY = ("cache_control", "thinking_blocks")
 
 
-class _Part(BaseModel):
-    """Clients send a reply's extra fields back. They are dropped, as is cache_control, which costs more."""
+class CacheControl(Part):
+    """Without its ttl, since a longer one has a higher price."""
 
-    model_config = ConfigDict(strict=True, extra="ignore")
+    type: Literal["ephemeral"]
 
 
-class _Text(_Part):
+class _Text(Part):
     type: Literal["text"]
     text: str
+    cache_control: CacheControl | None = None
 
 
-class _ImageSource(_Part):
+class _ImageSource(Part):
     url: str
     detail: Literal["auto", "low", "high"] | None = None
 
 
-class _Image(_Part):
+class _Image(Part):
     type: Literal["image_url"]
     image_url: _ImageSource
 
 
-class _Message(_Part):
+class _Thought(Part):
+    type: Literal["thinking", "redacted_thinking"]
+    thinking: str | None = None
+    signature: str | None = None
+    data: str | None = None
+
+
+class _Arguments(Part):
+    name: str
+    arguments: str = "{}"
+
+
+class _ToolCall(Part):
+    id: str
+    type: Literal["function"] = "function"
+    function: _Arguments
+
+
+class _Message(Part):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[_Text | _Image] | None = None
+    content: str | list[Annotated[_Text | _Image, Field(discriminator="type")]] | None = None
     name: str | None = None
-    tool_calls: list[Json] | None = None
+    tool_calls: list[_ToolCall] | None = None
     tool_call_id: str | None = None
     reasoning_content: str | None = None
+    thinking_blocks: list[_Thought] | None = None
+    cache_control: CacheControl | None = None
 
 
-class _Function(_Part):
+class _Function(Part):
     name: str
     description: str | None = None
     parameters: Json | None = None
     strict: bool | None = None
 
 
-class _Tool(_Part):
+class _Tool(Part):
     type: Literal["function"]  # a provider's own tools, such as web search, have prices of their own
     function: _Function
+    cache_control: CacheControl | None = None
 
 
-class _StreamOptions(_Part):
+class Thinking(Part):
+    type: Literal["enabled", "adaptive", "disabled"]
+    budget_tokens: int | None = None
+
+
+class _StreamOptions(Part):
     include_usage: bool | None = None
 
 
-class ChatRequest(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+class ChatRequest(Body):
+    path: ClassVar[str] = "/v1/chat/completions"
 
     model: str
     messages: list[_Message] = Field(min_length=1)
-    max_tokens: int | None = Field(None, ge=1)
-    max_completion_tokens: int | None = Field(None, ge=1)
+    max_tokens: int | None = Field(None, ge=1, exclude=True)
+    max_completion_tokens: int | None = Field(None, ge=1, exclude=True)
     n: int | None = Field(None, ge=1, le=128)
     stream: bool | None = None
-    stream_options: _StreamOptions | None = None
+    stream_options: _StreamOptions | None = Field(None, exclude=True)
     tools: list[_Tool] | None = None
     tool_choice: str | Json | None = None
     parallel_tool_calls: bool | None = None
     response_format: Json | None = None
     reasoning_effort: str | None = None
+    thinking: Thinking | None = Field(None, exclude=True)
+    verbosity: str | None = None
     temperature: float | None = None
     top_p: float | None = None
     presence_penalty: float | None = None
@@ -91,59 +120,78 @@ class ChatRequest(BaseModel):
     seed: int | None = None
     stop: str | list[str] | None = None
     user: str | None = None
+    store: Literal[False] | None = Field(None, exclude=True)
+    prompt_cache_key: str | None = Field(None, exclude=True)
 
-    @classmethod
-    def parse(cls, body: bytes) -> Self:
-        try:
-            return cls.model_validate_json(body)
-        except ValidationError as error:
-            problem = max(error.errors(), key=lambda problem: len(problem["loc"]))
-            where = ".".join(map(str, problem["loc"])) or "body"
-            if problem["type"] == "extra_forbidden":
-                raise Declined(
-                    400, "unsupported_parameter", f"The gateway does not accept '{where}'. Remove it."
-                ) from None
-            if problem["loc"][:1] == ("messages",) and "content" in problem["loc"]:
-                message = f"messages.{problem['loc'][1]}.content: the gateway can meter only text and images."
-                raise Declined(400, "unsupported_content", message) from None
-            raise Declined(400, "invalid_request", f"{where}: {problem['msg']}.") from None
-
-    @property
-    def wants_usage(self) -> bool:
-        return bool(self.stream_options and self.stream_options.include_usage)
+    @cached_property
+    def images(self) -> list[tuple[int, tuple[int, int]]]:
+        """The length of each one's URL, and its size in pixels."""
+        parts = (part for message in self.messages if isinstance(message.content, list) for part in message.content)
+        return [(len(part.image_url.url), image_size(part.image_url.url)) for part in parts if isinstance(part, _Image)]
 
     def body_for(self, upstream: Upstream) -> Json:
-        body = self.model_dump(exclude_none=True, exclude={"max_tokens", "max_completion_tokens", "stream_options"})
-        body |= {"model": upstream.id, "max_tokens": self._output_limit(upstream)}
+        limit = self._output_limit(upstream)
+        body: Json = self.model_dump(exclude_none=True) | {"model": upstream.id, "max_tokens": limit}
+        if upstream.reasoning_effort and not self.thinking:
+            body.setdefault("reasoning_effort", upstream.reasoning_effort)
+        if "claude" in upstream.model.lower():
+            body |= _thinking_within(self.thinking, limit)
+        else:
+            for part in [*body["messages"], *body.get("tools", ())]:
+                _drop_claudes_fields(part)
         return body | ({"stream_options": {"include_usage": True}} if self.stream else {})
 
     def bound(self, upstream: Upstream) -> Usage:
+        input_tokens = self._text_tokens + sum(image_tokens(size, upstream.model) for _, size in self.images)
+        longest = max(self._output_limit(upstream), _LEAST_OUTPUT_TOKENS) + upstream.max_reasoning_tokens
+        output_tokens = longest * (self.n or 1)
+        return Usage(upstream.tariff.most(input_tokens, output_tokens), input_tokens + output_tokens, output_tokens)
+
+    @cached_property
+    def _text_tokens(self) -> int:
         """No tokenizer makes more than one token of a byte, and the JSON around a message outweighs its markers."""
         prompt = self.model_dump_json(
             exclude_none=True, include={"messages", "tools", "tool_choice", "response_format"}
         )
-        parts = (part for message in self.messages if isinstance(message.content, list) for part in message.content)
-        urls = [part.image_url.url for part in parts if isinstance(part, _Image)]
-        input_tokens = len(prompt.encode()) + _TEMPLATE_TOKENS
-        input_tokens += sum(image_tokens(url, upstream.model) - len(url) for url in urls)
-        input_tokens += _TOOL_INSTRUCTION_TOKENS if self.tools or self.response_format else 0
-        output_tokens = self._output_limit(upstream) * (self.n or 1)
-        return Usage(upstream.tariff.cost(input_tokens, output_tokens), input_tokens + output_tokens, output_tokens)
+        added = _TEMPLATE_TOKENS + (_TOOL_INSTRUCTION_TOKENS if self.tools or self.response_format else 0)
+        return len(prompt.encode()) - sum(length for length, _ in self.images) + added
 
     def _output_limit(self, upstream: Upstream) -> int:
         return min(filter(None, (self.max_tokens, self.max_completion_tokens, upstream.max_output_tokens)))
 
 
+def _thinking_within(thinking: Thinking | None, limit: int) -> Json:
+    """Its budget must be below max_tokens, which the route may have lowered."""
+    if thinking is None or thinking.type != "enabled":
+        return {"thinking": {"type": thinking.type}} if thinking else {}
+    budget = thinking.budget_tokens or _LEAST_THINKING_TOKENS
+    budget = budget if budget < limit else limit // 2
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _LEAST_THINKING_TOKENS else {}
+
+
+def _drop_claudes_fields(part: Json) -> None:
+    for name in _FOR_CLAUDE_ONLY:
+        part.pop(name, None)
+    for inner in part["content"] if isinstance(part.get("content"), list) else ():
+        _drop_claudes_fields(inner)
+
+
 def reported_usage(completion: Any, upstream: Upstream) -> Usage | None:
     """What the provider says that it counted. LiteLLM fills in zeros when it says nothing."""
     usage = completion.get("usage") or {}
-    input_tokens, output_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    input_tokens, output_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens") or 0
     if not (isinstance(input_tokens, int) and isinstance(output_tokens, int)) or input_tokens <= 0 or output_tokens < 0:
         return None
     # Some providers count reasoning only in the total.
     output_tokens = max(output_tokens, (usage.get("total_tokens") or 0) - input_tokens)
-    return Usage(upstream.tariff.cost(input_tokens, output_tokens), input_tokens + output_tokens, output_tokens)
+    reads, writes = cache_tokens(usage)
+    cost = upstream.tariff.cost(input_tokens, output_tokens, reads, writes)
+    return Usage(cost, input_tokens + output_tokens, output_tokens)
 
 
-def event(data: Json) -> str:
-    return f"data: {json.dumps(data)}\n\n"
+def cache_tokens(usage: Json) -> tuple[int, int]:
+    """Those among the prompt's that the provider read from its cache, and wrote to it."""
+    details, total = usage.get("prompt_tokens_details") or {}, usage.get("prompt_tokens") or 0
+    written = usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens") or 0
+    writes = min(max(written, 0), total)
+    return min(max(details.get("cached_tokens") or 0, 0), total - writes), writes

@@ -1,182 +1,172 @@
-"""Takes a request through a route's deployments and fallbacks, with a reservation for each attempt."""
+"""Takes a request through the cache, and a route's deployments and fallbacks, with a reservation for each attempt."""
 
 import asyncio
 import json
 import logging
-import random
+import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 
 from redis import RedisError
 
-from godotz.errors import suggest
-from godotz.gateway.chat import ChatRequest, event, reported_usage
-from godotz.gateway.ledger import Hold, Ledger, NoRoom, Usage
+from godotz.api.values import Json
+from godotz.gateway import metrics
+from godotz.gateway.adaptive import TrackRecords
+from godotz.gateway.admission import Admission, Tries
+from godotz.gateway.cache import Cache
+from godotz.gateway.chat import reported_usage
+from godotz.gateway.leases import LEASE, renewing
+from godotz.gateway.ledger import Hold, Ledger, Usage
 from godotz.gateway.prices import to_usd
-from godotz.gateway.proxy import PROVIDER_TIMEOUT_SECONDS, Exchange, Proxy
-from godotz.gateway.registry import Bearer, Caller, Registry
-from godotz.gateway.replies import Declined, Reply, over_budget
+from godotz.gateway.proxy import Exchange, Proxy
+from godotz.gateway.replies import Declined, provider_error
 from godotz.gateway.routes import Route, Upstream
+from godotz.gateway.slots import Slots
+from godotz.gateway.visit import Visit
 
 log = logging.getLogger(__name__)
 
-_WAIT_SECONDS = 120
-_HOLD_LIFETIME = timedelta(seconds=PROVIDER_TIMEOUT_SECONDS + 60)
 # Another deployment would find the same fault in the request.
 _CALLERS_FAULT = (400, 413, 422)
+
+Headers = dict[str, str]
+_FROM_CACHE = {"x-godotz-cost-usd": f"{0:.9f}", "x-godotz-cache": "hit"}
 
 
 @dataclass
 class _Attempt:
+    route: Route
     upstream: Upstream
     exchange: Exchange
     used: Usage
     """The whole bound, until the provider has said otherwise."""
+    has_failed: bool = False
+
+    @property
+    def headers(self) -> Headers:
+        """A client that can judge the reply sends this back with its score."""
+        return (
+            {"x-godotz-deployment": f"{self.route.name}/{self.upstream.id}"}
+            if self.route.strategy == "Adaptive"
+            else {}
+        )
 
 
 class Dispatcher:
-    def __init__(self, registry: Registry, ledger: Ledger, proxy: Proxy) -> None:
-        self._registry = registry
-        self._ledger = ledger
-        self._proxy = proxy
+    def __init__(self, ledger: Ledger, slots: Slots, records: TrackRecords, cache: Cache, proxy: Proxy) -> None:
+        self._ledger, self._slots, self._records, self._cache, self._proxy = ledger, slots, records, cache, proxy
+        self._admission = Admission(ledger, slots, records)
 
-    async def authenticate(self, bearer: Bearer) -> Caller:
-        caller = await self._registry.caller(bearer)
-        if caller is None:
-            raise Declined(401, "invalid_api_key", "Unknown key. Send the OPENAI_API_KEY of a VirtualKey's Secret.")
-        if caller.key.suspended:
-            raise Declined(403, "key_suspended", f"VirtualKey '{caller.key.id}' is suspended. Clear its spec.suspend.")
-        return caller
-
-    async def complete(self, caller: Caller, request: ChatRequest) -> Reply:
-        async with self._answering(caller, request) as attempt:
-            completion = json.loads(await attempt.exchange.read())
+    async def complete(self, visit: Visit) -> tuple[Json, Headers]:
+        route, name, cached = await self._look_up(visit)
+        if cached:
+            return cached[0], _FROM_CACHE
+        async with self._answering(visit) as attempt:
+            completion = json.loads(await attempt.exchange.read()) | {"model": attempt.upstream.model}
             attempt.used = reported_usage(completion, attempt.upstream) or attempt.used
-        headers = {"x-godotz-cost-usd": f"{to_usd(attempt.used.nano_usd):.9f}"}
-        return Reply(status=200, headers=headers, body=json.dumps(completion | {"model": attempt.upstream.model}))
+        if name:
+            await self._cache.put(name, [completion], route)
+        return completion, attempt.headers | {"x-godotz-cost-usd": f"{to_usd(attempt.used.nano_usd):.9f}"}
 
-    async def stream(self, caller: Caller, request: ChatRequest) -> AsyncGenerator[str, None]:
-        """Yields an empty string once a provider has accepted. A stream that is cut keeps its reservation."""
-        async with self._answering(caller, request) as attempt:
-            yield ""
-            reported = None
-            async for data in attempt.exchange.events():
-                if data == "[DONE]":
-                    if reported and attempt.exchange.stream_was_counted:
-                        attempt.used = reported
-                    break
-                chunk = json.loads(data)
-                if "error" in chunk:
-                    yield event(json.loads(_provider_error(502, data, attempt.upstream).reply.body))
-                    return
-                reported = reported_usage(chunk, attempt.upstream) or reported
-                if not request.wants_usage:
-                    chunk.pop("usage", None)
-                yield event(chunk | {"model": attempt.upstream.model})
-            else:
-                return
-        yield "data: [DONE]\n\n"
+    async def stream(self, visit: Visit) -> AsyncGenerator[Json, None]:
+        """Yields the headers once a provider has accepted, and then chunks. A cut stream keeps its reservation."""
+        route, name, cached = await self._look_up(visit)
+        if cached:
+            for part in (_FROM_CACHE, *cached):
+                yield part
+            return
+        chunks = []
+        async with self._answering(visit) as attempt:
+            yield attempt.headers
+            async for chunk in _chunks(attempt):
+                chunks += [chunk] if name else []
+                yield chunk
+        if name:
+            await self._cache.put(name, chunks, route)
+
+    async def _look_up(self, visit: Visit) -> tuple[Route, str | None, list[Json] | None]:
+        route = await visit.route()
+        if (name := self._cache.name_for(visit, route)) is None:
+            return route, None, None
+        cached = await self._cache.get(name)
+        metrics.CACHE.labels(route.alias, "hit" if cached else "miss").inc()
+        await self._ledger.count_lookup(visit.caller.key.id, route.name, is_hit=bool(cached))
+        return route, name, cached
 
     @asynccontextmanager
-    async def _answering(self, caller: Caller, request: ChatRequest) -> AsyncIterator[_Attempt]:
+    async def _answering(self, visit: Visit) -> AsyncIterator[_Attempt]:
         """The first attempt that a provider accepts. It is settled on leaving."""
-        failure: Declined | None = None
-        no_room: NoRoom | None = None
-        for route in await self._routes(caller, request.model):
-            for upstream in random.sample(route.upstreams, len(route.upstreams)):
-                if failure:  # that attempt took time, in which the key may have been revoked
-                    caller = await self.authenticate(caller.bearer)
-                hold = await self._reserve(caller, request.bound(upstream))
-                if isinstance(hold, NoRoom):
-                    no_room = hold
-                    continue
-                async with self._attempt(caller, hold, upstream, request) as attempt:
-                    if attempt.exchange.status == 200:
-                        yield attempt
-                        return
-                    failure = _provider_error(attempt.exchange.status, await attempt.exchange.read(), upstream)
-                    if attempt.exchange.was_free:
-                        attempt.used = Usage(0, 0)
-                log.warning("%s: %s", route.alias, failure.message)
-                if failure.status in _CALLERS_FAULT:
-                    raise failure
-            if failure is None:
-                break  # fallbacks stand in for a provider that is down, not for a budget that is spent
-        if no_room and failure:
-            message = f"{failure.message} No other deployment fits the budget: {over_budget(no_room).message}"
-            raise Declined(429, "fallback_over_budget", message, retry=failure.retry or no_room.only_holds)
-        if no_room:
-            raise over_budget(no_room)
-        assert failure
-        raise failure
-
-    async def _routes(self, caller: Caller, model: str) -> list[Route]:
-        catalog = await self._registry.catalog()
-        route = catalog.resolve(model)
-        if route is None:
-            permitted = list(filter(caller.may_use, catalog.by_alias))
-            hint = suggest(model, permitted) if permitted else "apply a ModelRoute."
-            raise Declined(404, "model_not_found", f"No route serves '{model}'; {hint}")
-        if not caller.may_use(route.alias):
-            holder = "This run's key" if caller.run else f"VirtualKey '{caller.key.id}'"
-            raise Declined(
-                403, "model_not_allowed", f"{holder} may not use '{route.alias}'. Add it to the key's models."
-            )
-        return catalog.with_fallbacks(route)
-
-    async def _reserve(self, caller: Caller, bound: Usage) -> Hold | NoRoom:
-        deadline, pause = asyncio.get_running_loop().time() + _WAIT_SECONDS, 0.02
-        while True:
-            result = await self._ledger.reserve(caller.accounts, bound, _HOLD_LIFETIME)
-            if isinstance(result, Hold) or not result.only_holds or asyncio.get_running_loop().time() > deadline:
-                return result
-            await asyncio.sleep(random.uniform(pause / 2, pause))
-            pause = min(2 * pause, 0.5)
-            caller = await self.authenticate(caller.bearer)  # the key may have changed meanwhile
+        tries = Tries()
+        async with self._admission.under_key(visit) as key_seat:
+            while True:
+                async with self._slots.waiter(visit.caller.key.id) as seat:
+                    route, upstream, hold = await self._admission.next_attempt(visit, tries, seat)
+                    key_seat.used = seat.used = hold.bound.tokens
+                    async with self._attempt(visit, route, upstream, hold) as attempt:
+                        try:
+                            if attempt.exchange.status == 200:
+                                yield attempt
+                                return
+                            tries.failure = await _failure_of(attempt)
+                        finally:
+                            key_seat.used = seat.used = attempt.used.tokens
+                log.warning("%s: %s", route.alias, tries.failure.message)
+                if tries.failure.status in _CALLERS_FAULT:
+                    raise tries.failure
+                await visit.look_again()
 
     @asynccontextmanager
-    async def _attempt(
-        self, caller: Caller, hold: Hold, upstream: Upstream, request: ChatRequest
-    ) -> AsyncIterator[_Attempt]:
-        attempt = None
+    async def _attempt(self, visit: Visit, route: Route, upstream: Upstream, hold: Hold) -> AsyncIterator[_Attempt]:
+        attempt, began, request = _Attempt(route, upstream, Exchange(), hold.bound), time.monotonic(), visit.request
         try:
-            async with self._proxy.post(upstream, request.body_for(upstream)) as exchange:
-                attempt = _Attempt(upstream, exchange, hold.bound)
+            async with (
+                renewing(lambda: self._ledger.extend(hold, LEASE)),
+                self._proxy.post(upstream, request.path, request.body_for(upstream)) as attempt.exchange,
+            ):
                 yield attempt
         finally:
-            await asyncio.shield(self._settle(caller, hold, attempt.used if attempt else hold.bound, upstream))
+            await asyncio.shield(self._settle(visit, hold, attempt, time.monotonic() - began))
 
-    async def _settle(self, caller: Caller, hold: Hold, used: Usage, upstream: Upstream) -> None:
+    async def _settle(self, visit: Visit, hold: Hold, attempt: _Attempt, seconds: float) -> None:
+        used, model, caller, status = attempt.used, attempt.upstream.model, visit.caller, attempt.exchange.status
         if used.nano_usd > hold.bound.nano_usd:
-            log.error("%s counted %d tokens, above the bound of %d", upstream.model, used.tokens, hold.bound.tokens)
+            log.error("%s counted %d tokens, above the bound of %d", model, used.tokens, hold.bound.tokens)
         try:
-            await self._ledger.settle(hold, used, caller.lines)
+            await self._ledger.settle(hold, used, caller.lines(model, hold.at))
         except RedisError as error:
             # The reply is paid for, so the caller still gets it.
-            log.error("Could not settle a call to %s, which stays charged at its bound: %s", upstream.model, error)
+            log.error("Could not settle a call to %s, which stays charged at its bound: %s", model, error)
+        metrics.ATTEMPTS.labels(attempt.route.alias, model, status).inc()
+        metrics.SPEND.labels(caller.key.id, model).inc(to_usd(used.nano_usd))
+        if status not in _CALLERS_FAULT:
+            figures = (
+                {"success": 0.0}
+                if attempt.has_failed
+                else {"success": 1, "seconds": seconds, "nano_usd": used.nano_usd}
+            )
+            await self._records.note(attempt.route, attempt.upstream.id, caller.namespace, **figures)
 
 
-def _provider_error(status: int, body: bytes | str, upstream: Upstream) -> Declined:
-    try:
-        detail = str(json.loads(body)["error"]["message"])
-    except (ValueError, KeyError, TypeError):
-        detail = "no explanation"
-    # LiteLLM appends notes on its own routing, which is not in use here.
-    detail = detail.partition(". Received Model Group=")[0].partition("\n\nLiteLLM: ")[0]
-    detail = detail.replace(upstream.id, upstream.model)
-    if upstream.api_key:
-        detail = detail.replace(upstream.api_key, "[the provider's key]")
-    if status in (401, 403):
-        # Not the caller's key, and not for the caller to see: providers quote parts of a key that they refuse.
-        message = f"The provider of {upstream.model} refused the route's key ({status}). Check its apiKeySecretRef."
-        return Declined(502, "provider_refused_key", message)
-    message = f"The provider of {upstream.model} failed with {status}: {detail[:1000].rstrip('.')}."
-    is_too_long = status == 413 or "ContextWindowExceededError" in detail
-    return Declined(
-        status,
-        "context_length_exceeded" if is_too_long else "provider_error",
-        message,
-        retry=status in (408, 409, 429) or status >= 500,
-    )
+async def _failure_of(attempt: _Attempt) -> Declined:
+    failure = provider_error(attempt.exchange.status, await attempt.exchange.read(), attempt.upstream)
+    attempt.used, attempt.has_failed = Usage(0, 0) if attempt.exchange.was_free else attempt.used, True
+    return failure
+
+
+async def _chunks(attempt: _Attempt) -> AsyncIterator[Json]:
+    upstream, reported = attempt.upstream, None
+    failure = Declined(502, "provider_error", f"The provider of {upstream.model} cut the stream short.", retry=True)
+    async for data in attempt.exchange.events():
+        if data == "[DONE]":
+            if not attempt.exchange.stream_was_finished:
+                break
+            attempt.used = reported if reported and attempt.exchange.stream_was_counted else attempt.used
+            return
+        if "error" in (chunk := json.loads(data)):
+            failure = provider_error(502, data, upstream)
+            break
+        reported = reported_usage(chunk, upstream) or reported
+        yield chunk | {"model": upstream.model}
+    attempt.has_failed = True
+    raise failure

@@ -6,28 +6,49 @@ from godotz.api.modelroute import Deployment
 
 # The first match wins, so a model distilled into or tuned from another's weights comes under the base.
 _PATTERNS = {
-    "alibaba": r"qwen|qwq|qvq",
-    "meta": r"(code|meta)?llama",
+    "alibaba": r"qwen|qwq|qvq|qwerky|openthinker|kat-dev|(olm|rolm-)ocr|baichuan-m2|fare-",
+    "meta": r"(code|meta)?llama|muse-|l3(\.?[0-9])?-[0-9]+b|mythomax|hermes-?([34]|13b)|firefunction-v2",
     "anthropic": r"claude",
-    "zhipuai": r"(chat)?glm|codegeex",
-    "google": r"gemini|(code|med|pali)?gemma",
-    "deepseek": r"deepseek",
-    "mistral": r"mistral|mixtral|codestral|devstral|magistral|ministral|pixtral",
+    "zhipuai": r"(chat|auto)?glm|codegeex",
+    "google": r"gemini|(code|med|pali)?gemma|medlm|learnlm|flan-|palm-?2",
+    "deepseek": r"deepseek|mai-ds|cogito-671b",
+    "mistral": r"(mis|mix|codes|devs|magis|minis|pix|vox|leans)tral|zephyr|openorca|openchat|wizardlm-2|toppy",
     "moonshot": r"kimi|moonshot",
     "xai": r"grok",
     "minimax": r"minimax",
-    "cohere": r"command|aya\b",
+    "cohere": r"command|aya\b|north-",
     "amazon": r"nova\b|titan",
-    "microsoft": r"phi-?[0-9]",
+    "microsoft": r"phi-?[0-9]|mai-",
     "ibm": r"granite",
-    "ai21": r"jamba",
+    "ai21": r"jamba|j2-",
     "huggingface": r"smollm",
-    "openai": r"(chat)?gpt-?([0-9]|oss)|o[134]\b|codex",
+    "nvidia": r"nemotron|cosmos",
+    "bytedance": r"doubao|seed-",
+    "baidu": r"ernie|paddleocr",
+    "tencent": r"hunyuan|hy[0-9]",
+    "xiaomi": r"mimo",
+    "stepfun": r"step-?[0-9]",
+    "meituan": r"longcat",
+    "inclusionai": r"ling-",
+    "01-ai": r"yi-",
+    "internlm": r"intern(lm|vl)",
+    "allenai": r"olmo",
+    "swiss-ai": r"apertus",
+    "bigcode": r"starcoder",
+    "databricks": r"dbrx",
+    "snowflake": r"arctic",
+    "inception": r"mercury",
+    "liquid": r"lfm",
+    "reka": r"reka",
+    "sber": r"gigachat",
+    "thinking-machines": r"inkling",
+    "writer": r"palmyra",
+    "openai": r"(chat)?gpt-?([0-9]|oss|audio|chat|daybreak|rosalind)|o[134]\b|codex|computer-use|chat-latest|daybreak",
 }
 
 
 def infer_family(model: str) -> str | None:
-    name = model.rpartition("/")[2].lower()
+    name = model.removesuffix("/community").rpartition("/")[2].lower()
     for family, pattern in _PATTERNS.items():
         if re.search(rf"(?<![a-z0-9])({pattern})", name):
             return family

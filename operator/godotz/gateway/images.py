@@ -18,20 +18,21 @@ _FLOOR = 8192
 _FLOOR_OF_4O_MINI = 48_200
 
 
-def image_tokens(url: str, model: str) -> int:
-    width, height = _size(url)
+def image_tokens(size: tuple[int, int], model: str) -> int:
+    width, height = size
     patches = (width // _PATCH + 2) * (height // _PATCH + 1)
     return max(patches, _FLOOR_OF_4O_MINI if "4o-mini" in model else _FLOOR)
 
 
-def _size(url: str) -> tuple[int, int]:
+def image_size(url: str) -> tuple[int, int]:
     if not (head := _DATA_URL.match(url)):
         raise _refusal("The gateway fetches no address, and could not know the size of what it would find")
     try:
         with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
             content = io.BytesIO(base64.b64decode(url[head.end() :], validate=True))
             with Image.open(content, formats=("PNG", "JPEG", "GIF", "WEBP")) as image:
-                size, is_animated = image.size, getattr(image, "is_animated", False)
+                # A camera's JPEG may hold a second picture, which providers pass over.
+                size, is_animated = image.size, image.format != "MPO" and getattr(image, "is_animated", False)
     except Exception:  # Pillow has an error for each way in which a file can be wrong
         raise _refusal("An image is damaged or too large") from None
     if is_animated:

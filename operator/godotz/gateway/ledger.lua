@@ -1,7 +1,8 @@
--- The ledger's three operations, each atomic over all the accounts of a request.
+-- The ledger's operations, each atomic over all the accounts of a request.
 --
 -- KEYS holds two keys per account: a hash with the total charged in each calendar period (and, under
--- "<period>:start", when that period began), and a sorted set of open holds by deadline. A reservation
+-- "<period>:start", when that period began), and a sorted set of open holds by deadline; and last, the key
+-- that is there while the ledger is open. A reservation
 -- is charged at once and refunded on settling, so whatever a crash leaves behind errs against the spender.
 -- Amounts travel as decimal strings, because Lua would print a large number with an exponent.
 
@@ -28,14 +29,33 @@ local function read()
   return {charged(KEYS[1], period) - open, open}
 end
 
+local function has_refused()
+  local account = request.accounts[1]
+  local refused = redis.call('HMGET', KEYS[1], 'refused', 'refused:start')
+  return (refused[1] == account.ceiling and tonumber(refused[2]) == request.starts[account.period]) and 1 or 0
+end
+
+local function note_refusal()
+  local account = request.accounts[1]
+  if has_refused() == 0 and redis.call('EXISTS', KEYS[1]) == 1 then
+    redis.call('HSET', KEYS[1], 'refused', account.ceiling, 'refused:start', request.starts[account.period])
+    redis.call('PUBLISH', request.channel, account.name)
+  end
+end
+
 local function reserve()
+  if redis.call('EXISTS', KEYS[#KEYS]) == 0 then return {'closed', 0, 0} end
   local contended = nil
   for i, account in ipairs(request.accounts) do
     local total, amount = charged(KEYS[2 * i - 1], account.period), tonumber(account.amount)
     local ceiling = tonumber(account.ceiling)
     if ceiling and total + amount > ceiling then
       local settled = total - held(KEYS[2 * i], account.period)
-      if settled + amount > ceiling then return {'spent', i, settled} end
+      if settled + amount > ceiling then
+        -- Unless it is the request that is too large, and not the budget that is nearly spent.
+        if i == 1 and settled >= 0.8 * ceiling then note_refusal() end
+        return {'spent', i, settled}
+      end
       contended = {'contended', i, settled}
     end
   end
@@ -62,9 +82,19 @@ local function reserve()
   return {'reserved', 0, 0}
 end
 
+local function extend()
+  for i, account in ipairs(request.accounts) do
+    redis.call('ZADD', KEYS[2 * i], 'XX', request.deadline, request.hold .. ':' .. account.amount)
+  end
+  return {}
+end
+
 local function settle()
   if redis.call('ZSCORE', KEYS[2], request.hold .. ':' .. request.accounts[1].amount) then
-    for _, entry in ipairs(request.entries) do redis.call('HINCRBY', unpack(entry)) end
+    for _, entry in ipairs(request.entries) do
+      for field, amount in pairs(entry.amounts) do redis.call('HINCRBY', entry.book, field, amount) end
+      if entry.expiry then redis.call('EXPIREAT', entry.book, entry.expiry) end
+    end
   end
   for i, account in ipairs(request.accounts) do
     local totals = KEYS[2 * i - 1]
@@ -81,4 +111,4 @@ local function settle()
   return {}
 end
 
-return ({read = read, reserve = reserve, settle = settle})[request.operation]()
+return ({read = read, has_refused = has_refused, reserve = reserve, extend = extend, settle = settle})[request.operation]()

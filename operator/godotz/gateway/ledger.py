@@ -12,15 +12,21 @@ from typing import Any, Literal, NamedTuple, Self
 
 from redis.asyncio import Redis
 
-from godotz.api.base import Budget
+from godotz.api.base import Budget, Ref
 from godotz.api.values import Json, Period
 from godotz.gateway.periods import PERIODS, period_start
 from godotz.gateway.prices import to_nano
 from godotz.gateway.redis_layout import redis_key
 from godotz.stored import Stored
 
-_SETTLED_CHANNEL = redis_key("settled")
+OPEN = redis_key("open")
+"""See `checkpoints`."""
+_NEWS = redis_key("settled")
 _LIFE = "life"
+
+
+class LedgerClosed(Exception):
+    pass
 
 
 class Limit(Stored):
@@ -48,8 +54,13 @@ class Tally(NamedTuple):
     calls: int = 0
 
 
+class Book(NamedTuple):
+    name: str
+    until: datetime | None = None
+
+
 class Line(NamedTuple):
-    book: str
+    book: Book
     name: str
 
 
@@ -59,6 +70,10 @@ class Account:
     owner: str
     limit: Limit | None = None
     """Without one, spend is still counted, for a limit that comes later."""
+
+    @classmethod
+    def of_run(cls, run: str) -> tuple[Self, Self]:
+        return cls("run", run), cls("run-tokens", run)
 
     @property
     def name(self) -> str:
@@ -97,25 +112,51 @@ class Ledger:
         self._script = redis.register_script(files(__package__).joinpath("ledger.lua").read_text())
 
     async def reserve(self, accounts: Sequence[Account], bound: Usage, lifetime: timedelta) -> Hold | NoRoom:
-        """A hold that is not settled within its lifetime stays charged in full."""
+        """A hold that is neither settled nor extended within its lifetime stays charged in full."""
         now = self._clock()
         hold = Hold(f"{uuid.uuid4().hex}:{int(now.timestamp())}", now, accounts, bound)
         verdict, index, settled = await self._run(
             "reserve", accounts, now, bound, bound, hold=hold.id, deadline=int((now + lifetime).timestamp())
         )
+        if verdict == b"closed":
+            raise LedgerClosed
         if verdict == b"reserved":
             return hold
         return NoRoom(accounts[index - 1], settled, bound, only_holds=verdict == b"contended")
 
+    async def extend(self, hold: Hold, lifetime: timedelta) -> None:
+        deadline = int((self._clock() + lifetime).timestamp())
+        await self._run("extend", hold.accounts, hold.at, hold.bound, hold.bound, hold=hold.id, deadline=deadline)
+
     async def settle(self, hold: Hold, used: Usage, lines: Sequence[Line] = ()) -> None:
         tally = Tally(used.nano_usd, used.tokens - used.output_tokens, used.output_tokens, 1)
         entries = [
-            [redis_key("book", line.book), f"{line.name}|{column}", str(amount)]
+            {
+                "book": redis_key("book", line.book.name),
+                "amounts": {f"{line.name}|{column}": str(amount) for column, amount in tally._asdict().items()},
+                "expiry": str(int(line.book.until.timestamp())) if line.book.until else False,
+            }
             for line in (lines if used.tokens else ())
-            for column, amount in tally._asdict().items()
         ]
-        details = {"hold": hold.id, "channel": _SETTLED_CHANNEL, "entries": entries}
-        await self._run("settle", hold.accounts, hold.at, hold.bound, used, **details)
+        await self._run("settle", hold.accounts, hold.at, hold.bound, used, hold=hold.id, entries=entries)
+
+    async def has_refused(self, account: Account) -> bool:
+        """Whether a request has found too little left under this ceiling, in this period."""
+        return bool(await self._run("has_refused", [account], self._clock(), Usage(0, 0), Usage(0, 0)))
+
+    async def count_lookup(self, key_id: str, route: str, is_hit: bool) -> None:
+        counts = self._redis.pipeline()
+        for name in (f"key:{key_id}", f"route:{route}"):
+            counts.hincrby(redis_key("lookups", name), "hits" if is_hit else "misses")
+            counts.publish(_NEWS, name)
+        await counts.execute()
+
+    async def hit_rate(self, ref: Ref) -> float | None:
+        name = f"key:{ref.namespace}/{ref.name}" if ref.namespace else f"route:{ref.name}"
+        hits, misses = (
+            int(each or 0) for each in await self._redis.hmget(redis_key("lookups", name), "hits", "misses")
+        )
+        return round(hits / (hits + misses), 3) if hits + misses else None
 
     async def book(self, name: str) -> dict[str, Tally]:
         lines: dict[str, dict[str, int]] = defaultdict(dict)
@@ -131,13 +172,16 @@ class Ledger:
         """With the books of the same names."""
         await self._redis.delete(*(key for each in accounts for key in (*_keys(each), redis_key("book", each.name))))
 
-    async def settled_keys(self) -> AsyncIterator[str | None]:
-        """The id of each key whose spend changes. None comes first, once nothing more can be missed."""
+    async def news(self) -> AsyncIterator[Ref | None]:
+        """Each key or route whose figures change. None comes first, once nothing more can be missed."""
         async with self._redis.pubsub() as subscription:
-            await subscription.subscribe(_SETTLED_CHANNEL)
+            await subscription.subscribe(_NEWS)
             while True:
-                if message := await subscription.get_message(timeout=30):
-                    yield message["data"].decode().removeprefix("key:") if message["type"] == "message" else None
+                if (message := await subscription.get_message(timeout=30)) and message["type"] == "message":
+                    kind, _, name = message["data"].decode().partition(":")
+                    yield Ref("VirtualKey", *name.split("/")) if kind == "key" else Ref("ModelRoute", "", name)
+                elif message:
+                    yield None
 
     async def _run(
         self, operation: str, accounts: Sequence[Account], now: datetime, bound: Usage, used: Usage, **extra: Any
@@ -154,9 +198,13 @@ class Ledger:
         ]
         starts = {_LIFE: 0} | {period: int(period_start(period, now).timestamp()) for period in PERIODS}
         request = {"operation": operation, "accounts": entries, "now": int(now.timestamp()), "starts": starts}
-        keys = [key for account in accounts for key in _keys(account)]
+        keys, extra["channel"] = [*(key for account in accounts for key in _keys(account)), OPEN], _NEWS
         return await self._script(keys, [json.dumps(request | extra)])
 
 
+def totals_key(account: str) -> str:
+    return redis_key("totals", account)
+
+
 def _keys(account: Account) -> tuple[str, str]:
-    return redis_key("totals", account.name), redis_key("holds", account.name)
+    return totals_key(account.name), redis_key("holds", account.name)

@@ -1,14 +1,8 @@
 """What tokens cost. Money is counted in whole billionths of a dollar, and rounded against the spender."""
 
-import importlib.util
-import json
 import math
-import re
 from fractions import Fraction
-from functools import cache
-from pathlib import Path
 
-from godotz.api.values import Json
 from godotz.stored import Data
 
 NANO = 10**9
@@ -28,49 +22,28 @@ class Rate(Data):
     input: int
     output: int
     above: int = -1
+    cache_read: int | None = None
+    """For input that the provider had in its prompt cache. Absent: as any input."""
+    cache_write: int | None = None
 
 
 class Tariff(Data):
     rates: tuple[Rate, ...]
 
-    def cost(self, input_tokens: int, output_tokens: int) -> int:
-        """Never falls as tokens rise, which is what makes the cost of a bound a bound of the cost."""
+    def cost(self, input_tokens: int, output_tokens: int, cache_reads: int = 0, cache_writes: int = 0) -> int:
+        """The cache's tokens are among the input's."""
         rates = [rate for rate in self.rates if input_tokens > rate.above]
-        per_million = input_tokens * max(r.input for r in rates) + output_tokens * max(r.output for r in rates)
+        per_million = (
+            (input_tokens - cache_reads - cache_writes) * max(rate.input for rate in rates)
+            + cache_reads * max(rate.input if rate.cache_read is None else rate.cache_read for rate in rates)
+            + cache_writes * max(max(rate.input, rate.cache_write or 0) for rate in rates)
+            + output_tokens * max(rate.output for rate in rates)
+        )
         return -(-per_million // 10**6)
 
-
-@cache
-def price_list() -> dict[str, Json]:
-    """LiteLLM's list, read as data without importing LiteLLM."""
-    package = importlib.util.find_spec("litellm")
-    assert package
-    assert package.origin
-    entries: dict[str, Json] = json.loads(
-        Path(package.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()
-    )
-    return {name: entry for name, entry in entries.items() if entry.get("mode") in ("chat", "responses")}
-
-
-def listing(model: str) -> Json:
-    """The list's entry for a LiteLLM model string, or an empty one."""
-    provider, _, bare = model.partition("/")
-    entry = price_list().get(bare, {})
-    return price_list().get(model) or (entry if entry.get("litellm_provider") == provider else {})
-
-
-def listed_tariff(model: str) -> Tariff | None:
-    entry = listing(model)
-    if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
-        return None
-
-    def rate(suffix: str, above: int) -> Rate:
-        input_cost, output_cost = (
-            float(entry.get(f"{side}_cost_per_token{suffix}") or entry[f"{side}_cost_per_token"])
-            for side in ("input", "output")
+    def most(self, input_tokens: int, output_tokens: int) -> int:
+        """Never falls as tokens rise, which is what makes the cost of a bound a bound of the cost."""
+        return max(
+            self.cost(input_tokens, output_tokens, cache_reads=input_tokens),
+            self.cost(input_tokens, output_tokens, cache_writes=input_tokens),
         )
-        output_cost = max(output_cost, entry.get("output_cost_per_reasoning_token", 0))
-        return Rate(input=round(input_cost * 10**6 * NANO), output=round(output_cost * 10**6 * NANO), above=above)
-
-    tiers = filter(None, (re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", name) for name in entry))
-    return Tariff(rates=(rate("", -1), *(rate(tier[1], int(tier[2]) * 1000) for tier in tiers)))

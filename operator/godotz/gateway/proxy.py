@@ -50,7 +50,8 @@ class Exchange:
     status: int = 500
     was_sent: bool = False
     failure: BaseException | None = None
-    provider_chunks: list[Any] = field(default_factory=list)
+    stream: Any = None
+    """LiteLLM's own view of the provider's stream."""
     messages: asyncio.Queue[Message | None] = field(default_factory=lambda: asyncio.Queue(64))
 
     async def chunks(self) -> AsyncIterator[bytes]:
@@ -74,7 +75,13 @@ class Exchange:
     @property
     def stream_was_counted(self) -> bool:
         """Whether a stream's usage is the provider's. Without one, LiteLLM adds an estimate that looks the same."""
-        return any(getattr(getattr(chunk, "usage", None), "completion_tokens", 0) for chunk in self.provider_chunks)
+        chunks = getattr(self.stream, "chunks", ())
+        return any(getattr(getattr(chunk, "usage", None), "completion_tokens", 0) for chunk in chunks)
+
+    @property
+    def stream_was_finished(self) -> bool:
+        """Whether the provider has said why it ends. To a stream that just stops, LiteLLM adds a reason."""
+        return any(getattr(self.stream, f"{which}_finish_reason", None) for which in ("received", "intermittent"))
 
     @property
     def was_free(self) -> bool:
@@ -134,7 +141,7 @@ class Proxy:
                     _current.get().failure = original_exception
 
                 async def async_post_call_response_headers_hook(self, response: Any, **_: Any) -> None:
-                    _current.get().provider_chunks = getattr(response, "chunks", [])  # grows with the stream
+                    _current.get().stream = response
 
             # LiteLLM logs a provider's error with a traceback, and the error may quote the provider's key.
             for name in ("LiteLLM", "LiteLLM Proxy", "LiteLLM Router"):
@@ -166,10 +173,10 @@ class Proxy:
             del self._in_use[stale]
 
     @asynccontextmanager
-    async def post(self, upstream: Upstream, body: Json) -> AsyncIterator[Exchange]:
+    async def post(self, upstream: Upstream, path: str, body: Json) -> AsyncIterator[Exchange]:
         exchange = Exchange()
         with self._using(upstream):
-            call = asyncio.create_task(self._call(json.dumps(body).encode(), exchange))
+            call = asyncio.create_task(self._call(path, json.dumps(body).encode(), exchange))
             try:
                 if start := await exchange.messages.get():
                     exchange.status = start["status"]
@@ -186,7 +193,7 @@ class Proxy:
         finally:
             self._in_use[upstream.id] -= 1
 
-    async def _call(self, body: bytes, exchange: Exchange) -> None:
+    async def _call(self, path: str, body: bytes, exchange: Exchange) -> None:
         _current.set(exchange)
         inbox: asyncio.Queue[Message] = asyncio.Queue()
         inbox.put_nowait({"type": "http.request", "body": body})
@@ -197,7 +204,7 @@ class Proxy:
             "http_version": "1.1",
             "scheme": "http",
             "method": "POST",
-            "path": "/v1/chat/completions",
+            "path": path,
             "query_string": b"",
             "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
         }

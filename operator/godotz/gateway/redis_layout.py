@@ -11,9 +11,13 @@ def redis_key(*parts: str) -> str:
     return ":".join([_PREFIX, *parts])
 
 
-def connect(url: str) -> Redis:
+def connect(url: str, timeout: float = 10) -> Redis:
     # No retries: a reservation whose answer was lost would be charged twice.
     pool = BlockingConnectionPool.from_url(
-        url, max_connections=64, socket_timeout=10, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
+        url,
+        max_connections=64,
+        socket_timeout=timeout,
+        socket_connect_timeout=min(timeout, 2),
+        retry=Retry(NoBackoff(), 0),
     )
     return Redis.from_pool(pool)

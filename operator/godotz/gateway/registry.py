@@ -1,100 +1,23 @@
 """Routes, keys and quotas in Redis: the operator writes them, and every gateway reads them per request."""
 
-import hashlib
 import os
 import uuid
-from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple, Self
+from datetime import UTC, datetime
 
-from pydantic import Field
 from redis.asyncio import Redis
 
+from godotz.gateway.callers import Bearer, Caller, Credential, Key, RunAllowance, hash_token
 from godotz.gateway.catalog import Catalog
-from godotz.gateway.ledger import Account, Limit, Line
+from godotz.gateway.ledger import OPEN, LedgerClosed, Limit
 from godotz.gateway.redis_layout import redis_key
+from godotz.gateway.replies import Declined
 from godotz.gateway.routes import Route
-from godotz.gateway.shares import Share
-from godotz.stored import Data, Stored
 
 _ROUTES = redis_key("routes")
 _ROUTES_REVISION = redis_key("routes-revision")
 _QUOTAS = redis_key("quotas")
-
-
-def hash_token(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
-
-
-class Bearer(NamedTuple):
-    token_hash: str
-    agent: str
-
-    @classmethod
-    def of(cls, token: str) -> Self:
-        """A run's token may end in `.<agent>`, which only says whose spend it is."""
-        token, _, agent = token.partition(".")
-        return cls(hash_token(token), agent)
-
-
-class Key(Stored):
-    id: str
-    """`<namespace>/<name>`, which is also what the spend belongs to."""
-    token_hash: str
-    limit: Limit
-    models: list[str] | None
-    suspended: bool
-
-    @property
-    def account(self) -> Account:
-        return Account("key", self.id, self.limit)
-
-
-class RunAllowance(Data):
-    id: str
-    nano_usd: int
-    tokens: int
-    models: list[str]
-    agents: list[str] = Field(default_factory=list)
-    parents: list[Share] = Field(default_factory=list)
-
-
-class Credential(Stored):
-    """What a token stands for: a key, or one run's share of a key."""
-
-    key_id: str
-    run: RunAllowance | None = None
-
-
-@dataclass(frozen=True)
-class Caller:
-    bearer: Bearer
-    key: Key
-    run: RunAllowance | None
-    quota: Limit | None
-
-    @property
-    def shares(self) -> list[Share]:
-        """Of its run and of each run above that."""
-        if not (run := self.run):
-            return []
-        agent = self.bearer.agent if self.bearer.agent in run.agents else ""
-        return [Share(run=run.id, agent=agent, nano_usd=run.nano_usd, tokens=run.tokens), *run.parents]
-
-    @property
-    def lines(self) -> list[Line]:
-        return [Line(Account("run", share.run).name, share.agent) for share in self.shares]
-
-    @property
-    def accounts(self) -> list[Account]:
-        accounts = [self.key.account, Account("namespace", self.key.id.partition("/")[0], self.quota)]
-        for share in self.shares:
-            accounts.append(Account("run", share.run, Limit(ceiling=share.nano_usd)))
-            accounts.append(Account("run-tokens", share.run, Limit(ceiling=share.tokens)))
-        return accounts
-
-    def may_use(self, alias: str) -> bool:
-        return all(models is None or alias in models for models in (self.key.models, self.run and self.run.models))
+_ANY_NAMESPACE = "*"
+_OFFER_SECONDS = 60
 
 
 class Registry:
@@ -133,20 +56,34 @@ class Registry:
         prefix = redis_key("key", "")
         return [name.decode().removeprefix(prefix) async for name in self._redis.scan_iter(f"{prefix}*", 1000)]
 
-    async def put_key(self, key_id: str, key: Key | None) -> None:
+    async def offer(self, token: str, key_id: str) -> None:
+        """Lets a new token work for long enough to reach its Secret and `put_key`."""
+        await self._redis.set(_token(hash_token(token)), Credential(key_id=key_id).dump(), ex=_OFFER_SECONDS)
+
+    async def put_key(self, key_id: str, key: Key | None, overlap_ends: datetime | None = None) -> None:
+        """Until `overlap_ends`, the token that this one replaces goes on working."""
         stored = await self._redis.get(redis_key("key", key_id))
         old = Key.load(stored) if stored else None
+        if old and key and overlap_ends and overlap_ends > datetime.now(UTC):
+            earlier = old.earlier_hash if old.token_hash == key.token_hash else old.token_hash
+            key = key.model_copy(update={"earlier_hash": earlier})
         if old == key:
             return
         async with self._redis.pipeline() as transaction:
-            if old:
-                transaction.delete(redis_key("key", key_id), redis_key("token", old.token_hash))
+            kept = {key.token_hash, key.earlier_hash} if key else set()
+            for token_hash in filter(None, {old.token_hash, old.earlier_hash} - kept if old else ()):
+                transaction.delete(_token(token_hash))
+            if key and key.earlier_hash and overlap_ends:
+                transaction.pexpireat(_token(key.earlier_hash), overlap_ends)
             if key:
                 transaction.set(redis_key("key", key_id), key.dump())
-                transaction.set(redis_key("token", key.token_hash), Credential(key_id=key_id).dump())
+                transaction.set(_token(key.token_hash), Credential(key_id=key_id).dump())
+            else:
+                transaction.delete(redis_key("key", key_id))
             await transaction.execute()
 
-    async def put_quotas(self, quotas: dict[str, Limit]) -> None:
+    async def put_quotas(self, quotas: dict[str, Limit], default: Limit | None) -> None:
+        quotas = quotas | ({_ANY_NAMESPACE: default} if default else {})
         wanted = {namespace.encode(): limit.dump().encode() for namespace, limit in quotas.items()}
         if await self._redis.hgetall(_QUOTAS) == wanted:
             return
@@ -157,20 +94,28 @@ class Registry:
             await transaction.execute()
 
     async def admit_run(self, token: str, key_id: str, run: RunAllowance, until: datetime) -> None:
-        credential = Credential(key_id=key_id, run=run)
-        await self._redis.set(redis_key("token", hash_token(token)), credential.dump(), exat=until)
+        await self._redis.set(_token(hash_token(token)), Credential(key_id=key_id, run=run).dump(), exat=until, nx=True)
 
     async def revoke(self, token: str) -> None:
-        await self._redis.delete(redis_key("token", hash_token(token)))
+        await self._redis.delete(_token(hash_token(token)))
 
-    async def caller(self, bearer: Bearer) -> Caller | None:
-        if not (stored := await self._redis.get(redis_key("token", bearer.token_hash))):
-            return None
-        credential = Credential.load(stored)
-        lookups = self._redis.pipeline()
-        lookups.get(redis_key("key", credential.key_id))
-        lookups.hget(_QUOTAS, credential.key_id.partition("/")[0])
-        key, quota = await lookups.execute()
-        if not key:
-            return None
-        return Caller(bearer, Key.load(key), credential.run, Limit.load(quota) if quota else None)
+    async def authenticate(self, bearer: Bearer) -> Caller:
+        is_open, stored = await self._redis.mget(OPEN, _token(bearer.token_hash))
+        if not is_open:
+            raise LedgerClosed
+        key, credential = None, Credential.load(stored) if stored else None
+        if credential:
+            lookups = self._redis.pipeline()
+            lookups.get(redis_key("key", credential.key_id))
+            lookups.hmget(_QUOTAS, credential.key_id.partition("/")[0], _ANY_NAMESPACE)
+            key, quotas = await lookups.execute()
+        if not (credential and key):
+            raise Declined(401, "invalid_api_key", "Unknown key. Send the token from a VirtualKey's Secret.")
+        caller = Caller(bearer, Key.load(key), credential.run, next(map(Limit.load, filter(None, quotas)), None))
+        if caller.key.suspended:
+            raise Declined(403, "key_suspended", f"VirtualKey '{caller.key.id}' is suspended. Clear its spec.suspend.")
+        return caller
+
+
+def _token(token_hash: str) -> str:
+    return redis_key("token", token_hash)

@@ -49,7 +49,7 @@ def components(home: Home, stack: StackFile) -> list[Component]:
     """In the order of starting. They stop in reverse."""
     cluster = [] if stack.kubeconfig else _cluster(home, stack)
     model = [_model(stack)] if stack.small_model else []
-    return [_redis(home, stack), _temporal(home, stack), *cluster, *model, *_godotz(home, stack)]
+    return [*_redis_servers(home, stack), _temporal(home, stack), *cluster, *model, *_godotz(home, stack)]
 
 
 def _cluster(home: Home, stack: StackFile) -> list[Component]:
@@ -120,22 +120,27 @@ def _bootstrap(home: Home, stack: StackFile) -> Callable[[], None]:
     return lambda: asyncio.run(bootstrap.install(home.settings(stack)[Setting.KUBECONFIG]))
 
 
-def _redis(home: Home, stack: StackFile) -> Component:
+def _redis_servers(home: Home, stack: StackFile) -> list[Component]:
     # In a file, because a command line would show the password to every user.
     configuration = home.directory("credentials") / "redis.conf"
     write_private(configuration, f"requirepass {stack.redis_password}\n")
-    command: list[str | Path] = [Path(stack.programs) / "redis-server", configuration]
-    command += ["--bind", LOOPBACK, "--port", str(stack.ports["redis"]), "--dir", home.directory("redis")]
-    command += ["--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction", "--save", ""]
 
-    def is_ready() -> bool:
-        try:
-            with redis.Redis.from_url(home.settings(stack)[Setting.REDIS_URL], retry=None) as client:
-                return bool(client.ping())
-        except redis.RedisError:
-            return False
+    def server(name: str, url: Setting, *options: str) -> Component:
+        command: list[str | Path] = [Path(stack.programs) / "redis-server", configuration, "--save", "", *options]
+        command += ["--bind", LOOPBACK, "--port", str(stack.ports[name]), "--dir", home.directory(name)]
 
-    return Component("redis", command, is_ready)
+        def is_ready() -> bool:
+            try:
+                with redis.Redis.from_url(home.settings(stack)[url], retry=None) as client:
+                    return bool(client.ping())
+            except redis.RedisError:
+                return False
+
+        return Component(name, command, is_ready)
+
+    durable = ("--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction")
+    forgetful = ("--maxmemory", "256mb", "--maxmemory-policy", "allkeys-lru")
+    return [server("redis", Setting.REDIS_URL, *durable), server("cache", Setting.CACHE_REDIS_URL, *forgetful)]
 
 
 def _temporal(home: Home, stack: StackFile) -> Component:
@@ -165,10 +170,16 @@ def _godotz(home: Home, stack: StackFile) -> list[Component]:
     settings = home.settings(stack)
     aws = {name: value for name, value in os.environ.items() if stack.store and name.startswith("AWS_")}
 
-    def process(name: str, flag: str, after: tuple[str, ...], *known: Setting) -> Component:
+    def process(name: str, flags: dict[str, str], after: tuple[str, ...], *known: Setting) -> Component:
         return Component(
             name,
-            [sys.executable, "-m", "godotz", name, f"{flag}={stack.address(name)}"],
+            [
+                sys.executable,
+                "-m",
+                "godotz",
+                name,
+                *(f"--{flag}={stack.address(port)}" for flag, port in flags.items()),
+            ],
             _answers(f"http://{stack.address(name)}/health/readiness"),
             after,
             {setting.value: settings[setting] for setting in known} | (aws if Setting.STORE_URL in known else {}),
@@ -177,10 +188,15 @@ def _godotz(home: Home, stack: StackFile) -> list[Component]:
 
     cluster = () if stack.kubeconfig else ("controller-manager",)
     for_workers = (Setting.TEMPORAL_ADDRESS, Setting.GATEWAY_URL, Setting.STORE_URL, Setting.SEAL_KEY_FILE)
+    gateway_flags, operator_flags = (
+        {"listen": "gateway", "metrics": "gateway-metrics"},
+        {"health": "operator", "outputs": "outputs"},
+    )
+    gateway = process("gateway", gateway_flags, ("redis", "cache"), Setting.REDIS_URL, Setting.CACHE_REDIS_URL)
     return [
-        replace(process("gateway", "--listen", ("redis",), Setting.REDIS_URL), stop_seconds=130),  # it drains
-        process("worker", "--health", ("temporal",), *for_workers),
-        process("operator", "--health", ("redis", "temporal", *cluster), *Setting),
+        replace(gateway, stop_seconds=130),  # it drains
+        process("worker", {"health": "worker"}, ("temporal",), *for_workers),
+        process("operator", operator_flags, ("redis", "temporal", *cluster), *Setting),
     ]
 
 

@@ -15,7 +15,19 @@ from godotz.settings import Setting
 
 LOOPBACK = "127.0.0.1"
 _FORMAT = 1
-_SERVICES = ("apiserver", "temporal", "temporal-ui", "redis", "gateway", "operator", "worker", "model")
+_SERVICES = (
+    "apiserver",
+    "temporal",
+    "temporal-ui",
+    "redis",
+    "cache",
+    "gateway",
+    "gateway-metrics",
+    "operator",
+    "outputs",
+    "worker",
+    "model",
+)
 # Below the kernel's range for outgoing connections, which could take a port while the stack is down.
 _PORT_RANGE = range(20000, 32000)
 
@@ -37,7 +49,7 @@ class StackFile:
     """The folder with kubectl and the servers."""
 
     def address(self, service: str) -> str:
-        return f"{LOOPBACK}:{self.ports[service]}"
+        return f"{LOOPBACK}:{self.ports.get(service, 0)}"
 
     def claim_ports(self) -> None:
         """Keeps each port that is still free, so that URLs in users' files stay right."""
@@ -120,6 +132,8 @@ class Home:
             Setting.TEMPORAL_ADDRESS: stack.address("temporal"),
             Setting.GATEWAY_URL: f"http://{stack.address('gateway')}",
             Setting.REDIS_URL: f"redis://default:{stack.redis_password}@{stack.address('redis')}/0",
+            Setting.CACHE_REDIS_URL: f"redis://default:{stack.redis_password}@{stack.address('cache')}/0",
+            Setting.OUTPUTS_URL: f"http://{stack.address('outputs')}",
             Setting.STORE_URL: stack.store or (self.root / "store").as_uri(),
             Setting.SEAL_KEY_FILE: str(self.seal_key),
         }

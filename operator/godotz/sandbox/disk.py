@@ -65,11 +65,13 @@ class Disk:
                 if modified is not None:
                     os.utime(file.fileno(), (modified, modified))
 
-    def has(self, path: str) -> bool:
+    def stamp(self, path: str) -> tuple[int, int] | None:
+        """Changes when the file is written. None if there is none."""
         *folders, name = path.split("/")
-        with suppress(FileNotFoundError), self._folder(folders) as folder:
-            return bool(os.stat(name, dir_fd=folder, follow_symlinks=False))
-        return False
+        with suppress(OSError), self._folder(folders) as folder:
+            found = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            return found.st_ino, found.st_ctime_ns
+        return None
 
     def read(self, path: str, limit: int) -> bytes | None:
         """At most one byte more than the limit, or None if there is no such file."""

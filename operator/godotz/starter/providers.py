@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from godotz.api.agent import Role
 from godotz.api.modelroute import Deployment, Price
-from godotz.gateway.routes import host_of
+from godotz.gateway.deployments import host_of
 from godotz.local import small_model
 
 SMALL_MODEL = "small-model"

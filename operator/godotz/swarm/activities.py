@@ -49,7 +49,9 @@ class ModelActivities:
                 undecided = await approvals.undecided(call, run)
                 return TurnResult(False, call.seconds, tool_calls=len(call.tool_calls), approvals=undecided)
             output, review = _usable(await run.files.text(call.reply), step)
-            return (await run.finish(turn.task, {step.outputs[0]: output}, **review)).result
+            if step.judges and step.role == "critic":
+                await self._report_score(review["score"], turn.task, run)
+            return (await run.finish(turn.task, {step.outputs[0]: output}, deployment=call.deployment, **review)).result
 
     @activity.defn(name=protocol.REJECT)
     async def reject(self, review: Task) -> None:
@@ -60,6 +62,11 @@ class ModelActivities:
             work = ", ".join(run.grant.steps[review.agent].judges)
             message = f"'{review}' still rejects the work of {work} after {count(review.round, 'revision')}"
             raise Refusal("Rejected", f"{message}: {(found.feedback or '')[-1000:]}")
+
+    async def _report_score(self, score: float, review: Task, run: Run) -> None:
+        judges, inputs = run.grant.steps[review.agent].judges, (await given_to(review, run)).inputs
+        for deployment in {each.deployment for each in inputs if each.deployment and each.task.agent in judges}:
+            await ModelClient(self._session, *run.gateway(review)).report_score(deployment, score)
 
     async def _ask(self, turn: Turn, earlier: list[Call], run: Run) -> Call:
         call = await Asking(turn, earlier, run, ModelClient(self._session, *run.gateway(turn.task))).ask()

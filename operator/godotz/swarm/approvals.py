@@ -21,10 +21,11 @@ async def undecided(call: Call, run: Run) -> list[Approval]:
 
 
 async def objection(call: Call, index: int, run: Run) -> str | None:
-    """For the model, if the call may not go ahead."""
+    """For the model, if the call may not go ahead. An approval is good for one try."""
     if (approval := _approval(call, index, run)) is None:
         return None
     ruling = await run.files.ruling(approval.id, run.seal)
     if ruling and ruling.approve:
-        return None
+        is_first = await run.files.use_up(approval.id)
+        return None if is_first else "The call was interrupted, and may or may not have taken effect. Find out first."
     return f"A person has not approved this call. {ruling.reason if ruling else ''}".strip()

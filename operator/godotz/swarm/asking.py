@@ -125,6 +125,7 @@ class Asking:
             input_tokens=completion.input_tokens,
             output_tokens=completion.output_tokens,
             cost_usd=completion.cost_usd,
+            deployment=completion.deployment,
             was_cut=completion.was_cut,
             complaint=None,
             tool_calls=completion.tool_calls if tools else [],

@@ -58,14 +58,13 @@ async def _outputs(wanted: list[str], grant: Grant, files: RunFiles) -> dict[str
     outputs = {}
     for name in wanted:
         makers = [id_ for id_ in made if name in grant.steps[id_].outputs and name != "output.md"]
-        if makers:
-            digests = [each.outputs[name] for id_ in grant.last_of(makers) for each in made[id_]]
-        elif len(wanted) == 1:
-            ends = [(each, grant.steps[id_].outputs) for id_ in grant.last_of(list(made)) for each in made[id_]]
-            digests = [each.outputs[output] for each, names in ends for output in names]
-        else:
+        if not (makers or len(wanted) == 1):
             raise Refusal("InvalidOutput", f"no agent of its child swarm makes {name}. Declare it there.")
-        outputs[name] = _joined(name, await in_parallel(list(map(files.file, digests))))
+        last = grant.last_of(makers or list(made))
+        tasks = [(each, [name] if makers else grant.steps[id_].outputs) for id_ in last for each in made[id_]]
+        contents = await in_parallel([files.file(each.outputs[file]) for each, names in tasks for file in names])
+        is_one = len(contents) == 1 and tasks[0][0].task.item is None
+        outputs[name] = contents[0] if is_one else _joined(name, contents)
     return outputs
 
 
@@ -88,6 +87,4 @@ def _input(child: Child, task: Task, given: Given, run: Run) -> Json:
 
 def _joined(name: str, contents: list[bytes]) -> bytes:
     """Several agents or items may have made a file of that name."""
-    if len(contents) == 1:
-        return contents[0]
     return b"[" + b", ".join(contents) + b"]" if name.endswith(".json") else b"\n\n".join(contents)

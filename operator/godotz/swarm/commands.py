@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from temporalio import activity
 
 from godotz.errors import Refusal
-from godotz.sandbox.disk import WORKSPACE
+from godotz.sandbox.disk import WORKSPACE, Disk
 from godotz.sandbox.machine import Machine
 from godotz.sandbox.process import Exit, Process
 from godotz.swarm import protocol, templates
@@ -50,8 +50,16 @@ class CommandActivities:
         command = ["/bin/sh", "-c", templates.to_shell(step.cmd, names.__getitem__)]
 
         await run.until_permitted()
-        started_at, result, there_before = datetime.now(UTC), None, _lone_output(step, furnishings)
-        async with self._machine.start(cage, command, furnishings) as process, run.guarding(process):
+        started_at, result, stamp_before = datetime.now(UTC), None, None
+
+        def furnish(disk: Disk) -> None:
+            nonlocal stamp_before
+            furnishings(disk)
+            stamp_before = (furnishings.shared.disk if furnishings.shared else disk).stamp(
+                f"{WORKSPACE}/{step.outputs[0]}"
+            )
+
+        async with self._machine.start(cage, command, furnish) as process, run.guarding(process):
             try:
                 result = await process.finish(seconds=turn.seconds_left)
             except Refusal:
@@ -73,7 +81,7 @@ class CommandActivities:
                 explanation = process.explain() or result.stdout[-1500:].decode(errors="replace").strip()
                 message = f"its command exited with {result.status}. {explanation}"
                 raise Refusal("CommandFailed", step.permissions.redact(message.strip(), token))
-            outputs = _outputs(step, process, result, there_before)
+            outputs = _outputs(step, process, result, stamp_before)
         redacted = {name: step.permissions.redact(content, token) for name, content in outputs.items()}
         return await run.finish_with_files(turn.task, redacted, workspace=workspace)
 
@@ -87,22 +95,14 @@ def _variable(reference: str, turn: Turn, run: Run, furnishings: Furnishings) ->
     return text.decode()
 
 
-def _lone_output(step: Step, furnishings: Furnishings) -> set[bytes | None]:
-    """What may stand under its name although the command has not written it."""
-    assert step.permissions
-    name, found = step.outputs[0], set[bytes | None]([None])
-    if furnishings.shared:
-        found.add(furnishings.shared.disk.read(f"{WORKSPACE}/{name}", step.permissions.limits.output_bytes))
-    return found | {each.content for each in furnishings.given.inputs if each.name == name}
-
-
-def _outputs(step: Step, process: Process, result: Exit, there_before: set[bytes | None]) -> dict[str, bytes]:
+def _outputs(step: Step, process: Process, result: Exit, stamp_before: object) -> dict[str, bytes]:
     """A lone output that the command has not written is what it printed."""
     limit, outputs = process.limits.output_bytes, {}
     for name in step.outputs:
-        content = process.disk.read(f"{WORKSPACE}/{name}", limit)
-        if len(step.outputs) == 1 and content in there_before and (result.stdout or name == "output.md"):
-            content = result.stdout
+        path = f"{WORKSPACE}/{name}"
+        is_untouched = len(step.outputs) == 1 and process.disk.stamp(path) in (None, stamp_before)
+        is_printed = step.prints_its_output or (is_untouched and (result.stdout or name == "output.md"))
+        content = result.stdout if is_printed else process.disk.read(path, limit)
         if content is None:
             raise Refusal("InvalidOutput", f"its command did not write {name}. Write it, or remove it from outputs.")
         if len(content) > limit:

@@ -38,14 +38,9 @@ class Furnishings:
             disk.write(f"inputs/{each.task.folder}/{each.name}", each.content)
         if self.changes:
             disk.restore(self.changes)
-        elif not (self.repository and (self.repository / ".git").exists()):
-            self._lay_out_inputs(self.shared.disk if self.shared else disk)
-
-    def _lay_out_inputs(self, disk: Disk) -> None:
-        """Under their own names. In a repository they would pass for a part of it."""
-        if self.shared and self.base:
-            return  # an overlay's layers must not be written to while it is mounted
-        uses = Counter(each.name for each in self.given.inputs)
-        for each in self.given.inputs:
-            if uses[each.name] == 1 and not (self.shared and disk.has(f"{WORKSPACE}/{each.name}")):
-                disk.write(f"{WORKSPACE}/{each.name}", each.content, modified=0)
+        elif not (self.shared or (self.repository and (self.repository / ".git").exists())):
+            # Also under their own names, but not where they would pass for a part of a repository, or be another's.
+            uses = Counter(each.name for each in self.given.inputs)
+            for each in self.given.inputs:
+                if uses[each.name] == 1:
+                    disk.write(f"{WORKSPACE}/{each.name}", each.content, modified=0)

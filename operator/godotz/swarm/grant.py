@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from pydantic import Field
 
-from godotz.api.agent import Role
+from godotz.api.agent import Placement, Role
 from godotz.api.sandbox import Limits
 from godotz.api.swarm import Delivery, SwarmSpec, WorkspaceRepository
 from godotz.api.values import Isolation, Json, digest, short_hash
@@ -28,6 +28,7 @@ class Child(Data):
     input: Json | None
     input_from: str | None
     seconds: int | None
+    placement: Placement | None
 
 
 class Step(Data):
@@ -50,6 +51,8 @@ class Step(Data):
     judges: list[str]
     """The agents whose work it gives a score."""
     checks_schema_only: bool
+    prints_its_output: bool = False
+    """A command in the shared workspace that declares none, where a file of the default name may be anybody's."""
     child: Child | None = None
     needs_approval: list[str] = Field(default_factory=list)
     prompt_tokens: int = 128_000
@@ -98,6 +101,8 @@ class Grant(Stored):
     inline_swarms: dict[str, Json] = Field(default_factory=dict)
     retry_of: str | None = None
     """The id of the run that it resumes."""
+    is_uncached: bool = False
+    """It does again what has been done before, so the gateway's cache must not answer."""
 
     @property
     def repository(self) -> WorkspaceRepository | None:
@@ -145,7 +150,7 @@ class Grant(Stored):
 
     def last_of(self, agents: list[str]) -> list[str]:
         """Those among them that no other of them waits for."""
-        before = ancestry({id_: step.node.deps for id_, step in self.steps.items()})
+        before = self._ancestry
         return [id_ for id_ in agents if not any(id_ in before[other] for other in agents)]
 
     @property
@@ -163,9 +168,31 @@ class Grant(Stored):
         """`share` is what its parent leaves it of the tool calls."""
         tool_calls = self.tool_calls if share is None else min(self.tool_calls, share)
         callers = [step.node for step in self.steps.values() if step.child or step.tools or step.built_in_tools]
-        at_once = sum(node.max_concurrency if node.item_sources else 1 for node in callers)
-        nodes = [step.node for step in self.steps.values()]
-        return Outline(nodes, self.seconds, tool_calls, self.panels, tool_calls // max(at_once, 1))
+        before = self._ancestry
+        rivals = {
+            node.id: sum(
+                other.max_concurrency if other.item_sources else 1
+                for other in callers
+                if other is not node and other.id not in before[node.id] and node.id not in before[other.id]
+            )
+            for node in callers
+            if node.is_child
+        }
+        return Outline([step.node for step in self.steps.values()], self.seconds, tool_calls, self.panels, rivals)
+
+    @property
+    def agents_to_redo(self) -> set[str]:
+        """Those whose finished work a retry cannot take over."""
+        # The shared workspace cannot be taken back to the moment of one task.
+        shared = {id_ for id_, step in self.steps.items() if step.node.is_shared}
+        after = {id_ for id_, before in self._ancestry.items() if before & shared}
+        # Edits may merge in another order this time, so no verdict on them stands.
+        has_edits = any(step.node.edits for step in self.steps.values())
+        return shared | after | {member for panel in self.panels for member in panel.members if has_edits}
+
+    @property
+    def _ancestry(self) -> dict[str, set[str]]:
+        return ancestry({id_: step.node.deps for id_, step in self.steps.items()})
 
 
 def _callable(name: str) -> str:

@@ -17,6 +17,7 @@ class Input:
     """That made it."""
     name: str
     content: bytes
+    deployment: str | None = None
 
     @property
     def title(self) -> str:
@@ -50,7 +51,11 @@ async def given_to(task: Task, run: Run) -> Given:
             wanted += [(each, name) for each in await _work_of(agent, task, run) if name in each.outputs]
     contents = await in_parallel([run.files.file(each.outputs[name]) for each, name in wanted])
     return Given(
-        [Input(each.task, name, content) for (each, name), content in zip(wanted, contents, strict=True)], item
+        [
+            Input(each.task, name, content, each.deployment)
+            for (each, name), content in zip(wanted, contents, strict=True)
+        ],
+        item,
     )
 
 

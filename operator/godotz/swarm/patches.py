@@ -24,6 +24,7 @@ def _apply(options: str = "") -> str:
 
 _BEGIN = f"{_GIT}{_apply()}{_MARK}"
 _TAKE_IN = f"{_GIT}[ -e .git/godotz-start ] || {_MARK}{_apply()}"
+_TAKE_OUT = _GIT + _apply("--reverse")
 _COLLECT = f"""{_GIT}now=$(git write-tree); git read-tree "$(cat .git/godotz-start)"
 {_apply("--cached")}start=$(git write-tree); git read-tree "$now"
 for output; do git reset -q "$start" -- "$output"; done; {_DIFF}"""
@@ -44,6 +45,10 @@ class Patches:
 
     async def take_in(self, live: Furnishings, patches: list[str]) -> None:
         _require_fit((await self._git(_TAKE_IN, live, patches))[0])
+
+    async def take_out(self, live: Furnishings, patches: list[str]) -> None:
+        if (await self._git(_TAKE_OUT, live, patches))[0].status == _CONFLICT:
+            raise Refusal("Conflict", "the shared workspace has edits on top of those of a plan that was given up.")
 
     async def collect(self, edited: Furnishings, known: list[str], outputs: list[str]) -> bytes:
         """What has changed beyond the known patches, but for the outputs."""

@@ -7,8 +7,8 @@ from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
 from godotz.errors import Refusal
 from godotz.gateway.catalog import Catalog
+from godotz.gateway.deployments import upstream_of
 from godotz.gateway.prices import to_usd
-from godotz.gateway.routes import upstream_of
 from godotz.swarm.graph import Graph
 from godotz.swarm.panels import panels, waits_for
 
@@ -60,12 +60,19 @@ def dry_run(spec: SwarmSpec, catalog: Catalog[ModelRoute]) -> Json:
     agents, dearest_token = [], 0.0
     for agent, described in zip(spec.agents, topology(spec)["agents"], strict=True):
         route, upstreams = catalog.resolve(spec.model_of(agent)), []
-        for each in catalog.with_fallbacks(route) if route else ():
+        for each in catalog.with_fallbacks(route, for_images_too=True) if route else ():
             with suppress(Refusal):  # such a route serves nothing
                 upstreams += [upstream_of(deployment) for deployment in each.spec.deployments]
-        rates = [max(rate.input, rate.output) for upstream in upstreams for rate in upstream.tariff.rates]
+        rates = [
+            max(rate.input, rate.output, rate.cache_write or 0)
+            for upstream in upstreams
+            for rate in upstream.tariff.rates
+        ]
         dearest_token = max([dearest_token, *(to_usd(rate) / 10**6 for rate in rates)])
-        reply = max((to_usd(each.tariff.cost(0, each.max_output_tokens)) for each in upstreams), default=None)
+        reply = max(
+            (to_usd(each.tariff.cost(0, each.max_output_tokens + each.max_reasoning_tokens)) for each in upstreams),
+            default=None,
+        )
         agents.append(described | {"servedBy": [each.model for each in upstreams], "longestReplyUSD": reply})
     is_priced = all(agent["servedBy"] for agent in agents if agent["model"]) and not any(
         agent.swarm for agent in spec.agents

@@ -26,6 +26,7 @@ REJECT = "reject"
 FIND_HOST = "find_host"
 BRIEF_CHILD = "brief_child"
 CREATE_CHILD = "create_child"
+AWAIT_CHILD = "await_child"
 COLLECT_CHILD = "collect_child"
 
 # Signals.
@@ -99,7 +100,8 @@ class Outline:
     seconds: float
     tool_calls: int = 0
     panels: list[Panel] = field(default_factory=list)
-    tool_calls_per_child: int = 0
+    rivals: dict[str, int] = field(default_factory=dict)
+    """For each agent with a child swarm, how many tasks of others may call tools at the same time."""
 
 
 @dataclass(frozen=True)
@@ -120,11 +122,25 @@ class Task:
         return f"{self.agent}/{'all' if self.item is None else self.item}/{self.round}.{self.attempt}"
 
     @property
+    def is_repeat(self) -> bool:
+        return bool(self.round or self.attempt)
+
+    @property
     def folder(self) -> str:
         return self.agent if self.item is None else f"{self.agent}/{self.item}"
 
     def __str__(self) -> str:
         return self.agent if self.item is None else f"{self.agent}[{self.item}]"
+
+
+@dataclass(frozen=True)
+class Patch:
+    digest: str
+    task: Task
+    number: int
+    built_on: list[list[int]]
+    """The numbers of other patches, as ranges."""
+    is_shared: bool
 
 
 @dataclass(frozen=True)
@@ -136,6 +152,8 @@ class Turn:
     """The reviews that it answers."""
     patches: list[str] = field(default_factory=list)
     """The edits that its workspace starts with."""
+    withdrawn: list[Patch] = field(default_factory=list)
+    """For the shared workspace: the edits of plans that were given up."""
 
 
 @dataclass(frozen=True)
@@ -183,6 +201,7 @@ class Merge:
     """For the shared workspace: all patches so far, in order."""
     own: list[str] = field(default_factory=list)
     """Those of them that came from the shared workspace."""
+    withdrawn: list[Patch] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -222,17 +241,10 @@ class Progress:
     message: str = ""
     changes: str | None = None
     approvals: list[Approval] = field(default_factory=list)
+    """The first of them."""
     is_waiting: bool = False
     """For a person, here or in a child. The run's clock stands still meanwhile."""
     seconds_waited: float = 0
-
-
-@dataclass(frozen=True)
-class Patch:
-    digest: str
-    task: Task
-    built_on: list[str]
-    is_shared: bool
 
 
 @dataclass(frozen=True)
@@ -241,6 +253,15 @@ class Position:
 
     turn: Turn
     workspace: str | None = None
+    result: TurnResult | None = None
+    """Of its last turn, if only the merge is left."""
+
+
+@dataclass(frozen=True)
+class RunningChild:
+    run_id: str
+    tool_calls: int
+    """Set aside for it, so that children side by side cannot pass the budget together."""
 
 
 @dataclass
@@ -252,7 +273,10 @@ class Checkpoint:
     plans: dict[str, TurnResult] = field(default_factory=dict)
     positions: dict[str, Position] = field(default_factory=dict)
     patches: list[Patch] = field(default_factory=list)
+    withdrawn: list[Patch] = field(default_factory=list)
     changes: str | None = None
+    children: dict[str, RunningChild] = field(default_factory=dict)
+    waiting_children: list[str] = field(default_factory=list)
     tool_calls: int = 0
     seconds: float = 0
     seconds_waited: float = 0

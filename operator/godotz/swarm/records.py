@@ -8,7 +8,7 @@ from godotz.api.swarm import Phase
 from godotz.api.swarmrun import AgentProgress
 from godotz.api.values import Json
 from godotz.stored import Data, Stored
-from godotz.swarm.protocol import Task, TurnResult
+from godotz.swarm.protocol import Patch, Task, TurnResult
 
 
 class Timed(Stored):
@@ -46,6 +46,7 @@ class Call(Timed):
     """Set if it condensed a part of the turn's input."""
     starts_afresh: bool = False
     """Whether its messages stand for all that came before."""
+    deployment: str | None = None
 
 
 class Use(Timed):
@@ -80,6 +81,12 @@ class SharedState(Stored):
     snapshot: str
     applied: list[str]
     """The patches of other workspaces that it has taken in."""
+    withdrawals: int = 0
+    """How many of the run's withdrawn patches it has dealt with."""
+
+    def holds(self, withdrawn: list[Patch]) -> list[str]:
+        """Those of them that are still in it."""
+        return [each.digest for each in withdrawn[self.withdrawals :] if each.is_shared or each.digest in self.applied]
 
 
 class Finished(Stored):
@@ -92,6 +99,8 @@ class Finished(Stored):
     feedback: str | None = None
     workspace: str | None = None
     needs: list[list[int]] = Field(default_factory=list)
+    deployment: str | None = None
+    """That answered, if its route wants to hear the critics' scores."""
 
     @property
     def result(self) -> TurnResult:

@@ -38,8 +38,8 @@ class Run:
     gateway_url: str
 
     def gateway(self, task: Task) -> tuple[str, str]:
-        """Its URL, and the run's key with the agent's name, so that the ledger knows whose spend it is."""
-        return self.gateway_url, f"{self.grant.token}.{task.agent}"
+        """Its URL, and the run's key with the agent's name, marked if the agent must not get its own earlier answer."""
+        return self.gateway_url, f"{self.grant.token}.{task.agent}" + ".again" * task.is_repeat
 
     async def finish(self, task: Task, outputs: dict[str, bytes], **fields: Any) -> Finished:
         """Raises `Unusable` for a list of work items that cannot be carried out."""

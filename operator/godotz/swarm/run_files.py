@@ -6,7 +6,7 @@ runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>
     calls/<task>/<turn>.json      one for each model call; <turn>-<part>.json for those that condense its input
     uses/<task>/<turn>-<n>.json   one for each tool call or command
     tasks/<task>.json             the outputs of a finished task, by digest
-    rulings/<approval>            sealed; a person's answer
+    rulings/<approval>            sealed; a person's answer. <approval>.used once the call has begun
     briefs/<child run>            sealed; the input that an agent gives its child swarm
     shared.json                   the last saved state of the shared workspace
     files/<sha256>
@@ -62,6 +62,12 @@ class RunFiles:
 
     async def put_ruling(self, approval: str, ruling: Ruling, seal: Seal) -> None:
         await self._seal(f"rulings/{approval}", ruling, seal)
+
+    async def use_up(self, approval: str) -> bool:
+        """False if it has been used before."""
+        is_unused = await self._store.get(path := f"{self._root}/rulings/{approval}.used") is None
+        await self._store.put(path, b"")
+        return is_unused
 
     async def brief(self, child: str, seal: Seal) -> Brief | None:
         return await self._unseal(Brief, f"briefs/{child}", seal)
@@ -147,9 +153,7 @@ class RunFiles:
         done = tuple(f"{task.path}{end}" for task in kept for end in "/.")
         for path in await self._store.paths(earlier._root):
             folder, _, rest = (relative := path.removeprefix(f"{earlier._root}/")).partition("/")
-            if (folder in ("files", "shared.json") or rest.startswith(done)) and (
-                content := await self._store.get(path)
-            ) is not None:
+            if (folder == "files" or rest.startswith(done)) and (content := await self._store.get(path)) is not None:
                 await self._store.put(f"{self._root}/{relative}", content)
 
     async def delete(self) -> None:

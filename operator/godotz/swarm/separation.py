@@ -53,7 +53,11 @@ def _deployments(agent: Agent, spec: SwarmSpec, catalog: Catalog[ModelRoute]) ->
     ):
         return []  # a test suite has no opinions to echo
     if route := catalog.resolve(name):
-        return [each for candidate in catalog.with_fallbacks(route) for each in candidate.spec.deployments]
+        return [
+            each
+            for candidate in catalog.with_fallbacks(route, for_images_too=True)
+            for each in candidate.spec.deployments
+        ]
     return [Deployment(model=name)] if not name.startswith("omp/") and infer_family(name) else []
 
 

@@ -26,11 +26,10 @@ class LiveWorkspace:
     resources: AsyncExitStack
     users: int = 0
 
-    async def save(self, applied: list[str]) -> str:
-        """`applied` are the other agents' patches that it has taken in since it was last saved."""
+    async def save(self, **changes: object) -> str:
         files = self.run.files
         snapshot = await files.put_file(await asyncio.to_thread(self.disk.disk.snapshot, WORKSPACE, HOME))
-        state = SharedState(snapshot=snapshot, applied=[*(self.state.applied if self.state else []), *applied])
+        state = (self.state or SharedState(snapshot="", applied=[])).model_copy(update=changes | {"snapshot": snapshot})
         await files.put_shared_state(state)
         self.state = state
         return snapshot

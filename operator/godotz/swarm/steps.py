@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from godotz.api import ModelRoute
 from godotz.api.agent import BUILT_IN_TOOLS, Agent
 from godotz.api.swarm import SwarmSpec
-from godotz.gateway.routes import window_of
+from godotz.gateway.deployments import window_of
+from godotz.gateway.price_list import PriceList
 from godotz.sandbox.permissions import Permissions
 from godotz.swarm.grant import Child, Step
 from godotz.swarm.graph import Graph, Output, ancestry
@@ -18,6 +19,7 @@ def freeze(
     spec: SwarmSpec,
     panels: list[Panel],
     routes: Mapping[str, ModelRoute],
+    prices: PriceList,
     prompts: Mapping[str, str | None],
     permissions: Mapping[str, Permissions],
 ) -> dict[str, Step]:
@@ -26,7 +28,7 @@ def freeze(
     judged = {member: panel.subjects for panel in panels for member in panel.members}
     for agent, node in zip(spec.agents, _nodes(spec, graph, panels), strict=True):
         route = routes.get(agent.id)
-        prompt_tokens, reply_tokens = window_of(route.spec.deployments) if route else (0, 0)
+        prompt_tokens, reply_tokens = window_of(route.spec.deployments, prices) if route else (0, 0)
         steps[agent.id] = Step(
             node=node,
             role=agent.effective_role,
@@ -39,12 +41,13 @@ def freeze(
             output_schema=agent.schema_,
             isolation=spec.isolation_of(agent),
             cmd=agent.cmd,
-            child=_child(agent),
+            child=_child(agent, spec),
             permissions=permissions.get(agent.id),
             tools=agent.gated_tools,
             built_in_tools=[name for name in BUILT_IN_TOOLS if name in agent.tools],
             needs_approval=agent.needs_approval,
             judges=judged.get(agent.id, []),
+            prints_its_output=node.is_shared and not agent.outputs,
             checks_schema_only=agent.checks_schema_only,
         )
     return steps
@@ -66,11 +69,13 @@ def _nodes(spec: SwarmSpec, graph: Graph, panels: list[Panel]) -> list[Node]:
                 slice_step=len(sharers),
                 sharers=[each.id for each in sharers if sources],
                 later_sharers=[each.id for each in sharers if agent.id in before[each.id]],
-                max_concurrency=agent.max_concurrency or spec.defaults.max_concurrency,
+                max_concurrency=1
+                if spec.writes_shared_files(agent)
+                else agent.max_concurrency or spec.defaults.max_concurrency,
                 timeout_seconds=agent.timeout_seconds or spec.defaults.timeout_seconds,
                 is_command=bool(agent.cmd),
                 is_child=bool(agent.swarm),
-                is_shared=agent.is_sandboxed and spec.isolation_of(agent) != "rcopy",
+                is_shared=spec.shares_workspace(agent),
                 placement=queue_suffix(placement.system, placement.role),
                 edits=graph.edits(agent),
                 ancestors=[a.id for a in spec.agents if a.id in graph.ancestors[agent.id] and graph.edits(a)],
@@ -80,10 +85,16 @@ def _nodes(spec: SwarmSpec, graph: Graph, panels: list[Panel]) -> list[Node]:
     return nodes
 
 
-def _child(agent: Agent) -> Child | None:
+def _child(agent: Agent, spec: SwarmSpec) -> Child | None:
     if not agent.swarm:
         return None
-    return Child(swarm=agent.swarm, input=agent.input, input_from=agent.input_from, seconds=agent.timeout_seconds)
+    return Child(
+        swarm=agent.swarm,
+        input=agent.input,
+        input_from=agent.input_from,
+        seconds=agent.timeout_seconds,
+        placement=agent.placement or spec.defaults.placement,
+    )
 
 
 def _inputs(agent: Agent, subjects: list[str], graph: Graph) -> list[Output]:

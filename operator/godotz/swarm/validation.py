@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import combinations
 
 from godotz.api.findings import Finding
 from godotz.api.swarm import SwarmSpec
@@ -29,7 +30,7 @@ def findings(spec: SwarmSpec, name: str) -> Iterator[Finding]:
     yield from _inputs(graph)
     yield from _needs(graph, spec)
     yield from _approvals(spec)
-    yield from _sharing(spec)
+    yield from _sharing(graph, spec)
     yield from _slices(graph, position)
     yield from _reviews(graph, spec, position)
 
@@ -101,12 +102,17 @@ def _approvals(spec: SwarmSpec) -> Iterator[Finding]:
                 yield Finding(("agents", index, "needsApproval"), "InvalidSpec", f"it has no tool '{entry}'; {hint}")
 
 
-def _sharing(spec: SwarmSpec) -> Iterator[Finding]:
-    sharers = [agent for agent in spec.agents if agent.is_sandboxed and spec.isolation_of(agent) != "rcopy"]
+def _sharing(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
+    sharers = list(filter(spec.shares_workspace, spec.agents))
     for agent in sharers:
         if spec.placement_of(agent) != spec.placement_of(sharers[0]):
             message = f"it shares a workspace, and so a worker, with '{sharers[0].id}'; give both the same placement"
             yield Finding(("agents", spec.agents.index(agent), "placement"), "InvalidSpec", message)
+    for one, other in combinations(filter(spec.writes_shared_files, sharers), 2):
+        is_ordered = one.id in graph.ancestors[other.id] or other.id in graph.ancestors[one.id]
+        if not is_ordered and (both := set(one.outputs) & set(other.outputs)):
+            message = f"'{one.id}' may write {min(both)} in the shared workspace at the same time; rename one"
+            yield Finding(("agents", spec.agents.index(other), "outputs"), "InvalidSpec", message)
 
 
 def _slices(graph: Graph, position: dict[str, int]) -> Iterator[Finding]:

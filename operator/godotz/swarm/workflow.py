@@ -22,36 +22,40 @@ _LARGEST_CHECKPOINT = 1_900_000
 class SwarmWorkflow:
     _crew: Crew
 
-    def __init__(self) -> None:
-        self._board = Board(Outline([], 0), Checkpoint())
+    @workflow.init
+    def __init__(self, start: Start) -> None:
+        self._checkpoint = start.checkpoint or Checkpoint()
+        self._board = Board(Outline([], 0), self._checkpoint)
         self._is_done = False
 
     @workflow.run
     async def run(self, start: Start) -> int:
         """Returns how many tool calls it has made."""
-        journal = Journal(checkpoint := start.checkpoint or Checkpoint())
+        journal = Journal(self._checkpoint)
         try:
             outline: Outline = await run_activity(protocol.READ_OUTLINE, replace(start, checkpoint=None), Outline)
-            self._board = Board(outline, checkpoint)
-            self._crew = Crew(outline, journal, self._board)
-            await first_of(self._board.keep_time(), self._walk(outline), journal.until_due())
+            self._board = board = Board(outline, self._checkpoint)
+            self._crew = Crew(outline, journal, board)
+            await first_of(board.keep_time(), board.keep_publishing(), self._walk(outline), journal.until_due())
+            board.book_time()
+            board.publish()
             if not self._is_done:
-                self._board.book_time()
-                _continue(replace(start, checkpoint=checkpoint))
+                _continue(replace(start, checkpoint=self._checkpoint))
         except ApplicationError as error:
             self._board.report_failure(error)
             raise
-        return checkpoint.tool_calls
+        return self._checkpoint.tool_calls
 
     @workflow.signal(name=protocol.DECIDED)
     def decided(self, approval_id: str) -> None:
         """Only ends the wait. The tool call itself looks for the operator's sealed word."""
-        if self._board.progress.approvals:
-            self._board.note_decision(approval_id)
+        self._board.note_decision(approval_id)
 
     @workflow.signal(name=protocol.CHILD_WAITS)
     def child_waits(self, child: str, is_waiting: bool) -> None:
-        (self._board.waiting_children.add if is_waiting else self._board.waiting_children.discard)(child)
+        others = [each for each in self._checkpoint.waiting_children if each != child]
+        is_running = any(each.run_id == child for each in self._checkpoint.children.values())
+        self._checkpoint.waiting_children = others + [child] * (is_waiting and is_running)
 
     async def _walk(self, outline: Outline) -> None:
         reviewers = {member for panel in outline.panels for member in panel.members}
@@ -130,13 +134,13 @@ class SwarmWorkflow:
 
     async def _revise(self, panel: Panel, round_: int, since: int, objections: Feedback) -> list[Task]:
         """Returns what must be reviewed again."""
-
-        async def revise(subject: str) -> None:
-            node = self._crew.nodes[subject]
-            tasks = [task for task in self._crew.tasks_of(node, round_, since) if objections.keys() & {None, task.item}]
-            await self._crew.perform(node, tasks, objections)
-
-        await together(map(revise, panel.subjects))
+        crew = self._crew
+        work = [
+            (node, [task for task in crew.tasks_of(node, round_, since) if objections.keys() & {None, task.item}])
+            for node in map(crew.nodes.__getitem__, panel.subjects)
+        ]
+        crew.reopen([task for _, tasks in work for task in tasks])
+        await together(crew.perform(node, tasks, objections) for node, tasks in work)
         return [unit for unit in self._units(panel, round_, since) if objections.keys() & {None, unit.item}]
 
     async def _replan(self, panel: Panel, round_: int, reviews: list[Task]) -> None:

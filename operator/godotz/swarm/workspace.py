@@ -23,6 +23,7 @@ from godotz.swarm.furnishings import Furnishings
 from godotz.swarm.inputs import given_to, revision_notes
 from godotz.swarm.patches import Patches
 from godotz.swarm.protocol import Merge, Merged, Task, Turn
+from godotz.swarm.records import SharedState
 from godotz.swarm.run_context import Run, Runs
 from godotz.swarm.shared_workspace import LiveWorkspace, LiveWorkspaces
 from godotz.tools.connection import Surroundings
@@ -43,7 +44,7 @@ class Workplace:
     async def save(self, process: Process) -> str:
         if self.live:
             async with self.live.lock:
-                return await self.live.save([])
+                return await self.live.save()
         return await self.run.files.put_file(await asyncio.to_thread(process.disk.snapshot))
 
 
@@ -60,11 +61,8 @@ class Workspaces:
         furnishings = await _furnishings(turn, run, base)
         if step.node.is_shared:
             async with self._live.entered(run, base) as live:
-                async with live.lock:
-                    lacking = [each for each in turn.patches if not (live.state and each in live.state.applied)]
-                    if run.grant.repository and (lacking or not live.state):
-                        await patches.take_in(Furnishings(base, shared=live.disk), lacking)
-                        await live.save(lacking)
+                if run.grant.repository:
+                    await _catch_up(live, turn, Furnishings(base, shared=live.disk), patches)
                 shared = live.disk._replace(folders=(WORKSPACE, HOME) if step.isolation == "none" else (WORKSPACE,))
                 yield Workplace(replace(furnishings, shared=shared), run, live)
         elif changes:
@@ -85,6 +83,7 @@ class Workspaces:
                     state.snapshot,
                     [each for each in request.merged if each in (*request.own, *state.applied)],
                 )
+                known += state.holds(request.withdrawn)
                 writers = [each for each in run.grant.steps.values() if each.node.is_shared]
             clean, outputs = Furnishings(await self._base(run)), [name for w in writers if w.cmd for name in w.outputs]
             edited = replace(clean, changes=await run.files.file(snapshot))
@@ -132,6 +131,21 @@ class Workspaces:
             made = await asyncio.to_thread(process.disk.snapshot, WORKSPACE, HOME)
         with closing(Disk(os.open(target, os.O_RDONLY))) as folder:
             await asyncio.to_thread(folder.restore, made, flatten=True)
+
+
+async def _catch_up(live: LiveWorkspace, turn: Turn, place: Furnishings, patches: Patches) -> None:
+    """Takes the withdrawn patches out of the shared workspace, and puts in those that the task must see."""
+    async with live.lock:
+        state = live.state or SharedState(snapshot="", applied=[])
+        stale = state.holds(turn.withdrawn)
+        kept = [each for each in state.applied if each not in stale]
+        lacking = [each for each in turn.patches if each not in kept]
+        if stale:
+            await patches.take_out(place, stale[::-1])
+        if lacking or not live.state:
+            await patches.take_in(place, lacking)
+        if stale or lacking or not live.state or len(turn.withdrawn) > state.withdrawals:
+            await live.save(applied=kept + lacking, withdrawals=max(state.withdrawals, len(turn.withdrawn)))
 
 
 async def _furnishings(turn: Turn, run: Run, base: Path | None) -> Furnishings:

@@ -1,12 +1,16 @@
 """Where a run stands: each agent's phase, the approvals that it waits for, and its clock."""
 
+import asyncio
 from contextlib import suppress
+from itertools import islice
 
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError, FailureError
 
 from godotz.swarm import protocol
 from godotz.swarm.protocol import AgentState, Approval, Checkpoint, Outline, Progress
+
+_APPROVALS_SHOWN = 50
 
 
 class Board:
@@ -15,7 +19,9 @@ class Board:
         self.progress = Progress([AgentState(node.id) for node in outline.nodes], changes=checkpoint.changes)
         self.progress.seconds_waited = checkpoint.seconds_waited
         self.states = {state.id: state for state in self.progress.agents}
-        self.waiting_children: set[str] = set()
+        self._approvals: dict[str, Approval] = {}
+        self._signals: list[asyncio.Task[None]] = []
+        self._has_news = False
         self._since = workflow.time()
 
     async def wait_for(self, agents: list[str]) -> None:
@@ -23,13 +29,13 @@ class Board:
 
     def mark(self, agent: str, phase: str) -> None:
         self.states[agent].phase = phase
-        self.publish()
+        self._has_news = True
 
     def count_done(self, agent: str) -> None:
         state = self.states[agent]
         state.done += 1
         if state.done % max(state.total // 100, 1) == 0 or state.done == state.total:
-            self.publish()
+            self._has_news = True
 
     def failure(self, agent: str, reason: str, message: str) -> ApplicationError:
         self.mark(agent, "Failed")
@@ -45,29 +51,30 @@ class Board:
 
     async def until_decided(self, approvals: list[Approval]) -> None:
         if approvals:
-            self.progress.approvals += approvals
-            self.publish()
-            await workflow.wait_condition(lambda: not set(approvals) & set(self.progress.approvals))
+            self._approvals |= {each.id: each for each in approvals}
+            self._has_news = True
+            await workflow.wait_condition(lambda: not any(each.id in self._approvals for each in approvals))
 
     def note_decision(self, approval_id: str) -> None:
-        self.progress.approvals = [each for each in self.progress.approvals if each.id != approval_id]
-        self.publish()
+        self._has_news |= self._approvals.pop(approval_id, None) is not None
 
     async def keep_time(self) -> None:
         """Fails the run when its time is up. The clock stands still while a person is being waited for."""
 
         def is_waiting() -> bool:
-            return bool(self.progress.approvals or self.waiting_children)
+            return bool(self._approvals or self._checkpoint.waiting_children)
 
+        if workflow.info().continued_run_id:
+            self._set_waiting(False)
         while True:
             try:
                 await workflow.wait_condition(is_waiting, timeout=max(self._seconds - self._checkpoint.seconds, 0.001))
             except TimeoutError:
                 message = f"The run took more than {self._seconds:g} s. Raise budget.seconds."
                 raise ApplicationError(message, type="TimedOut") from None
-            await self._set_waiting(True)
+            self._set_waiting(True)
             await workflow.wait_condition(lambda: not is_waiting())
-            await self._set_waiting(False)
+            self._set_waiting(False)
 
     def book_time(self) -> None:
         elapsed, self._since = workflow.time() - self._since, workflow.time()
@@ -76,15 +83,29 @@ class Board:
         else:
             self._checkpoint.seconds += elapsed
 
-    async def _set_waiting(self, is_waiting: bool) -> None:
+    def _set_waiting(self, is_waiting: bool) -> None:
         self.book_time()
-        self.progress.is_waiting = is_waiting
-        self.publish()
+        self.progress.is_waiting, self._has_news = is_waiting, True
         if parent := workflow.info().parent:
-            with suppress(FailureError):  # it has ended, and so will this one
-                handle = workflow.get_external_workflow_handle(parent.workflow_id)
-                await handle.signal(protocol.CHILD_WAITS, args=[workflow.info().workflow_id, is_waiting])
+            # Not awaited, since the SDK would turn a cancellation into a failure of the signal.
+            self._signals = [*self._signals[-1:], asyncio.create_task(_tell(parent.workflow_id, is_waiting))]
+
+    async def keep_publishing(self) -> None:
+        """Once for each round of changes, when all that it sets off has happened."""
+        while True:
+            await workflow.wait_condition(lambda: self._has_news)
+            while self._has_news:
+                self._has_news = False
+                await workflow.wait_condition(lambda: True)
+            self.publish()
 
     def publish(self) -> None:
         """In the memo, which the operator can read with no worker alive and after the run has ended."""
+        self.progress.approvals = list(islice(self._approvals.values(), _APPROVALS_SHOWN))
         workflow.upsert_memo({protocol.PROGRESS_MEMO: self.progress})
+
+
+async def _tell(parent: str, is_waiting: bool) -> None:
+    with suppress(FailureError):  # it has ended, and so will this one
+        handle = workflow.get_external_workflow_handle(parent)
+        await handle.signal(protocol.CHILD_WAITS, args=[workflow.info().workflow_id, is_waiting])

@@ -7,18 +7,17 @@ from datetime import timedelta
 from typing import Any
 
 from temporalio import exceptions, workflow
-from temporalio.exceptions import ActivityError, ApplicationError, ChildWorkflowError
+from temporalio.exceptions import ActivityError, ApplicationError
 
 from godotz.swarm import protocol
 from godotz.swarm.crew.board import Board
 from godotz.swarm.crew.branches import run_activity
+from godotz.swarm.crew.children import Children
 from godotz.swarm.crew.journal import Journal
 from godotz.swarm.protocol import (
-    ChildEnding,
     Node,
     Outline,
     Position,
-    Start,
     Task,
     ToolResult,
     ToolUse,
@@ -34,18 +33,24 @@ class Conversations:
     def __init__(self, outline: Outline, journal: Journal, board: Board) -> None:
         self._outline, self._journal, self._board = outline, journal, board
         self._checkpoint = journal.checkpoint
+        self._children = Children(outline, journal, board)
         self._host: str | None = None
         self._finding_host = asyncio.Lock()
 
     async def hold(self, node: Node, first: Turn) -> TurnResult:
         """Only time spent at work counts, so that a queue, a pause or an outage times no agent out."""
         task, positions = first.task, self._checkpoint.positions
+        if node.is_child:
+            return await self._children.run(node, first)
         at = positions.get(task.path) or Position(first)
-        while True:
+        while at.result is None:
             async with self._step(task):
                 result = await self._take(node, at.turn)
             if result.is_final:
-                return replace(result, workspace=result.workspace or at.workspace)
+                at = positions[task.path] = replace(
+                    at, result=replace(result, workspace=result.workspace or at.workspace)
+                )
+                continue
             await self._board.until_decided(result.approvals)
             turn, workspace = replace(at.turn, seconds_left=at.turn.seconds_left - result.seconds), at.workspace
             async with self._step(task):
@@ -53,24 +58,24 @@ class Conversations:
                     used = await self._use_tool(node, ToolUse(turn, index, workspace))
                     turn, workspace = replace(turn, seconds_left=turn.seconds_left - used.seconds), used.workspace
                 at = positions[task.path] = Position(replace(turn, number=turn.number + 1), workspace)
+        return at.result
 
     def _step(self, task: Task) -> AbstractAsyncContextManager[None]:
         return nullcontext() if task.attempt else self._journal.step()  # a second attempt is part of its merge's step
 
     async def _take(self, node: Node, turn: Turn) -> TurnResult:
-        result: TurnResult
-        if node.is_child:
-            result = await self._run_child(turn)
-        elif node.is_command:
-            result = await self._in_sandbox(protocol.RUN_COMMAND, turn, TurnResult, node, turn.task)
-        else:
-            result = await run_activity(protocol.CALL_MODEL, turn, TurnResult, turn.task, node.model_queue)
+        result: TurnResult = await (
+            self._in_sandbox(protocol.RUN_COMMAND, turn, TurnResult, node, turn.task)
+            if node.is_command
+            else run_activity(protocol.CALL_MODEL, turn, TurnResult, turn.task, node.model_queue)
+        )
         return result
 
     async def _use_tool(self, node: Node, use: ToolUse) -> ToolResult:
         self._checkpoint.tool_calls += 1
         if self._checkpoint.tool_calls > self._outline.tool_calls:
-            message = f"Agent '{use.turn.task}' failed: the run has no tool calls left. Raise budget.toolCalls."
+            shared = " here and in its parent, whose children share theirs" if workflow.info().parent else ""
+            message = f"Agent '{use.turn.task}' failed: the run has no tool calls left. Raise budget.toolCalls{shared}."
             raise ApplicationError(message, type="BudgetExceeded")
         used: ToolResult = await self._in_sandbox(protocol.USE_TOOL, use, ToolResult, node, use.turn.task)
         return used
@@ -89,30 +94,3 @@ class Conversations:
                 if not isinstance(error.cause, exceptions.TimeoutError):
                     raise
                 self._host = None if self._host == host else self._host
-
-    async def _run_child(self, turn: Turn) -> TurnResult:
-        task = turn.task
-        briefed: TurnResult = await run_activity(protocol.BRIEF_CHILD, turn, TurnResult, task)
-        if briefed.is_final:
-            return briefed
-        run_id: str = await run_activity(protocol.CREATE_CHILD, task, str, task, protocol.CONTROL_QUEUE)
-        # Set aside in advance, so that children side by side cannot pass the budget together.
-        share = min(self._outline.tool_calls_per_child, self._outline.tool_calls - self._checkpoint.tool_calls)
-        self._checkpoint.tool_calls += share
-        ending = ChildEnding(task, run_id)
-        try:
-            child = await workflow.start_child_workflow(
-                protocol.WORKFLOW,
-                Start(tool_calls=share),
-                id=run_id,
-                task_timeout=protocol.TASK_TIMEOUT,
-                parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-            )
-            await workflow.wait([child])  # awaiting it would turn our own cancellation into its failure
-            self._checkpoint.tool_calls -= share - child.result()
-        except ChildWorkflowError as error:
-            cause = error.cause if isinstance(error.cause, ApplicationError) else ApplicationError("It was stopped.")
-            ending = ChildEnding(task, run_id, cause.type or "ChildStopped", cause.message)
-        self._board.waiting_children.discard(run_id)
-        collected: TurnResult = await run_activity(protocol.COLLECT_CHILD, ending, TurnResult, task)
-        return collected

@@ -14,28 +14,46 @@ from godotz.swarm.protocol import Checkpoint, Task, TurnResult
 
 # Temporal allows a workflow 2,000 pending activities.
 _STEPS_AT_ONCE = 1000
+_DRAIN_SECONDS = 60
+# Temporal's own limits are four times these, but a worker must replay a history within the task's timeout.
+_MOST_EVENTS, _MOST_BYTES = 12_000, 12 * 2**20
 
 
 class Journal:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
+        self.is_closing = False
         self._room = asyncio.Semaphore(_STEPS_AT_ONCE)
-        self._under_way = 0
+        self._under_way: set[object] = set()
 
     @asynccontextmanager
     async def step(self) -> AsyncIterator[None]:
         """What a step changes must be in the checkpoint before anything else is awaited."""
         async with self._room:
-            if workflow.info().is_continue_as_new_suggested():
-                await asyncio.Future()
-            self._under_way += 1
+            while self.is_closing:
+                await workflow.wait_condition(lambda: not self.is_closing)
+            self._under_way.add(step := object())
             try:
                 yield
             finally:
-                self._under_way -= 1
+                self._under_way.remove(step)
 
     async def until_due(self) -> None:
-        await workflow.wait_condition(lambda: workflow.info().is_continue_as_new_suggested() and not self._under_way)
+        """A slow step holds up no other for as long as the history has room."""
+        await workflow.wait_condition(lambda: workflow.info().is_continue_as_new_suggested())
+        while not await self._drained():
+            await self._outlast(set(self._under_way))
+
+    async def _drained(self) -> bool:
+        self.is_closing = True
+        try:
+            await workflow.wait_condition(lambda: not self._under_way, timeout=None if _is_full() else _DRAIN_SECONDS)
+        except TimeoutError:
+            self.is_closing = False
+        return self.is_closing
+
+    async def _outlast(self, slow: set[object]) -> None:
+        await workflow.wait_condition(lambda: slow.isdisjoint(self._under_way) or _is_full())
 
     def record(self, task: Task, result: TurnResult) -> None:
         scores, place = self.checkpoint.scores.setdefault(_batch(task), []), _place(task)
@@ -49,6 +67,11 @@ class Journal:
         if place >= len(scores) or (score := scores[place]) is None:
             return None
         return self.checkpoint.plans.get(_batch(task)) or TurnResult(is_final=True, seconds=0, score=score)
+
+
+def _is_full() -> bool:
+    info = workflow.info()
+    return info.get_current_history_length() > _MOST_EVENTS or info.get_current_history_size() > _MOST_BYTES
 
 
 def _batch(task: Task) -> str:

@@ -1,6 +1,7 @@
 """The run's edits to the workspace: which of them a task sees, and how its own join them."""
 
 import asyncio
+from dataclasses import replace
 
 from temporalio.exceptions import ApplicationError
 
@@ -25,18 +26,21 @@ class MergeQueue:
         # A revision may have to mend how its item fits with the others, so it sees them all.
         authors = {*node.ancestors, *([node.id] if task.round else []), *(node.sharers if builds_on_items else [])}
         patches = self._checkpoint.patches
-        needed = {digest for each in patches if each.task.agent in authors for digest in (*each.built_on, each.digest)}
-        return [each.digest for each in patches if each.digest in needed and not (node.is_shared and each.is_shared)]
+        own = [patch for patch in patches if patch.task.agent in authors]
+        needed = {patch.number for patch in own}.union(*(range(*span) for patch in own for span in patch.built_on))
+        return [each.digest for each in patches if each.number in needed and not (node.is_shared and each.is_shared)]
 
-    async def merge(self, node: Node, task: Task, workspace: str, built_on: list[str]) -> bool:
-        request = Merge(task, workspace, self._checkpoint.changes)
+    async def merge(self, node: Node, task: Task, workspace: str, seen: list[str]) -> bool:
+        checkpoint, request = self._checkpoint, Merge(task, workspace, self._checkpoint.changes)
         if node.is_shared:
-            own = [patch.digest for patch in self._checkpoint.patches if patch.is_shared]
-            request = Merge(task, workspace, self._checkpoint.changes, self.merged, own)
+            own = [patch.digest for patch in checkpoint.patches if patch.is_shared]
+            request = replace(request, merged=self.merged, own=own, withdrawn=checkpoint.withdrawn)
         merged: Merged = await run_activity(protocol.MERGE, request, Merged, task, node.sandbox_queue)
         if merged.patch and not merged.has_conflict:
-            self._checkpoint.patches.append(Patch(merged.patch, task, merged.built_on or built_on, node.is_shared))
-            self._checkpoint.changes = self._board.progress.changes = merged.changes
+            below, number = set(merged.built_on or seen), len(checkpoint.patches) + len(checkpoint.withdrawn)
+            built_on = _spans([patch.number for patch in checkpoint.patches if patch.digest in below])
+            checkpoint.patches.append(Patch(merged.patch, task, number, built_on, node.is_shared))
+            checkpoint.changes = self._board.progress.changes = merged.changes
         return not merged.has_conflict
 
     async def discard(self, nodes: list[Node], since: int) -> None:
@@ -50,5 +54,16 @@ class MergeQueue:
         if merged.has_conflict:
             message = f"Other edits were built on those of {agents[0]}, whose plan was given up."
             raise ApplicationError(message, type="Conflict")
+        self._checkpoint.withdrawn += [patch for patch in patches if patch not in kept]
         self._checkpoint.patches = kept
         self._checkpoint.changes = self._board.progress.changes = merged.changes
+
+
+def _spans(numbers: list[int]) -> list[list[int]]:
+    spans: list[list[int]] = []
+    for number in numbers:
+        if spans and spans[-1][1] == number:
+            spans[-1][1] += 1
+        else:
+            spans.append([number, number + 1])
+    return spans

@@ -56,7 +56,6 @@ class Crew:
         if not tasks and not is_last:
             return {}
         state, scores, reviews = self._board.states[node.id], {}, feedback or {}
-        self._done -= set(map(_name, tasks))
         for task in tasks:
             if recalled := self._journal.recall(task):
                 scores[task] = self._finish(task, recalled)
@@ -83,6 +82,10 @@ class Crew:
         if is_last:
             self._board.mark(node.id, "Succeeded")
         return {task: scores[task] for task in tasks}
+
+    def reopen(self, tasks: list[Task]) -> None:
+        """Before they are revised, so that those among them that depend on others wait for the new results."""
+        self._done -= set(map(_name, tasks))
 
     async def discard_edits(self, agents: list[str], since: int) -> None:
         async with self._journal.step(), self._merges.turn:
@@ -111,12 +114,12 @@ class Crew:
     async def _carry_out(self, node: Node, task: Task, feedback: list[Task]) -> TurnResult:
         positions = self._journal.checkpoint.positions
         patches = self._merges.visible_to(node, task, builds_on_items=bool(self._needed_by(node, task)))
-        turn = Turn(task, 0, node.timeout_seconds, feedback, patches)
+        withdrawn = list(self._journal.checkpoint.withdrawn) if node.is_shared else []
+        turn = Turn(task, 0, node.timeout_seconds, feedback, patches, withdrawn)
         result = await self._conversations.hold(node, turn)
         if result.workspace and node.edits:
             async with self._journal.step(), self._merges.turn:
-                began_with = positions[task.path].turn if task.path in positions else turn
-                result = await self._merged(node, began_with, result)
+                result = await self._merged(node, positions[task.path].turn, result)
         positions.pop(task.path, None)
         self._journal.record(task, result)
         return result

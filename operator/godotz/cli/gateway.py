@@ -1,0 +1,56 @@
+"""`omc gateway`: the process, and its routes as LiteLLM's config.yaml."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from godotz.api import ModelRoute
+from godotz.cli import files
+from godotz.cli.connection import with_cluster
+from godotz.cli.output import complain
+from godotz.cli.processes import address
+from godotz.files.writer import to_yaml
+from godotz.settings import Setting
+
+commands = typer.Typer()
+gateway = typer.Typer(invoke_without_command=True)
+commands.add_typer(gateway, name="gateway")
+
+
+@gateway.callback()
+def run(
+    context: typer.Context,
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:4000",
+    metrics: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
+) -> None:
+    """Run a gateway: LiteLLM behind keys and budgets."""
+    if context.invoked_subcommand is None:
+        from godotz.gateway.app import serve
+
+        cache_url = os.environ.get(Setting.CACHE_REDIS_URL)
+        serve(Setting.REDIS_URL.require(), cache_url, address(listen), address(metrics) if metrics else None)
+
+
+@gateway.command()
+def config(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PATH]...", help="Default: the cluster's routes.")
+    ] = None,
+) -> None:
+    """Print the routes as a config.yaml for stock LiteLLM."""
+    from godotz.gateway.export import litellm_config
+
+    if paths:
+        routes = [each.resource for each in files.read(paths).valid() if isinstance(each.resource, ModelRoute)]
+    else:
+        applied = list(map(ModelRoute.parse, with_cluster(lambda kube: kube.list("ModelRoute"))))
+        routes = [route for route in applied if route.is_ready]
+        for route in applied:
+            if not route.is_ready:
+                complain(f"{route.ref} is not ready, and is left out")
+    converted, notes = litellm_config(routes)
+    print(to_yaml([converted]), end="")
+    for note in notes:
+        complain(note)

@@ -1,0 +1,97 @@
+"""What a request waits for before an attempt: a seat under its key, a seat at a deployment, and a reservation."""
+
+import math
+import random
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from godotz.gateway import metrics
+from godotz.gateway.adaptive import TrackRecords
+from godotz.gateway.leases import LEASE
+from godotz.gateway.ledger import Hold, Ledger, NoRoom
+from godotz.gateway.replies import Declined, over_budget
+from godotz.gateway.routes import Route, Upstream
+from godotz.gateway.slots import Pool, Slots, Waiter
+from godotz.gateway.visit import PATIENCE_SECONDS, Stage, Visit
+
+_LOOK_SECONDS = 0.5
+
+
+@dataclass
+class Tries:
+    """What has become of a request's earlier attempts."""
+
+    passed: set[tuple[str, str]] = field(default_factory=set)
+    failure: Declined | None = None
+    no_room: NoRoom | None = None
+
+    def next_stage(self, stages: list[Stage]) -> Stage | None:
+        # Fallbacks stand in for a provider that is down, not for a budget that is spent.
+        for route, upstreams in stages if self.failure else stages[:1]:
+            if untried := [upstream for upstream in upstreams if (route.alias, upstream.id) not in self.passed]:
+                return route, untried
+        return None
+
+    @property
+    def verdict(self) -> Declined:
+        if self.no_room and self.failure:
+            message = f"{self.failure.message} No other deployment fits the budget: {over_budget(self.no_room).message}"
+            return Declined(429, "fallback_over_budget", message, retry=self.failure.retry or self.no_room.only_holds)
+        refusal = over_budget(self.no_room) if self.no_room else self.failure
+        assert refusal
+        return refusal
+
+
+class Admission:
+    def __init__(self, ledger: Ledger, slots: Slots, records: TrackRecords) -> None:
+        self._ledger, self._slots, self._records = ledger, slots, records
+
+    @asynccontextmanager
+    async def under_key(self, visit: Visit) -> AsyncIterator[Waiter]:
+        """It waits for the key's own calls in flight, and not for the next minute."""
+        async with self._slots.waiter(visit.caller.key.id) as waiter:
+            while (key := visit.caller.key).throttle:
+                tokens = max(visit.request.bound(each).tokens for each in (await visit.stages())[0][1])
+                if await waiter.take([Pool(f"key:{key.id}", key.throttle, tokens)]) is not None:
+                    break
+                if waiter.used_up_for or visit.is_overdue:
+                    seconds = math.ceil(waiter.used_up_for) or 1
+                    limit = "rpm or tpm" if waiter.used_up_for else "maxConcurrency"
+                    message = f"VirtualKey '{key.id}' is at its {limit}. Try again in {seconds} s, or raise that."
+                    raise Declined(429, "rate_limited", message, retry=True, retry_after=seconds)
+                await waiter.pause(_LOOK_SECONDS)
+                await visit.look_again()
+            yield waiter
+
+    async def next_attempt(self, visit: Visit, tries: Tries, waiter: Waiter) -> tuple[Route, Upstream, Hold]:
+        """Routes and prices are read anew after each wait. No seat is kept idle while money is waited for."""
+        began, pause = time.monotonic(), 0.02
+        while stage := tries.next_stage(await visit.stages()):
+            route, upstreams = stage[0], await self._records.ordered(*stage, visit.caller.namespace)
+            bounds = list(map(visit.request.bound, upstreams))
+            index = await waiter.take(
+                [Pool(u.id, u.throttle, b.tokens) for u, b in zip(upstreams, bounds, strict=True)]
+            )
+            if index is None:
+                if visit.is_overdue:
+                    message = f"No deployment of {route.alias} had room within {PATIENCE_SECONDS} s. Try again."
+                    raise Declined(429, "route_busy", message, retry=True)
+                await waiter.pause(_LOOK_SECONDS)
+                await visit.look_again()
+                continue
+            hold = await self._ledger.reserve(visit.caller.accounts, bounds[index], LEASE)
+            if isinstance(hold, Hold):
+                tries.passed.add((route.alias, upstreams[index].id))
+                metrics.WAIT.labels(route.alias).observe(time.monotonic() - began)
+                return route, upstreams[index], hold
+            await waiter.release()
+            if hold.only_holds and not visit.is_overdue:
+                await waiter.pause(random.uniform(pause / 2, pause))
+                pause = min(2 * pause, _LOOK_SECONDS)
+                await visit.look_again()
+            else:
+                tries.passed.add((route.alias, upstreams[index].id))
+                tries.no_room = hold
+        raise tries.verdict

@@ -1,0 +1,42 @@
+"""A request for embeddings, which costs only its input."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from godotz.api.values import Json
+from godotz.gateway.ledger import Usage
+from godotz.gateway.routes import Upstream
+from godotz.gateway.wire import Body
+
+# The markers and the task's prefix that a provider may put around each input.
+_TOKENS_PER_INPUT = 32
+_LONGEST_TOKEN_BYTES = 128
+
+
+class EmbeddingRequest(Body):
+    path: ClassVar[str] = "/v1/embeddings"
+    stream: ClassVar[bool] = False
+    images: ClassVar[tuple[()]] = ()
+
+    model: str
+    input: str | list[str] | list[int] | list[list[int]] = Field(min_length=1)
+    encoding_format: Literal["float", "base64"] | None = None
+    dimensions: int | None = Field(None, ge=1)
+    user: str | None = None
+
+    def body_for(self, upstream: Upstream) -> Json:
+        return self.model_dump(exclude_none=True) | {"model": upstream.id}
+
+    def bound(self, upstream: Upstream) -> Usage:
+        """LiteLLM turns token ids back into text for some providers, so an id counts as its longest text."""
+        is_batch = isinstance(self.input, list) and not isinstance(self.input[0], int)
+        inputs = self.input if is_batch else [self.input]
+        tokens = sum(_length(each) + _TOKENS_PER_INPUT for each in inputs)
+        return Usage(upstream.tariff.most(tokens, 0), tokens)
+
+
+def _length(value: object) -> int:
+    if isinstance(value, list):
+        return len(value) * _LONGEST_TOKEN_BYTES
+    return len(str(value).encode())

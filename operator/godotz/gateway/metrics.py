@@ -1,0 +1,14 @@
+"""The gateway's Prometheus metrics. They name every team's keys, so they have a port of their own."""
+
+from prometheus_client import Counter, Histogram
+
+ATTEMPTS = Counter("godotz_gateway_attempts", "Calls to providers.", ["route", "model", "status"])
+REFUSALS = Counter("godotz_gateway_refusals", "Requests that got no completion.", ["code"])
+SPEND = Counter("godotz_gateway_spend_usd", "What was charged.", ["key", "model"])
+CACHE = Counter("godotz_gateway_cache_lookups", "By whether they were a hit or a miss.", ["route", "result"])
+WAIT = Histogram(
+    "godotz_gateway_wait_seconds",
+    "Time that an attempt waited for a slot or for reservations to settle.",
+    ["route"],
+    buckets=(0.01, 0.1, 1, 10, 60, 600),
+)

@@ -1,0 +1,214 @@
+"""LiteLLM's config.yaml to ModelRoutes and a VirtualKey. A key that stands in the file is never printed."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from godotz.api.base import Budget
+from godotz.api.findings import explain
+from godotz.api.modelroute import Deployment, ModelRouteSpec
+from godotz.api.names import ALLOW_HOSTS, SYSTEM_NAMESPACE
+from godotz.api.values import Json
+from godotz.errors import Refusal
+from godotz.files.documents import Unreadable, parse
+from godotz.gateway.deployments import PUBLIC_HOSTS, host_of, provider_of, upstream_of
+from godotz.gateway.export import INFO, PARAMETERS, PRICES
+from godotz.gateway.families import infer_family
+from godotz.gateway.price_list import bundled
+from godotz.gateway.prices import to_usd
+from godotz.importers import Imported
+
+_SECRET = "providers"
+_FROM_ENVIRONMENT = "os.environ/"
+_PERIODS = {"1h": "1h", "1d": "1d", "24h": "1d", "7d": "1w", "1w": "1w", "30d": "1mo", "1mo": "1mo", "1y": "1y"}
+_ADAPTIVE = ("latency-based-routing", "cost-based-routing")
+_SELF_HOSTED = ("azure", "hosted_vllm", "litellm_proxy", "ollama", "ollama_chat")
+
+
+def convert(text: str, upstream: str | None = None) -> Imported:
+    documents = parse(text)
+    for line, message in (fault for document in documents for fault in document.faults):
+        raise Unreadable(line, message)
+    node = next((document.root for document in documents if document.root.child("model_list")), None)
+    config = node.data() if node else None
+    if not (config and isinstance(config["model_list"], list)):
+        raise Unreadable(node.line if node else 0, "expected LiteLLM's config.yaml, with a model_list")
+    return _Conversion(config, upstream).run()
+
+
+class _Conversion:
+    """Each setting is taken out of the config as it is carried over, and what is left at the end is named."""
+
+    def __init__(self, config: Json, upstream: str | None) -> None:
+        self._config, self._upstream = config, upstream
+        self._imported = Imported()
+        self._hosts: dict[str, set[str]] = defaultdict(set)
+
+    def run(self) -> Imported:
+        groups: dict[str, list[tuple[Deployment, str | None]]] = defaultdict(list)
+        for index, entry in enumerate(self._config.pop("model_list")):
+            if found := self._read(index, entry):
+                groups[found[0]].append(found[1:])
+        common, fallbacks = self._common_fields(), self._fallbacks(list(groups))
+        for alias, deployments in groups.items():
+            self._add_route(alias, deployments, common | ({"fallbacks": fallbacks[alias]} if fallbacks[alias] else {}))
+        self._add_key()
+        self._imported.notes += [f"{path} is not carried over" for path in _paths(self._config)]
+        if self._hosts:
+            literals = " ".join(f'--from-literal={key}="${key}"' for key in sorted(self._hosts))
+            hosts, kubectl = ",".join(sorted(set().union(*self._hosts.values()))), f"kubectl -n {SYSTEM_NAMESPACE}"
+            self._imported.notes.append(
+                f"the routes need their keys: {kubectl} create secret generic {_SECRET} {literals} && "
+                f"{kubectl} annotate secret {_SECRET} {ALLOW_HOSTS}={hosts}"
+            )
+        return self._imported
+
+    def _read(self, index: int, entry: Any) -> tuple[str, Deployment, str | None] | None:
+        """Its alias, its deployment, and why that cannot be served yet."""
+        notes = self._imported.notes
+        if not (isinstance(entry, dict) and isinstance(parameters := entry.pop("litellm_params", None), dict)):
+            notes.append(f"model_list[{index}] has no litellm_params, and is left out")
+            return None
+        alias, info = str(entry.pop("model_name", "")), entry.pop("model_info", None)
+        where, info = f"model_list[{index}] ({alias})", info if isinstance(info, dict) else {}
+        if (mode := info.pop("mode", None) or "chat") not in ("chat", "responses", "embedding"):
+            notes.append(f"{where} is left out: the gateway cannot meter {mode}")
+            return None
+        try:
+            fields = self._fields(where, alias, parameters, info)
+            deployment = Deployment.model_validate(fields)
+            ModelRouteSpec(alias=alias, deployments=[deployment])
+        except ValidationError as error:
+            notes.append(f"{where} is left out: {explain(Deployment, error)[0]}")
+            return None
+        left = _paths({"litellm_params": parameters, "model_info": info, **entry})
+        notes += [f"{where}: {path} is not carried over" for path in left]
+        try:
+            upstream_of(deployment)
+        except Refusal as refusal:
+            return alias, deployment, refusal.message
+        return alias, deployment, None
+
+    def _fields(self, where: str, alias: str, parameters: Json, info: Json) -> Json:
+        fields = {
+            ours: _resolved(parameters.pop(theirs)) for theirs, ours in PARAMETERS.items() if theirs in parameters
+        }
+        fields |= {ours: info.pop(theirs) for theirs, ours in INFO.items() if theirs in info}
+        costs = {
+            ours: source.pop(theirs)
+            for theirs, ours in PRICES.items()
+            for source in (info, parameters)
+            if theirs in source
+        }
+        if costs:
+            fields["price"] = {"output_per_mtok": 0} | {name: _per_million(cost) for name, cost in costs.items()}
+        model, key = str(fields.get("model") or ""), parameters.pop("api_key", None)
+        provider = provider_of(model)
+        variable = f"{provider.upper()}_API_KEY"
+        if unset := [value for value in fields.values() if str(value).startswith(_FROM_ENVIRONMENT)]:
+            obstacle = f"{' and '.join(value.removeprefix(_FROM_ENVIRONMENT) for value in unset)} not set here"
+        elif provider not in PUBLIC_HOSTS and not (fields.get("api_base") and provider in _SELF_HOSTED):
+            obstacle = f"the gateway does not know the provider '{provider}'"
+        else:
+            if str(key).startswith(_FROM_ENVIRONMENT):
+                variable = key.removeprefix(_FROM_ENVIRONMENT)
+            elif key not in (None, "none"):
+                variable = re.sub(r"\W", "_", alias, flags=re.ASCII).upper() + "_API_KEY"
+                self._imported.notes.append(f"{where}: its api_key is not printed; put it in the Secret as {variable}")
+            is_keyless = key == "none" or (key is None and "api_base" in fields)
+            return fields | ({} if is_keyless else {"api_key_secret_ref": {"name": _SECRET, "key": variable}})
+        self._imported.notes.append(f"{where}: {obstacle}, so its calls go through your LiteLLM, at --upstream")
+        return self._through_litellm(alias, model, fields)
+
+    def _through_litellm(self, alias: str, model: str, fields: Json) -> Json:
+        kept = {name: value for name, value in fields.items() if not str(value).startswith(_FROM_ENVIRONMENT)}
+        if "price" not in kept and (tariff := bundled().tariff(model) or bundled().tariff(model.partition("/")[2])):
+            dearest = max(tariff.rates, key=lambda rate: rate.above)
+            kept["price"] = {"input_per_mtok": to_usd(dearest.input), "output_per_mtok": to_usd(dearest.output)}
+        secret = {"name": _SECRET, "key": "LITELLM_API_KEY"}
+        through = {"model": f"litellm_proxy/{alias}", "api_base": self._upstream, "api_key_secret_ref": secret}
+        return kept | through | {"family": infer_family(model)}
+
+    def _add_route(self, alias: str, deployments: list[tuple[Deployment, str | None]], fields: Json) -> None:
+        usable = [deployment for deployment, obstacle in deployments if obstacle is None]
+        for _, obstacle in deployments:
+            if obstacle:
+                outcome = "one deployment is left out" if usable else "the route is suspended"
+                self._imported.notes.append(f"{alias}: {outcome}: {obstacle}")
+        for deployment in usable:
+            if secret := deployment.api_key_secret_ref:
+                self._hosts[secret.key].add(host_of(deployment))
+        written = [deployment.as_written() for deployment in usable or [each for each, _ in deployments]]
+        spec = {"alias": alias, "deployments": written, **fields} | ({} if usable else {"suspend": True})
+        try:
+            self._imported.add("ModelRoute", alias, ModelRouteSpec.parse(spec).as_written())
+        except ValidationError as error:
+            self._imported.notes.append(f"{alias} is left out: {explain(ModelRouteSpec, error)[0]}")
+
+    def _section(self, *path: str) -> Json:
+        section: Any = self._config
+        for name in path:
+            section = section.get(name) if isinstance(section, dict) else None
+        return section if isinstance(section, dict) else {}
+
+    def _common_fields(self) -> Json:
+        router, settings, fields = self._section("router_settings"), self._section("litellm_settings"), {}
+        if router.get("routing_strategy") in (*_ADAPTIVE, "simple-shuffle"):
+            fields["strategy"] = "Adaptive" if router.pop("routing_strategy") in _ADAPTIVE else "Spread"
+        if settings.get("drop_params") is True:  # as the gateway always does
+            del settings["drop_params"]
+        cache = self._section("litellm_settings", "cache_params")
+        if settings.pop("cache", False) is True:
+            ttl = cache.pop("ttl") if isinstance(cache.get("ttl"), int | float) else 60
+            fields["cacheTTL"] = f"{min(max(int(ttl), 1), 999_999)}s"
+        return fields
+
+    def _fallbacks(self, aliases: list[str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in ("litellm_settings", "router_settings"):
+            section = self._section(name)
+            for entry in section.pop("fallbacks") if isinstance(section.get("fallbacks"), list) else ():
+                for alias, others in entry.items() if isinstance(entry, dict) else [(str(entry), None)]:
+                    if alias in (*aliases, "*") and isinstance(others, list):
+                        found[alias] = list(map(str, others))
+                    else:
+                        self._imported.notes.append(f"{name}.fallbacks of '{alias}' are not carried over")
+            if isinstance(section.get("default_fallbacks"), list):
+                found["*"] = list(map(str, section.pop("default_fallbacks")))
+        return {alias: [each for each in found.get(alias, found.get("*", [])) if each != alias] for alias in aliases}
+
+    def _add_key(self) -> None:
+        settings = self._section("litellm_settings")
+        period = _PERIODS.get(str(settings.get("budget_duration")))
+        if settings.get("max_budget") and (period or "budget_duration" not in settings):
+            try:
+                budget = Budget.parse({"usd": settings["max_budget"], "period": period})
+            except ValidationError:
+                return
+            self._imported.add("VirtualKey", "default", {"budget": budget.as_written()})
+            del settings["max_budget"]
+            settings.pop("budget_duration", None)
+
+
+def _resolved(value: Any) -> Any:
+    is_reference = isinstance(value, str) and value.startswith(_FROM_ENVIRONMENT)
+    return os.environ.get(value.removeprefix(_FROM_ENVIRONMENT)) or value if is_reference else value
+
+
+def _per_million(cost: Any) -> Any:
+    try:
+        return round(float(cost) * 10**6, 9)
+    except (TypeError, ValueError):
+        return cost  # for the model to refuse
+
+
+def _paths(settings: Json) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from (f"{name}.{inner}" for inner in _paths(value))
+        else:
+            yield str(name)

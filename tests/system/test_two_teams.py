@@ -1,0 +1,109 @@
+"""Two teams on one cluster under the strict policy, each with the shipped role in its own namespace."""
+
+import json
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+
+from godotz.settings import Setting
+from tests.support.cluster import Cluster, manifest, unique
+from tests.support.provider import Answer
+from tests.support.stack import Shell, clean_environment
+from tests.support.team import Team
+from tests.support.waiting import eventually
+
+POLICIES = Path(__file__).parents[2] / "policies"
+QUOTA = 0.001
+
+
+@pytest.fixture
+def teams(cluster, provider, stack, shell, gate, tmp_path):
+    shell.kubectl("apply", "-f", POLICIES / "rbac")
+    found = []
+    for name in (unique("red"), unique("blue")):
+        cluster.apply(manifest("Namespace", name))
+        shell.kubectl(
+            "-n",
+            name,
+            "create",
+            "rolebinding",
+            "godotz",
+            "--clusterrole",
+            "godotz-team",
+            "--serviceaccount",
+            f"{name}:default",
+        )
+        eventually(lambda name=name: cluster.http.get(f"/api/v1/namespaces/{name}/serviceaccounts/default").is_success)
+        config = yaml.safe_load(shell.kubectl("config", "view", "--minify", "--flatten").stdout)
+        config["users"][0]["user"] = {"token": shell.kubectl("-n", name, "create", "token", "default").stdout.strip()}
+        (path := tmp_path / f"{name}.yaml").write_text(yaml.safe_dump(config))
+        found.append(team := Team(Cluster(str(path), name), provider, stack))
+        team.shell = Shell(clean_environment(tmp_path / "none") | {"KUBECONFIG": str(path)}, tmp_path)
+    strict = yaml.safe_load((POLICIES / "strict" / "gate.yaml").read_text())["spec"]
+    gate(**strict | {"quotas": [{"namespace": each.namespace, "budget": {"usd": QUOTA}} for each in found]})
+    return found
+
+
+@pytest.fixture
+def shared_route(teams, team, cluster, alice, provider):
+    endpoint, name = provider.endpoint(), unique("shared")
+    endpoint.name, endpoint.alias = name, f"omp/{name}"
+    cluster.apply(
+        alice.sign(manifest("ModelRoute", name, {"deployments": [team.deployment(endpoint)], "cacheTTL": "1h"}))
+    )
+    cluster.wait("ModelRoute", name)
+    return endpoint
+
+
+def test_neither_uses_the_others_money_sandbox_outputs_or_cache(teams, shared_route, sandbox, stack, tmp_path):
+    (red, blue), route = teams, shared_route
+    red_token, blue_token, cage = red.key("red"), blue.key(), sandbox(namespaces=[red.namespace])
+    route.script = lambda request: "red's secret"
+    red.start(route, [{"id": "only"}], virtualKey="red", sandbox=cage)
+    run = red.ended()
+
+    blue.start(route, [{"id": "only"}], name="thief", virtualKey="red")
+    blue.cluster.wait("Swarm", "thief", "VirtualKeyNotFound")
+    assert blue.cluster.http.get(blue.cluster.path("Secret", "red", red.namespace)).status_code == 403
+    blue.start(route, [{"id": "only", "cmd": "true"}], name="squatter", sandbox=cage)
+    assert "is not for the namespace" in blue.cluster.message("Swarm", "squatter", "Blocked")
+
+    red.chat(red_token, route.alias)
+    route.script = lambda request: "blue's own"
+    assert "blue's own" in blue.chat(blue_token, route.alias).text
+    blue.start(route, [{"id": "only"}])
+    blue.ended()
+
+    red.shell.omc("swarm", "outputs", "-n", red.namespace, "--to", "out")
+    assert (tmp_path / "out/job-1/only/output.md").read_text() == "red's secret"
+    assert "forbidden" in blue.shell.omc("swarm", "logs", "-n", red.namespace, status=1).stderr
+    assert {row["key"] for row in json.loads(blue.shell.omc("spend", "-n", blue.namespace, "-o", "json").stdout)} <= {
+        f"{blue.namespace}/default"
+    }
+    files, own = f"runs/{run['status']['workflowId']}", f"runs/{blue.ended()['status']['workflowId']}"
+    headers = {"Authorization": f"Bearer {blue.cluster.secret('godotz-outputs')['token']}"}
+    with httpx.Client(base_url=stack.settings[Setting.OUTPUTS_URL], headers=headers) as client:
+        paths = (f"{own}/files", f"{files}/files", f"{own}/files/../../../../../{files}/files", "runs", f"{own}/grant")
+        assert [client.get("/v1/paths", params={"path": path}).status_code for path in paths] == [200, *[403] * 4]
+
+
+def test_team_cannot_pass_its_quota_by_a_budget_more_keys_or_a_free_route(teams, shared_route, team, cluster):
+    (red, blue), route = teams, shared_route
+    route.script, fresh = lambda request: Answer(output_tokens=100), {"Cache-Control": "no-cache"}
+    free = team.deployment(route, price={"inputPerMTok": 0, "outputPerMTok": 0})
+    # Even with the right to apply routes, as a GitSource may have.
+    cluster.apply(manifest("ModelRoute", name := unique("free"), {"deployments": [free]}))
+    cluster.wait("ModelRoute", name, "Unsigned")
+    cluster.patch("ModelRoute", route.name, {"spec": {"deployments": [free]}})
+    cluster.wait("ModelRoute", route.name, "BadSignature")
+
+    for key in ("one", "two", "three"):
+        token = red.key(key, usd=1000)
+        assert red.chat(token, f"omp/{name}").status_code == 404
+        eventually(lambda token=token: red.chat(token, route.alias, fresh).status_code == 429)
+
+    assert 0 < route.billed_usd() <= QUOTA
+    assert blue.chat(blue.key(), route.alias, fresh).status_code == 200
+    assert team.chat(team.key(), route.alias).status_code == 429, "a namespace without a quota of its own"

@@ -1,0 +1,137 @@
+"""LiteLLM's config.yaml, in and out."""
+
+import os
+import subprocess
+import sys
+
+import httpx
+import pytest
+import yaml
+
+from godotz.files.loader import load
+from godotz.files.review import review
+from godotz.files.tree import Disk
+from godotz.files.writer import to_yaml
+from godotz.gateway.proxy import _OFFLINE
+from godotz.importers.litellm import convert
+from tests.support.cluster import manifest
+from tests.support.provider import Answer
+from tests.support.stack import answers, free_port
+from tests.support.waiting import eventually
+
+REAL = ["BerriAI", "D0wn10ad", "EnigmaCurry", "aws-solutions-library-samples", "teremterem"]
+CONFIG = """
+model_list:
+  - model_name: Smart One
+    litellm_params: {model: gpt-4.1}
+  - model_name: fast
+    litellm_params: {model: openai/glm, api_base: "http://llm.example/v1", api_key: sk-literal, rpm: 6, weight: 2,
+                     input_cost_per_token: 1.5e-6, output_cost_per_token: 0.000002}
+  - model_name: cloud
+    litellm_params: {model: "bedrock/anthropic.claude-sonnet-4-6", aws_secret_access_key: hunter2}
+router_settings: {fallbacks: [{fast: [cloud]}, {gone: [fast]}], routing_strategy: latency-based-routing}
+litellm_settings: {max_budget: 100, budget_duration: 7d}
+"""
+
+
+def specs(imported):
+    return {each["metadata"]["name"]: each["spec"] for each in imported.manifests}
+
+
+def leaves(value):
+    for key, inner in value.items():
+        yield from leaves(inner) if isinstance(inner, dict) else [key]
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_real_file_becomes_valid_routes_and_nothing_is_dropped_in_silence(shared_data, tmp_path, name):
+    text = (shared_data / "litellm" / f"{name}.yaml").read_text()
+
+    imported = convert(text)
+
+    (tmp_path / "routes.yaml").write_text(to_yaml(imported.manifests))
+    review(loaded := load(Disk(), [str(tmp_path)]))
+    assert loaded.valid()
+    config, notes, aliases = (
+        yaml.safe_load(text),
+        "\n".join(imported.notes),
+        {s.get("alias") for s in specs(imported).values()},
+    )
+    models = config.pop("model_list")
+    assert [
+        each["model_name"]
+        for each in models
+        if each["model_name"] not in aliases and f"({each['model_name']})" not in notes
+    ] == []
+    carried = {"cache", "ttl", "drop_params", "routing_strategy", "max_budget", "budget_duration"}
+    assert [setting for setting in leaves(config) if setting not in carried and setting not in notes] == []
+
+
+def test_settings_are_carried_or_named_and_no_key_is_printed():
+    imported = convert(CONFIG, "http://litellm.example")
+
+    found, notes = specs(imported), "\n".join(imported.notes)
+    assert found["fast"] == {
+        "alias": "fast",
+        "deployments": [
+            {
+                "model": "openai/glm",
+                "apiBase": "http://llm.example/v1",
+                "apiKeySecretRef": {"name": "providers", "key": "FAST_API_KEY"},
+                "price": {"inputPerMTok": 1.5, "outputPerMTok": 2},
+                "rpm": 6,
+            }
+        ],
+        "fallbacks": ["cloud"],
+        "strategy": "Adaptive",
+    }
+    (cloud,) = found["cloud"]["deployments"]
+    assert (cloud["model"], cloud["family"], "suspend" in found["cloud"]) == ("litellm_proxy/cloud", "anthropic", False)
+    assert found["default"] == {"budget": {"usd": 100, "period": "1w"}}
+    assert all(word in notes for word in ("weight", "aws_secret_access_key", "'gone'", "Smart One"))
+    assert not any(secret in notes + to_yaml(imported.manifests) for secret in ("sk-literal", "hunter2"))
+
+
+def test_stock_litellm_serves_the_exported_routes_and_they_import_again(offline, provider, tmp_path):
+    down, spare = provider.endpoint(), provider.endpoint()
+    down.script = lambda request: Answer("down", status=401)
+
+    def route(name, endpoint, **spec):
+        deployment = {"model": "openai/glm-5.1", "apiBase": endpoint.url, "maxConcurrency": 3, "contextTokens": 9000}
+        deployment |= {"apiKeySecretRef": {"name": "providers", "key": "ZAI_KEY"}}
+        deployment["price"] = {"inputPerMTok": 1, "outputPerMTok": 2}
+        return manifest("ModelRoute", name, {"alias": name, "deployments": [deployment], **spec})
+
+    routes = [route("main", down, fallbacks=["spare"]), route("spare", spare)]
+    (tmp_path / "routes.yaml").write_text(to_yaml(routes))
+    (tmp_path / "config.yaml").write_text(exported := offline.omc("gateway", "config", "routes.yaml").stdout)
+
+    assert convert(exported).manifests == routes
+    url, offline_flags = (
+        f"http://127.0.0.1:{(port := free_port())}",
+        {f"LITELLM_LOCAL_{what}": "True" for what in _OFFLINE},
+    )
+    environment = {"PATH": os.defpath, "ZAI_KEY": "secret", "LITELLM_MASTER_KEY": "sk-" + "test" * 8, **offline_flags}
+    environment |= {"LITELLM_TELEMETRY_DISABLED": "true", "CONFIG_FILE_PATH": "config.yaml"}
+    command = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "litellm.proxy.proxy_server:app",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as stock:
+        try:
+            eventually(lambda: answers(f"{url}/health/liveliness"), timeout=120)
+            body = {"model": "main", "messages": [{"role": "user", "content": "hi"}]}
+            headers = {"Authorization": f"Bearer {environment['LITELLM_MASTER_KEY']}"}
+            response = httpx.post(f"{url}/v1/chat/completions", json=body, headers=headers, timeout=60)
+        finally:
+            stock.kill()
+    assert float(response.headers["x-litellm-response-cost"]) == pytest.approx(0.00005)
+    assert spare.requests[0].authorization == "Bearer secret"
