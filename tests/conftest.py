@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ pytest.register_assert_rewrite("tests.support")
 
 from godotz.settings import Setting  # noqa: E402
 from tests.support.cluster import SYSTEM, Cluster, manifest, unique  # noqa: E402
+from tests.support.fleets import SignedFleet  # noqa: E402
+from tests.support.nodes import NIX_CONFIG, Machines  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.repository import Repository  # noqa: E402
 from tests.support.signers import Person, set_trust  # noqa: E402
@@ -40,7 +43,8 @@ def stack(request, tmp_path_factory):
     options = []
     if request.config.getoption("--kind"):
         options = ["--kubeconfig", request.getfixturevalue("kind_cluster").kubeconfig_path.absolute()]
-    stack = Stack(tmp_path_factory.mktemp("stack") / "home", *options)
+    folder = tmp_path_factory.mktemp("stack")
+    stack = Stack(folder / "home", *options, NIX_CONFIG=NIX_CONFIG, GODOTZ_NIX_STORE=str(folder / "nix"))
     stack.up()
     yield stack
     stack.down()
@@ -132,6 +136,26 @@ def sandbox(cluster, alice):
 @pytest.fixture
 def tools(cluster, gate, sandbox, tmp_path):
     return ToolShelf(cluster, gate, sandbox, tmp_path)
+
+
+@pytest.fixture
+def signed_fleet(cluster, alice):
+    fleet = SignedFleet(cluster, alice)
+    yield fleet
+    fleet.close()
+
+
+@pytest.fixture
+def nix():
+    if missing := [program for program in ("nix", "ssh", "ps") if not shutil.which(program)]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {', '.join(missing)}; see .ci/run")
+
+
+@pytest.fixture
+def machines(nix, cluster, alice, repository, tmp_path):
+    machines = Machines(cluster, alice, repository, tmp_path)
+    yield machines
+    machines.close()
 
 
 @pytest.fixture

@@ -7,6 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 from godotz.errors import Refusal
 
+SEAL_KEY = "GODOTZ_SEAL_KEY"
+"""In place of the file, in base64, as a fleet's nodes get it."""
+
 
 class Setting(StrEnum):
     KUBECONFIG = "KUBECONFIG"
@@ -53,6 +56,7 @@ def private_folders() -> list[Path]:
     folders = [Path.home(), cache_directory()]
     folders += [Path(unquote(urlsplit(store).path)).parent] if store.startswith("file:") else []
     folders += [Path(seal).parent] if seal else []
+    folders += [Path(state)] if (state := os.environ.get("GODOTZ_NODE_STATE")) else []
     resolved = {folder.resolve() for folder in folders} - {Path("/")}
     return [folder for folder in resolved if not resolved & set(folder.parents)]
 

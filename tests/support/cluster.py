@@ -12,7 +12,7 @@ from kubernetes.client import Configuration
 from tests.support.waiting import eventually
 
 CORE = ("ConfigMap", "Secret", "Namespace", "Event")
-CLUSTER_SCOPED = ("ModelRoute", "SecurityGate", "Sandbox", "GitSource", "Namespace")
+CLUSTER_SCOPED = ("ModelRoute", "SecurityGate", "Sandbox", "GitSource", "Fleet", "FleetNode", "Namespace")
 SYSTEM = "godotz-system"
 
 

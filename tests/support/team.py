@@ -95,19 +95,23 @@ class Team:
         return {agent["id"]: agent for agent in self.cluster.get("SwarmRun", name)["status"]["agents"]}
 
     def keep_history(self, title, name="job-1"):
-        """With GODOTZ_RECORD set, adds the run's last history to those that must replay."""
-        path = Path(__file__).parents[1] / "histories" / f"{title}.json"
-        if os.environ.get("GODOTZ_RECORD") and not path.exists():
-            workflow = self.cluster.get("SwarmRun", name)["status"]["workflowId"]
-            shown = self._stack.shell(path.parent).run("temporal", "workflow", "show", "-w", workflow, "-o", "json")
-            history = json.loads(
-                shown.stdout, object_hook=lambda node: {k: v for k, v in node.items() if k not in PRIVATE}
-            )
-            path.write_text(json.dumps(history, separators=(",", ":")) + "\n")
+        workflow = self.cluster.get("SwarmRun", name)["status"]["workflowId"]
+        keep_history(self._stack, title, f'WorkflowId = "{workflow}"')
 
     def failure(self, name="job-1"):
         ending = condition(self.ended("Failed", name), "Succeeded")
         return ending["reason"], ending["message"]
+
+
+def keep_history(stack, title, query):
+    """With GODOTZ_RECORD set, adds the last history of the workflow that is found to those that must replay."""
+    path = Path(__file__).parents[1] / "histories" / f"{title}.json"
+    if os.environ.get("GODOTZ_RECORD") and not path.exists():
+        shell = stack.shell(path.parent)
+        found = json.loads(shell.run("temporal", "workflow", "list", "--query", query, "-o", "json").stdout)
+        shown = shell.run("temporal", "workflow", "show", "-w", found[0]["execution"]["workflowId"], "-o", "json")
+        history = json.loads(shown.stdout, object_hook=lambda node: {k: v for k, v in node.items() if k not in PRIVATE})
+        path.write_text(json.dumps(history, separators=(",", ":")) + "\n")
 
 
 def _without_nones(fields):

@@ -162,3 +162,63 @@ def test_key_that_is_suspended_in_mid_call_starts_no_fallback(team):
     route.script = lambda request: team.key(suspend=True) and Answer("down", status=500)
 
     assert (team.chat(token, route.alias).status_code, spare.requests) == (403, [])
+
+
+def test_schema_that_litellm_expands_is_reserved_for_at_its_full_size(team):
+    route, token = team.claude(), team.key(usd=0.02)
+    schema = {"type": "object", "properties": {f"p{n}": {"$ref": "#/$defs/Big"} for n in range(60)}}
+    schema["$defs"] = {"Big": {"type": "string", "description": "x" * 5000}}
+
+    response = team.chat(
+        token, route.alias, response_format={"type": "json_schema", "json_schema": {"name": "s", "schema": schema}}
+    )
+
+    assert (response.status_code, route.requests) == (429, [])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_providers_422_is_free_and_is_not_sent_again_without_the_limit(team, stream):
+    route, token = team.route(), team.key()
+    route.script = lambda request: Answer('{"detail": [{"loc": ["body", "max_tokens"]}]}', status=422)
+
+    assert (team.chat(token, route.alias, stream=stream).status_code, len(route.requests)) == (422, 1)
+
+    route.script = lambda request: "done"
+    team.chat(token, route.alias)
+    assert eventually(team.spent) == CALL_USD
+
+
+def test_model_that_would_get_no_limit_on_its_output_is_not_called(team):
+    route = team.route(model="morph/morph-v3-large")
+    assert (team.chat(team.key(), route.alias).json()["error"]["code"], route.requests) == ("cannot_meter", [])
+
+
+def test_reasoning_that_shows_only_in_a_streams_total_is_charged(team):
+    route = team.route()
+    route.script = lambda request: Answer(reasoning_tokens=70)
+
+    team.chat(team.key(), route.alias, stream=True)
+
+    assert eventually(team.spent) == pytest.approx(route.billed_usd())
+
+
+def test_request_that_cannot_be_paid_for_does_not_queue_and_a_limit_binds_every_route_to_its_deployment(team):
+    limited, token = team.route(maxConcurrency=1), team.key()
+    twin = team.route(apiBase=limited.url)
+    with ThreadPoolExecutor() as pool, limited.holding():
+        calls = [pool.submit(team.chat, token, twin.alias) for _ in range(3)]
+        limited.wait_for(1)
+
+        assert team.chat(team.key("broke", usd=0), limited.alias, timeout=20).status_code == 429
+
+    assert ([call.result().status_code for call in calls], limited.most_in_flight) == ([200] * 3, 1)
+
+
+def test_stored_replies_of_a_token_are_bounded(team, stack):
+    route, token = team.route(), team.key()
+    route.script = lambda request: "x" * 6 * 2**20
+
+    for key in "abcca":
+        team.chat(token, route.alias, {"Idempotency-Key": key})
+
+    assert len(route.requests) == 4, "the newest is replayed, and the oldest has made room"

@@ -109,6 +109,15 @@ def test_claude_keeps_its_thinking_and_its_prompt_cache_at_the_listed_prices(tea
     eventually(lambda: team.spent() == pytest.approx(2 * (10 * 3 + 100 * 0.3 + 40 * 3.75 + 20 * 15) / 1e6))
 
 
+def test_cache_marker_of_a_whole_request_lands_on_its_last_block(team, claude):
+    route = team.claude()
+    messages = [{"role": "user", "content": [{"type": "text", "text": "hello"}]}]
+
+    message(claude, False, model=route.alias, messages=messages, extra_body=CACHED)
+
+    assert route.requests[0].body["messages"][0]["content"][0]["cache_control"] == {"type": "ephemeral"}
+
+
 def test_claudes_stream_that_ends_early_stays_charged_at_its_bound(team, claude):
     route = team.claude()
     route.script = lambda request: Answer(hang_up=True)

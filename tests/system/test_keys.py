@@ -30,13 +30,14 @@ def working_tokens(stack, team):
 
 
 def test_rotated_token_works_at_once_and_the_old_one_until_the_overlap_ends(team, cluster):
-    route, old = team.route(), team.key(rotateEvery="30d", rotationOverlap="4s")
+    route, old = team.route(), team.key(rotateEvery="30d")
     assert "rotatesAt" in cluster.get("VirtualKey", "default")["status"]
 
     make_due(cluster)
 
     new = eventually(lambda: token_of(cluster) != old and token_of(cluster))
     assert [team.chat(token, route.alias).status_code for token in (new, old)] == [200, 200]
+    team.key(rotateEvery="30d", rotationOverlap="2s")
     eventually(lambda: team.chat(old, route.alias).status_code == 401)
     assert team.chat(new, route.alias).status_code == 200
     eventually(lambda: team.spent() == pytest.approx(len(route.billed) * CALL_USD))

@@ -37,16 +37,19 @@ def test_keys_stay_closed_until_the_checkpoint_is_accepted_and_a_run_then_goes_o
     eventually(lambda: team.spent() >= 3 * CALL_USD - 1e-9)
 
 
-def test_ledger_from_an_old_backup_is_closed_too(team, cluster, route, stack, shell):
+def test_ledger_from_an_old_backup_is_closed_too_and_revives_no_deleted_key(team, cluster, route, stack, shell):
     token, name = team.key(), f"godotz:v1:totals:key:{team.namespace}/default"
-    serial = stack.redis().get("godotz:v1:open")
+    redis, deleted = stack.redis(), team.key("deleted")
+    backup = {each: redis.get(each) for each in [*redis.scan_iter("godotz:v1:[tk][oe][ky]*:*"), "godotz:v1:open"]}
+    cluster.delete("VirtualKey", "deleted")
     team.chat(token, route.alias)
     eventually(lambda: checkpointed(cluster, f"key:{team.namespace}/default") == CALL_USD)
 
-    stack.redis().pipeline().delete(name).set("godotz:v1:open", serial).execute()
+    redis.pipeline().delete(name).mset(backup).execute()
 
     try:
         cluster.wait("VirtualKey", "default", "LedgerLost")
     finally:
         shell.omc("ledger", "accept")
     assert cluster.wait("VirtualKey", "default")["status"]["spentUSD"] == pytest.approx(CALL_USD)
+    assert team.chat(deleted, route.alias).status_code == 401

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from godotz.gateway.checkpoints import LEDGER, Checkpoint
 from godotz.settings import Setting
-from tests.support.cluster import Cluster, condition, manifest
+from tests.support.cluster import SYSTEM, Cluster, condition, manifest
 from tests.support.signers import Person, set_trust
 from tests.support.stack import Shell, Stack, clean_environment
 from tests.support.team import CALL_USD, Team
@@ -104,6 +105,7 @@ def test_existing_cluster_and_no_bubblewrap_give_model_calls_and_no_bare_command
     host.up()
     try:
         os.kill(host.pid("operator"), signal.SIGSTOP)  # it is only here for its API server
+        Cluster(host.settings[Setting.KUBECONFIG]).delete("ConfigMap", Checkpoint.location(LEDGER).name, SYSTEM)
         guest = Stack(tmp_path / "guest", "--kubeconfig", host.settings[Setting.KUBECONFIG], GODOTZ_BWRAP="/none")
         guest.up()
         try:

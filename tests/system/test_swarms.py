@@ -59,7 +59,8 @@ def test_worker_runs_once_per_item_within_its_concurrency(team, route):
     assert [line for line in asked(route, "packer")[0].splitlines() if line.startswith("did")] == [
         f"did {fruit}" for fruit in ("apple", "pear", "plum", "fig", "lime")
     ]
-    assert run["status"]["agents"][1] == {"id": "picker", "phase": "Succeeded", "done": 5, "total": 5}
+    picker = run["status"]["agents"][1]
+    assert [picker[field] for field in ("id", "phase", "done", "total", "calls")] == ["picker", "Succeeded", 5, 5, 5]
 
 
 def test_slices_share_the_items(team, route):
@@ -296,6 +297,7 @@ def test_skills_are_added_to_the_prompt(team, cluster, route):
 
 def test_large_swarm_and_large_output_travel_outside_the_history(team, route):
     route.script = lambda request: "x" * 5 * 2**20 if len(request.system) > 100 else str(len(request.user))
+    team.redeploy(route, team.deployment(route, contextTokens=10**7))
 
     team.start(
         route,

@@ -77,7 +77,7 @@ def test_settings_are_carried_or_named_and_no_key_is_printed():
             {
                 "model": "openai/glm",
                 "apiBase": "http://llm.example/v1",
-                "apiKeySecretRef": {"name": "providers", "key": "FAST_API_KEY"},
+                "apiKeySecretRef": {"name": "providers", "key": "API_KEY_1"},
                 "price": {"inputPerMTok": 1.5, "outputPerMTok": 2},
                 "rpm": 6,
             }
@@ -90,6 +90,26 @@ def test_settings_are_carried_or_named_and_no_key_is_printed():
     assert found["default"] == {"budget": {"usd": 100, "period": "1w"}}
     assert all(word in notes for word in ("weight", "aws_secret_access_key", "'gone'", "Smart One"))
     assert not any(secret in notes + to_yaml(imported.manifests) for secret in ("sk-literal", "hunter2"))
+
+
+def test_each_literal_key_stays_with_its_provider_and_half_a_price_makes_nothing_free():
+    entries = [
+        {"model": "gpt-4o", "api_key": "one", "input_cost_per_token": 1e-6},
+        {
+            "model": "anthropic/claude-sonnet-4-6",
+            "api_key": "two",
+            "api_base": "https://me:SECRET@llm.example?key=SECRET",
+        },
+    ]
+
+    imported = convert(
+        yaml.safe_dump({"model_list": [{"model_name": "a", "litellm_params": each} for each in entries]})
+    )
+
+    gpt, claude = specs(imported)["a"]["deployments"]
+    assert gpt["apiKeySecretRef"] != claude["apiKeySecretRef"]
+    assert (gpt["price"]["inputPerMTok"], gpt["price"]["outputPerMTok"]) == (1, 10)
+    assert "SECRET" not in to_yaml(imported.manifests) + str(imported.notes)
 
 
 def test_stock_litellm_serves_the_exported_routes_and_they_import_again(offline, provider, tmp_path):

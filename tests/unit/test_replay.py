@@ -11,6 +11,7 @@ import pytest
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
+from godotz.fleet.rollout_workflow import RolloutWorkflow
 from godotz.swarm.schedule_workflow import ScheduledRun
 from godotz.swarm.workflow import SwarmWorkflow
 from godotz.tools.workflow import InspectionWorkflow
@@ -20,7 +21,7 @@ HISTORIES = sorted((Path(__file__).parents[1] / "histories").glob("*.json"))
 
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
 async def test_recorded_history_replays(path):
-    replayer = Replayer(workflows=[SwarmWorkflow, InspectionWorkflow, ScheduledRun])
+    replayer = Replayer(workflows=[SwarmWorkflow, InspectionWorkflow, ScheduledRun, RolloutWorkflow])
 
     history = json.loads(path.read_text())
     workflow_id = history["events"][0]["workflowExecutionStartedEventAttributes"].get("workflowId", path.stem)

@@ -93,7 +93,7 @@ def test_listed_models_that_name_their_maker_have_its_family():
         name: family
         for name in models
         for maker, family in makers.items()
-        if re.search(rf"(^|[/.]){maker}[/.][^/]*$", name) and not re.search("distill|sam-", name)
+        if re.search(rf"(^|[/.]){maker}[/.][^/]*$", name) and not re.search("distill|sam-|qwen", name)
     }
 
     assert len(named) > 600

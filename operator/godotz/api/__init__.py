@@ -1,6 +1,8 @@
 """The kinds of `godotz.ai/v1alpha1` as pydantic models: the only source of `crds/`."""
 
 from godotz.api.base import Resource
+from godotz.api.fleet import Fleet
+from godotz.api.fleetnode import FleetNode
 from godotz.api.gitsource import GitSource
 from godotz.api.modelroute import ModelRoute
 from godotz.api.sandbox import Sandbox
@@ -12,6 +14,8 @@ from godotz.api.virtualkey import VirtualKey
 
 __all__ = [
     "KINDS",
+    "Fleet",
+    "FleetNode",
     "GitSource",
     "ModelRoute",
     "Resource",
@@ -25,5 +29,6 @@ __all__ = [
 
 # In the order in which one commit's objects are applied: what restricts comes before what spends.
 KINDS: dict[str, type[Resource]] = {
-    kind.__name__: kind for kind in (SecurityGate, Sandbox, ModelRoute, VirtualKey, Tool, Swarm, SwarmRun, GitSource)
+    kind.__name__: kind
+    for kind in (SecurityGate, Sandbox, Fleet, FleetNode, ModelRoute, VirtualKey, Tool, Swarm, SwarmRun, GitSource)
 }

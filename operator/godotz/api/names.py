@@ -38,3 +38,7 @@ def pulled_brakes(spec: dict[str, object]) -> dict[str, bool]:
 
 def is_reserved_namespace(namespace: str) -> bool:
     return namespace == SYSTEM_NAMESPACE or namespace.startswith("kube-")
+
+
+def auth_key_secret(node: str) -> str:
+    return f"{node}-tailscale-key"

@@ -9,6 +9,7 @@ from godotz.cli import (
     demo,
     doctor,
     files,
+    fleet,
     gateway,
     importing,
     init,
@@ -30,7 +31,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, init, stack, doctor, files, source, swarm, trust, tool, money, importing, processes, gateway):
+for module in (
+    demo,
+    init,
+    stack,
+    doctor,
+    files,
+    source,
+    swarm,
+    trust,
+    tool,
+    fleet,
+    money,
+    importing,
+    processes,
+    gateway,
+):
     app.add_typer(module.commands)
 
 

@@ -1,8 +1,9 @@
-"""The operator's worker on `godotz-control`, through which Schedules and parent runs create SwarmRuns."""
+"""The operator's worker on `godotz-control`, where Schedules and parent runs create SwarmRuns, and rollouts run."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 
 from temporalio import activity
 from temporalio.client import Client
@@ -11,11 +12,13 @@ from temporalio.worker import Worker
 
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
-from godotz.controllers.cache import Cache
+from godotz.controllers.loop import Loop
+from godotz.controllers.node_deployments import Deployments
 from godotz.controllers.objects import Objects
 from godotz.controllers.policy import Policy
 from godotz.controllers.swarm import new_run
 from godotz.controllers.world import Backends
+from godotz.fleet.rollout_workflow import RolloutWorkflow
 from godotz.kube import Rejected
 from godotz.swarm.protocol import AWAIT_CHILD, CONTROL_QUEUE, CREATE_CHILD, ChildEnding, Task
 from godotz.swarm.run_files import RunFiles, child_name
@@ -25,8 +28,8 @@ _SLOTS = 10_000
 
 
 class Control:
-    def __init__(self, cache: Cache, backends: Backends) -> None:
-        self._cache = cache
+    def __init__(self, loop: Loop, backends: Backends) -> None:
+        self._cache, self._deployments = loop.cache, Deployments(loop.world_of)
         self._kube, self._store, self._seal = backends.kube, backends.store, backends.seal
 
     async def serve(self, address: str, namespace: str) -> None:
@@ -38,9 +41,11 @@ class Control:
         async with Worker(
             client,
             task_queue=CONTROL_QUEUE,
-            workflows=[ScheduledRun],
-            activities=[self.see_through, self.cancel, self.create_child, self.await_child],
+            workflows=[ScheduledRun, RolloutWorkflow],
+            activities=[self.see_through, self.cancel, self.create_child, self.await_child, self._deployments.deploy],
             max_concurrent_activities=_SLOTS,
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+            max_heartbeat_throttle_interval=timedelta(seconds=1),
         ):
             await asyncio.Future()
 

@@ -16,21 +16,26 @@ R = TypeVar("R", bound=Resource)
 
 def require(kind: type[R], ref: Ref, field: str, world: World) -> R:
     """An object that is in force and that its own backend has confirmed."""
-    applied = world.objects.get(kind, ref, "readiness")
-    if applied is None or applied.metadata.deletion_timestamp:
-        siblings = [
-            other.name for other in world.objects.refs(ref.kind) if other.namespace == ref.namespace and other != ref
-        ]
-        raise Waiting(f"{ref.kind}NotFound", f"{field}: no {ref}; {suggest(ref.name, siblings, 'apply it.')}")
-    resource = world.policy.in_force(kind, ref)
-    if resource is None:
-        raise _blocked(applied, field)
+    resource, applied = in_force(kind, ref, field, world), world.objects.get(kind, ref, "readiness")
+    assert applied
     if not applied.is_current:
         raise Waiting("DependencyNotReady", f"{field}: {ref} has not been reconciled yet.")
     # An edit that nobody signed stalls an object, while its last signed spec goes on serving.
     if not applied.is_ready and resource.spec == applied.spec:
         raise Waiting("DependencyNotReady", f"{field}: {ref} is not ready: {applied.status.summary}")
     return resource
+
+
+def in_force(kind: type[R], ref: Ref, field: str, world: World) -> R:
+    if resource := world.policy.in_force(kind, ref):
+        return resource
+    applied = world.objects.get(kind, ref, "readiness")
+    if applied is None or applied.metadata.deletion_timestamp:
+        siblings = [
+            other.name for other in world.objects.refs(ref.kind) if other.namespace == ref.namespace and other != ref
+        ]
+        raise Waiting(f"{ref.kind}NotFound", f"{field}: no {ref}; {suggest(ref.name, siblings, 'apply it.')}")
+    raise _blocked(applied, field)
 
 
 def _blocked(applied: Resource, field: str) -> GodotzError:

@@ -28,6 +28,7 @@ _IN_REDIS = ("SecurityGate", "ModelRoute", "VirtualKey", "SwarmRun")
 class LedgerKeeper:
     def __init__(self, loop: Loop, backends: Backends) -> None:
         self._loop, self._kube, self._ledger, self._state = loop, backends.kube, backends.ledger, backends.ledger_state
+        self._registry = backends.registry
         self._has_news, self._checked_at, self._was_open = True, 0.0, True
 
     async def follow_spend(self) -> None:
@@ -54,7 +55,7 @@ class LedgerKeeper:
         entry = self._loop.cache.entry(Checkpoint.location(LEDGER))
         checkpoint, serial = Checkpoint.read(entry.raw if entry else None), await self._state.serial()
         if checkpoint and serial is not None and serial < checkpoint.serial:
-            await self._state.close()
+            await self._registry.clear()
             self._republish()
             serial = None
         if serial is None and (checkpoint is None or checkpoint.is_accepted):

@@ -44,6 +44,16 @@ class Loop:
         else:
             self._queues[ref.kind].add(ref)
 
+    def world_of(self, reader: Ref) -> World:
+        objects = Objects(self.cache, self._backends.kube, reader)
+        return World(
+            **vars(self._backends),
+            objects=objects,
+            policy=Policy(objects),
+            recheck_in=lambda seconds: self.wake(reader, seconds),
+            wake=self.wake,
+        )
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as workers:
             for queue in self._queues.values():
@@ -73,14 +83,7 @@ class Loop:
         if (entry := self.cache.entry(ref)) is None:
             return
         raw, controller = entry.raw, self._controllers[ref.kind]
-        objects = Objects(self.cache, self._backends.kube, ref)
-        world = World(
-            **vars(self._backends),
-            objects=objects,
-            policy=Policy(objects),
-            recheck_in=lambda s: self.wake(ref, s),
-            wake=self.wake,
-        )
+        world = self.world_of(ref)
         metadata = Metadata.parse(raw["metadata"])
         status = controller.kind.status_type().parse(raw.get("status", {}))
         status.observed_generation = metadata.generation

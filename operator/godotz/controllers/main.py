@@ -6,13 +6,26 @@ from typing import Any
 
 import aiohttp
 
-from godotz.controllers import gitsource, modelroute, sandbox, securitygate, swarm, swarmrun, tool, virtualkey, watch
+from godotz.controllers import (
+    fleet,
+    fleetnode,
+    gitsource,
+    modelroute,
+    sandbox,
+    securitygate,
+    swarm,
+    swarmrun,
+    tool,
+    virtualkey,
+    watch,
+)
 from godotz.controllers.control import Control
 from godotz.controllers.ledger_keeper import LedgerKeeper
 from godotz.controllers.loop import Loop
 from godotz.controllers.outputs import OutputServer
 from godotz.controllers.world import Backends, Controller
 from godotz.errors import Unavailable
+from godotz.fleet.services import FleetServices
 from godotz.gateway.checkpoints import LedgerState
 from godotz.gateway.idempotency import Replays
 from godotz.gateway.ledger import Ledger
@@ -29,7 +42,8 @@ from godotz.tools.advisories import AdvisoryDatabase
 from godotz.trust.seal import Seal
 
 CONTROLLERS: list[Controller[Any]] = [
-    module.CONTROLLER for module in (securitygate, sandbox, modelroute, virtualkey, tool, swarm, swarmrun, gitsource)
+    module.CONTROLLER
+    for module in (securitygate, sandbox, fleet, fleetnode, modelroute, virtualkey, tool, swarm, swarmrun, gitsource)
 ]
 
 
@@ -38,7 +52,7 @@ async def serve(outputs_at: tuple[str, int] | None, ready: asyncio.Event, stop: 
         backends = await _connect(resources, Setting.OUTPUTS_URL.require() if outputs_at else None)
         loop = Loop(CONTROLLERS, backends)
         await watch.prime(loop.cache, backends.kube)
-        control = Control(loop.cache, backends).serve(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace())
+        control = Control(loop, backends).serve(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace())
         keeper = LedgerKeeper(loop, backends)
         if outputs_at:
             await resources.enter_async_context(OutputServer(loop.cache, backends).listening(*outputs_at))
@@ -82,6 +96,7 @@ async def _connect(resources: AsyncExitStack, outputs_url: str | None) -> Backen
         ledger_state=LedgerState(redis),
         outputs_url=outputs_url,
         seal=Seal.from_file(Setting.SEAL_KEY_FILE.require()),
+        fleet=FleetServices(store),
         advisories=AdvisoryDatabase(),
         checkouts=resources.enter_context(Checkouts()),
         http=await resources.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10))),

@@ -92,6 +92,11 @@ class Objects:
             manifest["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"]
         await self.written(self._kube.replace(manifest) if stored else self._kube.create(manifest))
 
+    async def drop_note(self, kind: type[Note], about: Ref) -> None:
+        if entry := self._cache.entry(location := kind.location(about)):
+            await self._kube.delete(location)
+            self._cache.observe_deletion(location, entry.version)
+
     async def written(self, write: Awaitable[Json]) -> Json:
         result = await write
         self._cache.observe(result, written_by=self._reader)

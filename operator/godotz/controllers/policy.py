@@ -50,7 +50,11 @@ class Policy:
 
     def in_force(self, kind: type[R], ref: Ref, facet: Facet = "declared") -> R | None:
         raw = self._objects.raw(ref, facet)
-        if raw is None or raw["metadata"].get("deletionTimestamp"):
+        return None if raw and raw["metadata"].get("deletionTimestamp") else self.last_in_force(kind, ref, facet)
+
+    def last_in_force(self, kind: type[R], ref: Ref, facet: Facet = "declared") -> R | None:
+        """Also of an object that is being deleted."""
+        if (raw := self._objects.raw(ref, facet)) is None:
             return None
         try:
             if not self.must_be_signed(ref.kind):

@@ -18,11 +18,8 @@ log = logging.getLogger(__name__)
 # Losing a race for a write is no news: the next try is a moment away.
 _RACES = ("Conflict", "AlreadyExists")
 _ALARMS = {
-    ("Succeeded", "False"),
-    ("Notified", "False"),
-    ("BudgetLow", "True"),
-    ("BudgetExhausted", "True"),
-    ("PricesStale", "True"),
+    "False": ("Succeeded", "Notified", "Healthy", "Replaced"),
+    "True": ("BudgetLow", "BudgetExhausted", "PricesStale", "AllowAll", "KeyExpiring", "KomodoFailed"),
 }
 
 
@@ -48,7 +45,7 @@ async def report(raw: Json, status: Status, outcome: Ready | GodotzError, world:
     await world.objects.written(world.kube.overwrite(ref, raw["metadata"]["uid"], {"status": wanted}))
     for condition in _news(Status.parse(stored), status):
         log.info("%s: %s: %s", ref, condition.reason, condition.message)
-        is_alarm = (condition.type, condition.status) in _ALARMS or (
+        is_alarm = condition.type in _ALARMS.get(condition.status, ()) or (
             condition.type == "Ready" and abnormal == "Stalled"
         )
         with suppress(GodotzError):  # an event is a courtesy

@@ -11,6 +11,7 @@ from godotz.api import Resource
 from godotz.api.base import Metadata, Ref
 from godotz.controllers.objects import Objects
 from godotz.controllers.policy import Policy
+from godotz.fleet.services import FleetServices
 from godotz.gateway.checkpoints import LedgerState
 from godotz.gateway.idempotency import Replays
 from godotz.gateway.ledger import Ledger
@@ -40,6 +41,7 @@ class Backends:
     store: Store
     seal: Seal
     checkouts: Checkouts
+    fleet: FleetServices
     advisories: AdvisoryDatabase
     http: aiohttp.ClientSession
     gateway_url: str

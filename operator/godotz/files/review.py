@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from godotz.api import ModelRoute, Swarm, Tool
+from godotz.api import ModelRoute, SecurityGate, Swarm, Tool
 from godotz.api.names import SIGNATURES
+from godotz.api.securitygate import SecurityGateSpec
 from godotz.errors import Refusal, nearest
 from godotz.files.documents import Problem
 from godotz.files.loader import Loaded, Manifest
@@ -11,14 +12,14 @@ from godotz.gateway.catalog import Catalog
 from godotz.gateway.deployments import upstream_of
 from godotz.swarm import separation
 from godotz.tools import checks
-from godotz.trust.records import ALWAYS_SIGNED
+from godotz.trust.records import ALWAYS_SIGNED, GATE
 
 
 def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = ()) -> None:
     """Adds to the problems and warnings. A route in the files replaces the applied one of its name."""
     routes = {route.name: route for route in applied_routes}
     routes |= {m.resource.name: m.resource for m in loaded.manifests if isinstance(m.resource, ModelRoute)}
-    catalog = Catalog(routes.values())
+    catalog, signed_kinds = Catalog(routes.values()), _signed_kinds(loaded)
     for manifest in loaded.manifests:
         resource = manifest.resource
         if isinstance(resource, ModelRoute):
@@ -30,11 +31,18 @@ def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = ()) -> None:
             loaded.warnings += _likely_slips(manifest, resource, catalog, loaded)
         elif isinstance(resource, Tool):
             loaded.problems += manifest.problems(checks.findings(resource.spec))
-        elif resource and resource.ref.kind in ALWAYS_SIGNED and SIGNATURES not in resource.metadata.annotations:
+        if resource and resource.ref.kind in signed_kinds and SIGNATURES not in resource.metadata.annotations:
             message = (
                 f"{resource.ref} is not signed, so it will have no effect. Run: omc sign {manifest.file} --key KEY"
             )
             loaded.warnings.append(manifest.problem((), message))
+
+
+def _signed_kinds(loaded: Loaded) -> set[str]:
+    gates = (
+        each.resource.spec for each in loaded.manifests if isinstance(each.resource, SecurityGate) and each.ref == GATE
+    )
+    return {*ALWAYS_SIGNED, *next(gates, SecurityGateSpec()).signed_kinds}
 
 
 def _route_problems(manifest: Manifest, route: ModelRoute, catalog: Catalog[ModelRoute]) -> Iterator[Problem]:

@@ -70,9 +70,14 @@ class Admission:
         began, pause = time.monotonic(), 0.02
         while stage := tries.next_stage(await visit.stages()):
             route, upstreams = stage[0], await self._records.ordered(*stage, visit.caller.namespace)
-            bounds = list(map(visit.request.bound, upstreams))
+            bounds, throttles = (
+                list(map(visit.request.bound, upstreams)),
+                list(map(visit.registry.throttle_of, upstreams)),
+            )
+            if any(throttles) and await self._pass_unaffordable(visit, route, upstreams, tries):
+                continue
             index = await waiter.take(
-                [Pool(u.id, u.throttle, b.tokens) for u, b in zip(upstreams, bounds, strict=True)]
+                [Pool(u.id, t, b.tokens) for u, t, b in zip(upstreams, throttles, bounds, strict=True)]
             )
             if index is None:
                 if visit.is_overdue:
@@ -95,3 +100,12 @@ class Admission:
                 tries.passed.add((route.alias, upstreams[index].id))
                 tries.no_room = hold
         raise tries.verdict
+
+    async def _pass_unaffordable(self, visit: Visit, route: Route, upstreams: list[Upstream], tries: Tries) -> bool:
+        """Before a queue, where a request that cannot be paid for would hold others up for free."""
+        before = len(tries.passed)
+        for upstream in upstreams:
+            if no_room := await self._ledger.lack_of_room(visit.caller.accounts, visit.request.bound(upstream)):
+                tries.passed.add((route.alias, upstream.id))
+                tries.no_room = no_room
+        return len(tries.passed) > before

@@ -3,8 +3,9 @@
 import asyncio
 import gc
 import json
+import time
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 
 import prometheus_client
@@ -16,7 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from godotz.api.values import Json
 from godotz.gateway import metrics
@@ -47,6 +48,8 @@ _DIALECTS: dict[str, type[Dialect]] = {
 _MAX_BODY_BYTES = 32 * 2**20
 # On SIGTERM, calls in flight get this long to finish and be stored. A retry pays again for one that does not.
 _DRAIN_SECONDS = 120
+# In all. A caller that does not read its stream would keep a slot from the others.
+_SLOW_READER_SECONDS = 60
 _CACHE_TIMEOUT_SECONDS = 0.5
 
 
@@ -170,8 +173,18 @@ class _EventStream(StreamingResponse):
         self._chunks = chunks
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        patience: float = _SLOW_READER_SECONDS
+
+        async def send_in_time(message: Message) -> None:
+            nonlocal patience
+            began = time.monotonic()
+            async with asyncio.timeout(patience):
+                await send(message)
+            patience -= time.monotonic() - began
+
         async with aclosing(self._chunks):
-            await super().__call__(scope, receive, send)
+            with suppress(TimeoutError):
+                await super().__call__(scope, receive, send_in_time)
 
 
 async def _read_body(request: Request) -> bytes:

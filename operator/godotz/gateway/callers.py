@@ -40,6 +40,7 @@ class Key(Stored):
     throttle: Throttle = Throttle()
     earlier_hash: str | None = None
     """Of the token before the last rotation."""
+    overlap_ends: datetime | None = None
 
     @property
     def account(self) -> Account:

@@ -1,22 +1,25 @@
 """A chat completion request, cut down to what has a provable upper bound of cost. Every dialect becomes one."""
 
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from godotz.api.values import Json
 from godotz.gateway.images import image_size, image_tokens
 from godotz.gateway.ledger import Usage
+from godotz.gateway.references import expansion
 from godotz.gateway.routes import Upstream
-from godotz.gateway.wire import Body, Part
+from godotz.gateway.wire import Body, Part, as_plain_text
 
 # Tokens that a provider adds by itself: its chat template, and its instructions for tools and formats.
 _TEMPLATE_TOKENS = 128
 _TOOL_INSTRUCTION_TOKENS = 1024
 # LiteLLM raises a smaller limit to this where it uses OpenAI's Responses API.
-_LEAST_OUTPUT_TOKENS = 16
+LEAST_OUTPUT_TOKENS = 16
 _LEAST_THINKING_TOKENS = 1024
+# The budgets of thinking that LiteLLM makes of an effort, which max_tokens must exceed.
+_EFFORT_TOKENS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
 _FOR_CLAUDE_ONLY = ("cache_control", "thinking_blocks")
 
 
@@ -40,6 +43,7 @@ class _ImageSource(Part):
 class _Image(Part):
     type: Literal["image_url"]
     image_url: _ImageSource
+    cache_control: CacheControl | None = None
 
 
 class _Thought(Part):
@@ -58,6 +62,7 @@ class _ToolCall(Part):
     id: str
     type: Literal["function"] = "function"
     function: _Arguments
+    cache_control: CacheControl | None = None
 
 
 class _Message(Part):
@@ -123,27 +128,43 @@ class ChatRequest(Body):
     store: Literal[False] | None = Field(None, exclude=True)
     prompt_cache_key: str | None = Field(None, exclude=True)
 
+    @model_validator(mode="after")
+    def _one_choice_to_a_stream(self) -> Self:
+        if self.stream and (self.n or 1) > 1:
+            raise ValueError("LiteLLM would end the stream with its first choice; drop n or stream")
+        return self
+
     @cached_property
     def images(self) -> list[tuple[int, tuple[int, int]]]:
         """The length of each one's URL, and its size in pixels."""
         parts = (part for message in self.messages if isinstance(message.content, list) for part in message.content)
         return [(len(part.image_url.url), image_size(part.image_url.url)) for part in parts if isinstance(part, _Image)]
 
+    @cached_property
+    def expansion(self) -> int:
+        return expansion([self.response_format, *(tool.function.parameters for tool in self.tools or ())])
+
     def body_for(self, upstream: Upstream) -> Json:
         limit = self._output_limit(upstream)
         body: Json = self.model_dump(exclude_none=True) | {"model": upstream.id, "max_tokens": limit}
-        if upstream.reasoning_effort and not self.thinking:
+        is_claude = "claude" in upstream.model.lower()
+        if upstream.reasoning_effort and not (is_claude and self.thinking):
             body.setdefault("reasoning_effort", upstream.reasoning_effort)
-        if "claude" in upstream.model.lower():
+        if is_claude:
             body |= _thinking_within(self.thinking, limit)
+            if limit <= _EFFORT_TOKENS.get(body.get("reasoning_effort", ""), 0):
+                del body["reasoning_effort"]
         else:
             for part in [*body["messages"], *body.get("tools", ())]:
                 _drop_claudes_fields(part)
+        for message in body["messages"]:
+            if message["role"] == "tool" and isinstance(message.get("content"), str):
+                message["content"] = as_plain_text(message["content"])
         return body | ({"stream_options": {"include_usage": True}} if self.stream else {})
 
     def bound(self, upstream: Upstream) -> Usage:
         input_tokens = self._text_tokens + sum(image_tokens(size, upstream.model) for _, size in self.images)
-        longest = max(self._output_limit(upstream), _LEAST_OUTPUT_TOKENS) + upstream.max_reasoning_tokens
+        longest = max(self._output_limit(upstream), LEAST_OUTPUT_TOKENS) + upstream.max_reasoning_tokens
         output_tokens = longest * (self.n or 1)
         return Usage(upstream.tariff.most(input_tokens, output_tokens), input_tokens + output_tokens, output_tokens)
 
@@ -154,7 +175,7 @@ class ChatRequest(Body):
             exclude_none=True, include={"messages", "tools", "tool_choice", "response_format"}
         )
         added = _TEMPLATE_TOKENS + (_TOOL_INSTRUCTION_TOKENS if self.tools or self.response_format else 0)
-        return len(prompt.encode()) - sum(length for length, _ in self.images) + added
+        return len(prompt.encode()) - sum(length for length, _ in self.images) + self.expansion + added
 
     def _output_limit(self, upstream: Upstream) -> int:
         return min(filter(None, (self.max_tokens, self.max_completion_tokens, upstream.max_output_tokens)))
@@ -172,7 +193,7 @@ def _thinking_within(thinking: Thinking | None, limit: int) -> Json:
 def _drop_claudes_fields(part: Json) -> None:
     for name in _FOR_CLAUDE_ONLY:
         part.pop(name, None)
-    for inner in part["content"] if isinstance(part.get("content"), list) else ():
+    for inner in [*(part["content"] if isinstance(part.get("content"), list) else ()), *part.get("tool_calls", ())]:
         _drop_claudes_fields(inner)
 
 

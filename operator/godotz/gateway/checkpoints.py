@@ -68,9 +68,6 @@ class LedgerState:
         """False if the data has just been lost."""
         return bool(await self._redis.set(OPEN, serial, xx=True))
 
-    async def close(self) -> None:
-        await self._redis.delete(OPEN)
-
     async def open(self, serial: int, totals: Totals) -> None:
         async with self._redis.pipeline() as transaction:
             for name, fields in totals.items():

@@ -16,10 +16,11 @@ from godotz.gateway.adaptive import TrackRecords
 from godotz.gateway.admission import Admission, Tries
 from godotz.gateway.cache import Cache
 from godotz.gateway.chat import reported_usage
+from godotz.gateway.exchange import Exchange
 from godotz.gateway.leases import LEASE, renewing
 from godotz.gateway.ledger import Hold, Ledger, Usage
 from godotz.gateway.prices import to_usd
-from godotz.gateway.proxy import Exchange, Proxy
+from godotz.gateway.proxy import Proxy
 from godotz.gateway.replies import Declined, provider_error
 from godotz.gateway.routes import Route, Upstream
 from godotz.gateway.slots import Slots
@@ -63,7 +64,11 @@ class Dispatcher:
         if cached:
             return cached[0], _FROM_CACHE
         async with self._answering(visit) as attempt:
-            completion = json.loads(await attempt.exchange.read()) | {"model": attempt.upstream.model}
+            if not isinstance(completion := json.loads(await attempt.exchange.read() or "null"), dict):
+                raise Declined(
+                    502, "provider_error", f"The provider of {attempt.upstream.model} gave no reply.", retry=True
+                )
+            completion["model"] = attempt.upstream.model
             attempt.used = reported_usage(completion, attempt.upstream) or attempt.used
         if name:
             await self._cache.put(name, [completion], route)
@@ -122,7 +127,9 @@ class Dispatcher:
         try:
             async with (
                 renewing(lambda: self._ledger.extend(hold, LEASE)),
-                self._proxy.post(upstream, request.path, request.body_for(upstream)) as attempt.exchange,
+                self._proxy.post(
+                    upstream, request.path, request.body_for(upstream), request.expansion
+                ) as attempt.exchange,
             ):
                 yield attempt
         finally:
@@ -149,24 +156,31 @@ class Dispatcher:
 
 
 async def _failure_of(attempt: _Attempt) -> Declined:
-    failure = provider_error(attempt.exchange.status, await attempt.exchange.read(), attempt.upstream)
+    exchange, model = attempt.exchange, attempt.upstream.model
+    failure = provider_error(exchange.status, await exchange.read(), attempt.upstream)
+    if exchange.objection:
+        failure = Declined(501, "cannot_meter", f"A call to {model} was not made: {exchange.objection}.")
+    elif not exchange.was_sent and exchange.status == 500:  # LiteLLM could not translate it
+        failure = Declined(400, "invalid_request", failure.message.replace("The provider of", "The translation for"))
     attempt.used, attempt.has_failed = Usage(0, 0) if attempt.exchange.was_free else attempt.used, True
     return failure
 
 
 async def _chunks(attempt: _Attempt) -> AsyncIterator[Json]:
-    upstream, reported = attempt.upstream, None
+    upstream, usage = attempt.upstream, None
     failure = Declined(502, "provider_error", f"The provider of {upstream.model} cut the stream short.", retry=True)
     async for data in attempt.exchange.events():
         if data == "[DONE]":
             if not attempt.exchange.stream_was_finished:
                 break
-            attempt.used = reported if reported and attempt.exchange.stream_was_counted else attempt.used
+            if usage and (total := attempt.exchange.streamed_total) is not None:
+                usage |= {"total_tokens": max(total, usage.get("total_tokens") or 0)}
+                attempt.used = reported_usage({"usage": usage}, upstream) or attempt.used
             return
         if "error" in (chunk := json.loads(data)):
             failure = provider_error(502, data, upstream)
             break
-        reported = reported_usage(chunk, upstream) or reported
+        usage = dict(chunk["usage"]) if reported_usage(chunk, upstream) else usage
         yield chunk | {"model": upstream.model}
     attempt.has_failed = True
     raise failure

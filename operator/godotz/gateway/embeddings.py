@@ -7,7 +7,7 @@ from pydantic import Field
 from godotz.api.values import Json
 from godotz.gateway.ledger import Usage
 from godotz.gateway.routes import Upstream
-from godotz.gateway.wire import Body
+from godotz.gateway.wire import Body, as_plain_text
 
 # The markers and the task's prefix that a provider may put around each input.
 _TOKENS_PER_INPUT = 32
@@ -17,6 +17,7 @@ _LONGEST_TOKEN_BYTES = 128
 class EmbeddingRequest(Body):
     path: ClassVar[str] = "/v1/embeddings"
     stream: ClassVar[bool] = False
+    expansion: ClassVar[int] = 0
     images: ClassVar[tuple[()]] = ()
 
     model: str
@@ -26,7 +27,13 @@ class EmbeddingRequest(Body):
     user: str | None = None
 
     def body_for(self, upstream: Upstream) -> Json:
-        return self.model_dump(exclude_none=True) | {"model": upstream.id}
+        given = self.input
+        plain = (
+            as_plain_text(given)
+            if isinstance(given, str)
+            else [as_plain_text(x) if isinstance(x, str) else x for x in given]
+        )
+        return self.model_dump(exclude_none=True) | {"model": upstream.id, "input": plain}
 
     def bound(self, upstream: Upstream) -> Usage:
         """LiteLLM turns token ids back into text for some providers, so an id counts as its longest text."""

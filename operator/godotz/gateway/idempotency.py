@@ -7,7 +7,6 @@ stored reply. The claim is a lease, so a gateway that crashes mid-call lets anot
 import asyncio
 import hashlib
 import logging
-import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -25,6 +24,23 @@ _LEASE_SECONDS = 10
 _KEEP_SECONDS = 24 * 3600
 _POLL_SECONDS = 0.1
 _RENEW = "if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('EXPIRE', KEYS[1], ARGV[2]) end"
+# Of each token, since the ledger's Redis evicts nothing.
+_KEEP_BYTES = 16 * 2**20
+# Stores a reply if there is one, and drops the oldest until the rest fit. The newest always stays.
+_STORE = """
+local keeps = ARGV[1] ~= '' and 1 or 0
+if keeps == 1 then
+  redis.call('SET', ARGV[1], ARGV[2], 'EX', ARGV[3])
+  redis.call('RPUSH', KEYS[1], #ARGV[2] .. ' ' .. ARGV[1])
+  redis.call('INCRBY', KEYS[2], #ARGV[2])
+end
+while redis.call('LLEN', KEYS[1]) > keeps and tonumber(redis.call('GET', KEYS[2]) or 0) > tonumber(ARGV[4]) do
+  local size, name = string.match(redis.call('LPOP', KEYS[1]), '(%d+) (.+)')
+  redis.call('DECRBY', KEYS[2], size)
+  redis.call('UNLINK', name)
+end
+for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, ARGV[3]) end
+"""
 
 
 class Claim(Stored):
@@ -37,6 +53,7 @@ class Replays:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._renew = redis.register_script(_RENEW)
+        self._store = redis.register_script(_STORE)
 
     async def once(self, token_hash: str, key: str, body: bytes, call: Callable[[], Awaitable[Reply]]) -> Reply:
         """Only a success is kept; after a failure the same key may try again."""
@@ -62,14 +79,15 @@ class Replays:
             raise
         finally:
             renewal.cancel()
-        await self._keep(token_hash, name, mine.model_copy(update={"reply": reply}))
+        if "x-godotz-cache" in reply.headers:  # it was free, and so is a retry
+            await self._renew([name], [mine.dump(), 0])
+        else:
+            await self._keep(token_hash, name, mine.model_copy(update={"reply": reply}))
         return reply
 
     async def forget(self, token_hash: str) -> None:
         """Frees the replies of a key that will never retry."""
-        index = redis_key("replies", token_hash)
-        if names := await self._redis.zrange(index, 0, -1):
-            await self._redis.unlink(index, *names)
+        await self._store(_index(token_hash), ["", "", 0, 0])
 
     async def _hold(self, name: str, claim: Claim) -> None:
         while True:
@@ -78,13 +96,11 @@ class Replays:
                 await self._renew([name], [claim.dump(), _LEASE_SECONDS])
 
     async def _keep(self, token_hash: str, name: str, claim: Claim) -> None:
-        index, now = redis_key("replies", token_hash), time.time()
-        transaction = self._redis.pipeline()
-        transaction.set(name, claim.dump(), ex=_KEEP_SECONDS)
-        transaction.zadd(index, {name: now})
-        transaction.zremrangebyscore(index, 0, now - _KEEP_SECONDS)
-        transaction.expire(index, _KEEP_SECONDS)
         try:
-            await transaction.execute()
+            await self._store(_index(token_hash), [name, claim.dump(), _KEEP_SECONDS, _KEEP_BYTES])
         except RedisError as error:
             log.error("Could not store a reply, so a retry would pay again: %s", error)
+
+
+def _index(token_hash: str) -> list[str]:
+    return [redis_key("kept", token_hash), redis_key("kept-bytes", token_hash)]

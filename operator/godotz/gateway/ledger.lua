@@ -59,7 +59,7 @@ local function reserve()
       contended = {'contended', i, settled}
     end
   end
-  if contended then return contended end
+  if contended or request.is_trial then return contended or {'fits', 0, 0} end
 
   for i, account in ipairs(request.accounts) do
     local totals, holds = KEYS[2 * i - 1], KEYS[2 * i]

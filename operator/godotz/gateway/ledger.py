@@ -124,6 +124,11 @@ class Ledger:
             return hold
         return NoRoom(accounts[index - 1], settled, bound, only_holds=verdict == b"contended")
 
+    async def lack_of_room(self, accounts: Sequence[Account], bound: Usage) -> NoRoom | None:
+        """By settled spend alone. It reserves nothing."""
+        verdict, index, settled = await self._run("reserve", accounts, self._clock(), bound, bound, is_trial=True)
+        return NoRoom(accounts[index - 1], settled, bound, only_holds=False) if verdict == b"spent" else None
+
     async def extend(self, hold: Hold, lifetime: timedelta) -> None:
         deadline = int((self._clock() + lifetime).timestamp())
         await self._run("extend", hold.accounts, hold.at, hold.bound, hold.bound, hold=hold.id, deadline=deadline)

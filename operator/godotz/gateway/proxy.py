@@ -14,14 +14,12 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
-import aiohttp
-import httpx
 from starlette.types import Message
 
 from godotz.api.values import Json
+from godotz.gateway.exchange import Exchange, Stopped
 from godotz.gateway.routes import Upstream
 
 PROVIDER_TIMEOUT_SECONDS = 600
@@ -29,6 +27,7 @@ PROVIDER_TIMEOUT_SECONDS = 600
 _OFFLINE = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
 # LiteLLM takes addresses and keys from the environment, where a route could borrow them for any host.
 _KEPT_ENVIRONMENT = ("PATH", "HOME", "LANG", "LC_", "TMPDIR", "SSL_CERT_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_ENVELOPE_BYTES = 4096
 _CONFIGURATION = {
     "model_list": [],
     "litellm_settings": {
@@ -40,72 +39,6 @@ _CONFIGURATION = {
     },
     "general_settings": {"disable_spend_logs": True, "disable_error_logs": True},
 }
-_TIMEOUT_STATUSES = (408, 504, 524)
-
-
-@dataclass
-class Exchange:
-    """One request to LiteLLM, from its status line on."""
-
-    status: int = 500
-    was_sent: bool = False
-    failure: BaseException | None = None
-    stream: Any = None
-    """LiteLLM's own view of the provider's stream."""
-    messages: asyncio.Queue[Message | None] = field(default_factory=lambda: asyncio.Queue(64))
-
-    async def chunks(self) -> AsyncIterator[bytes]:
-        while message := await self.messages.get():
-            yield message.get("body", b"")
-            if not message.get("more_body"):
-                return
-
-    async def read(self) -> bytes:
-        return b"".join([chunk async for chunk in self.chunks()])
-
-    async def events(self) -> AsyncIterator[str]:
-        """The data of each server-sent event."""
-        pending = b""
-        async for chunk in self.chunks():
-            *lines, pending = (pending + chunk).split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:"):
-                    yield line.removeprefix(b"data:").strip().decode()
-
-    @property
-    def stream_was_counted(self) -> bool:
-        """Whether a stream's usage is the provider's. Without one, LiteLLM adds an estimate that looks the same."""
-        chunks = getattr(self.stream, "chunks", ())
-        return any(getattr(getattr(chunk, "usage", None), "completion_tokens", 0) for chunk in chunks)
-
-    @property
-    def stream_was_finished(self) -> bool:
-        """Whether the provider has said why it ends. To a stream that just stops, LiteLLM adds a reason."""
-        return any(getattr(self.stream, f"{which}_finish_reason", None) for which in ("received", "intermittent"))
-
-    @property
-    def was_free(self) -> bool:
-        """Whether a failed attempt provably cost nothing: it was turned down, or never got there.
-
-        LiteLLM reports a dropped connection as a 500 too, and there the model may have done its work.
-        """
-        import openai
-
-        if self.status in _TIMEOUT_STATUSES:
-            return False
-        return (self.status < 500 and not self.was_sent) or any(
-            isinstance(cause, httpx.HTTPStatusError | httpx.ConnectError | aiohttp.ClientConnectorError)
-            or (isinstance(cause, openai.APIStatusError) and type(cause).__module__.startswith("openai"))
-            for cause in _causes(self.failure)
-        )
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__
 
 
 _current: ContextVar[Exchange] = ContextVar("exchange")
@@ -131,17 +64,14 @@ class Proxy:
             from litellm.integrations.custom_logger import CustomLogger
             from litellm.proxy import proxy_server
 
-            class Witness(CustomLogger):  # type: ignore[misc]
-                """Notes what LiteLLM's answer no longer shows."""
+            _rein_in()
 
-                def log_pre_api_call(self, *_: Any, **__: Any) -> None:
-                    _current.get().was_sent = True
+            class Witness(CustomLogger):  # type: ignore[misc]
+                def log_pre_api_call(self, kwargs: Json, **_: Any) -> None:
+                    _current.get().check_outgoing(kwargs.get("additional_args", {}).get("complete_input_dict"))
 
                 async def async_post_call_failure_hook(self, original_exception: Exception, **_: Any) -> None:
                     _current.get().failure = original_exception
-
-                async def async_post_call_response_headers_hook(self, response: Any, **_: Any) -> None:
-                    _current.get().stream = response
 
             # LiteLLM logs a provider's error with a traceback, and the error may quote the provider's key.
             for name in ("LiteLLM", "LiteLLM Proxy", "LiteLLM Router"):
@@ -173,10 +103,14 @@ class Proxy:
             del self._in_use[stale]
 
     @asynccontextmanager
-    async def post(self, upstream: Upstream, path: str, body: Json) -> AsyncIterator[Exchange]:
-        exchange = Exchange()
+    async def post(self, upstream: Upstream, path: str, body: Json, expansion: int) -> AsyncIterator[Exchange]:
+        """`expansion` is by how many bytes LiteLLM is expected to enlarge the body."""
+        content = json.dumps(body).encode()
+        exchange = Exchange(
+            body.get("max_tokens"), 2 * (len(content) + expansion) + _ENVELOPE_BYTES if "messages" in body else None
+        )
         with self._using(upstream):
-            call = asyncio.create_task(self._call(path, json.dumps(body).encode(), exchange))
+            call = asyncio.create_task(self._call(path, content, exchange))
             try:
                 if start := await exchange.messages.get():
                     exchange.status = start["status"]
@@ -208,9 +142,33 @@ class Proxy:
             "query_string": b"",
             "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
         }
-        with suppress(Exception):  # LiteLLM has answered 500 by then, or the reader finds the body cut short
+        # LiteLLM has answered 500 by then, or the reader finds the body cut short.
+        with suppress(Exception, Stopped, BaseExceptionGroup):
             await self._server.app(scope, inbox.get, exchange.messages.put)
         await exchange.messages.put(None)
+
+
+def _rein_in() -> None:
+    """For what LiteLLM has neither a setting nor a hook."""
+    import litellm
+    from litellm.llms.openai import openai
+
+    def give_up(error: Exception, _: object) -> NoReturn:
+        raise error
+
+    async def do_nothing(*_: object, **__: object) -> None:
+        pass
+
+    def note_stream(stream: Any, *arguments: Any, **named: Any) -> None:
+        wrap(stream, *arguments, **named)
+        if (exchange := _current.get(None)) and exchange.stream is None:  # the router wraps it once more
+            exchange.stream = stream
+
+    # After a 422 it would send the request again, without the fields that the provider has complained of.
+    openai.drop_params_from_unprocessable_entity_error = give_up
+    # It would ask each provider for its models every few minutes, outside the deployment's rpm.
+    litellm.Router.arefresh_model_info = do_nothing
+    wrap, litellm.CustomStreamWrapper.__init__ = litellm.CustomStreamWrapper.__init__, note_stream
 
 
 def _isolate_environment(master_key: str, configuration: str) -> None:

@@ -11,7 +11,7 @@ from godotz.gateway.catalog import Catalog
 from godotz.gateway.ledger import OPEN, LedgerClosed, Limit
 from godotz.gateway.redis_layout import redis_key
 from godotz.gateway.replies import Declined
-from godotz.gateway.routes import Route
+from godotz.gateway.routes import Route, Throttle, Upstream
 
 _ROUTES = redis_key("routes")
 _ROUTES_REVISION = redis_key("routes-revision")
@@ -27,6 +27,7 @@ class Registry:
         self._redis = redis
         self._revision: bytes | None = None
         self._catalog: Catalog[Route] = Catalog([])
+        self._throttles: dict[str, Throttle] = {}
 
     async def put_route(self, name: str, route: Route | None) -> None:
         wanted = route.dump().encode() if route else None
@@ -47,7 +48,21 @@ class Registry:
             lookups.hvals(_ROUTES)
             revision, routes = await lookups.execute()
             self._revision, self._catalog = revision, Catalog(map(Route.load, routes))
+            self._throttles = {}
+            for upstream in (upstream for route in self._catalog.routes for upstream in route.upstreams):
+                self._throttles[upstream.id] = upstream.throttle & self._throttles.get(upstream.id, Throttle())
         return self._catalog
+
+    def throttle_of(self, upstream: Upstream) -> Throttle:
+        """The strictest that any route sets for it."""
+        return self._throttles.get(upstream.id, upstream.throttle)
+
+    async def clear(self) -> None:
+        """Takes out all routes and keys, and closes the ledger. For a backup, which may hold ones that are gone."""
+        names = [
+            name for kind in ("key", "token") async for name in self._redis.scan_iter(redis_key(kind, "*"), 10_000)
+        ]
+        await self._redis.delete(OPEN, _ROUTES, _ROUTES_REVISION, *names)
 
     async def route_names(self) -> list[str]:
         return [os.fsdecode(name) for name in await self._redis.hkeys(_ROUTES)]
@@ -66,7 +81,7 @@ class Registry:
         old = Key.load(stored) if stored else None
         if old and key and overlap_ends and overlap_ends > datetime.now(UTC):
             earlier = old.earlier_hash if old.token_hash == key.token_hash else old.token_hash
-            key = key.model_copy(update={"earlier_hash": earlier})
+            key = key.model_copy(update={"earlier_hash": earlier, "overlap_ends": overlap_ends})
         if old == key:
             return
         async with self._redis.pipeline() as transaction:

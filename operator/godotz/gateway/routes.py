@@ -17,6 +17,11 @@ class Throttle(Data):
     def __bool__(self) -> bool:
         return bool(self.concurrency or self.rpm or self.tpm)
 
+    def __and__(self, other: "Throttle") -> "Throttle":
+        return Throttle(
+            **{name: min(filter(None, [limit, getattr(other, name)]), default=None) for name, limit in self}
+        )
+
 
 class Upstream(Data):
     model: str

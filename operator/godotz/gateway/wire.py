@@ -38,6 +38,12 @@ class Body(Part):
         raise Declined(400, "invalid_request", f"{_path(problem['loc']) or 'body'}: {problem['msg']}.")
 
 
+def as_plain_text(text: str) -> str:
+    """For Gemini, LiteLLM takes a text that begins like an address for a picture or a video, at their price."""
+    is_address = text[:100].lower().startswith(("data:", "gs://", "files/", "https://generativelanguage."))
+    return f" {text}" if is_address else text
+
+
 def _path(location: tuple[int | str, ...]) -> str:
     """Without the names that pydantic gives the arms of a union."""
     return ".".join(

@@ -46,6 +46,7 @@ class _Conversion:
     def __init__(self, config: Json, upstream: str | None) -> None:
         self._config, self._upstream = config, upstream
         self._imported = Imported()
+        self._literal_keys: dict[str, str] = {}
         self._hosts: dict[str, set[str]] = defaultdict(set)
 
     def run(self) -> Imported:
@@ -104,9 +105,20 @@ class _Conversion:
             for source in (info, parameters)
             if theirs in source
         }
-        if costs:
-            fields["price"] = {"output_per_mtok": 0} | {name: _per_million(cost) for name, cost in costs.items()}
         model, key = str(fields.get("model") or ""), parameters.pop("api_key", None)
+        if costs:
+            listed = {
+                ours: cost
+                for theirs, ours in PRICES.items()
+                if (cost := bundled().listing(model).get(theirs)) is not None
+            }
+            if (costs := listed | costs).keys() >= {"input_per_mtok", "output_per_mtok"}:
+                fields["price"] = {name: _per_million(cost) for name, cost in costs.items()}
+            else:
+                self._imported.notes.append(f"{where}: half a price is not carried over")
+        if (plain := re.sub(r"(?<=//)[^/]*@|[?#].*", "", address := str(fields.get("api_base", "")))) != address:
+            fields["api_base"] = plain
+            self._imported.notes.append(f"{where}: the credentials or query in api_base are not carried over")
         provider = provider_of(model)
         variable = f"{provider.upper()}_API_KEY"
         if unset := [value for value in fields.values() if str(value).startswith(_FROM_ENVIRONMENT)]:
@@ -117,7 +129,7 @@ class _Conversion:
             if str(key).startswith(_FROM_ENVIRONMENT):
                 variable = key.removeprefix(_FROM_ENVIRONMENT)
             elif key not in (None, "none"):
-                variable = re.sub(r"\W", "_", alias, flags=re.ASCII).upper() + "_API_KEY"
+                variable = self._literal_keys.setdefault(str(key), f"API_KEY_{len(self._literal_keys) + 1}")
                 self._imported.notes.append(f"{where}: its api_key is not printed; put it in the Secret as {variable}")
             is_keyless = key == "none" or (key is None and "api_base" in fields)
             return fields | ({} if is_keyless else {"api_key_secret_ref": {"name": _SECRET, "key": variable}})
@@ -164,7 +176,7 @@ class _Conversion:
         cache = self._section("litellm_settings", "cache_params")
         if settings.pop("cache", False) is True:
             ttl = cache.pop("ttl") if isinstance(cache.get("ttl"), int | float) else 60
-            fields["cacheTTL"] = f"{min(max(int(ttl), 1), 999_999)}s"
+            fields["cacheTTL"] = f"{int(min(max(1, ttl), 999_999))}s"
         return fields
 
     def _fallbacks(self, aliases: list[str]) -> dict[str, list[str]]:

@@ -20,7 +20,7 @@ from godotz.settings import Setting, cache_directory
 _INHERITED = (
     *("PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
-    *("GODOTZ_BWRAP", "GODOTZ_CONDA_CHANNEL"),
+    *("GODOTZ_BWRAP", "GODOTZ_CONDA_CHANNEL", "GODOTZ_NIX_STORE", "NIX_CONFIG", "NIX_REMOTE", "NIX_SSL_CERT_FILE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"),
 )
 # etcd has no passwords, so it listens in the private run/ folder. Its URLs must look like host:port.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Self, TypeVar
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -21,6 +21,8 @@ from godotz.swarm import protocol
 from godotz.swarm.protocol import Progress, Start
 from godotz.swarm.worker_info import WorkerInfo
 from godotz.tools.workflow import WORKFLOW as INSPECTION
+
+T = TypeVar("T")
 
 RPC_TIMEOUT = timedelta(seconds=5)
 # A worker's long poll lasts a minute, and Temporal remembers a dead one for five.
@@ -110,6 +112,25 @@ class Engine:
             return Execution(
                 phase, progress.reason or reason, progress.message or message, progress, described.close_time
             )
+        return None
+
+    async def start_in_operator(self, workflow: str, argument: object, id_: str) -> None:
+        with reaching_temporal(), suppress(WorkflowAlreadyStartedError):
+            await self.client.start_workflow(
+                workflow,
+                argument,
+                id=id_,
+                task_queue=protocol.CONTROL_QUEUE,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                task_timeout=protocol.TASK_TIMEOUT,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+    async def look_at(self, id_: str, memo: str, kind: type[T]) -> tuple[Phase, T] | None:
+        with reaching_temporal(missing_is_fine=True):
+            described = await self.client.get_workflow_handle(id_).describe(rpc_timeout=RPC_TIMEOUT)
+            phase = _ENDINGS[described.status][0] if described.status in _ENDINGS else "Running"
+            return phase, await described.memo_value(memo, kind(), type_hint=kind)
         return None
 
     async def cancel(self, run_id: str) -> None:

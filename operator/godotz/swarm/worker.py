@@ -5,8 +5,9 @@ import logging
 import os
 import socket
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -25,6 +26,7 @@ from godotz.swarm.activities import ModelActivities
 from godotz.swarm.children import ChildActivities
 from godotz.swarm.commands import CommandActivities
 from godotz.swarm.inspections import InspectionActivities
+from godotz.swarm.node_orders import Duty
 from godotz.swarm.protocol import Task
 from godotz.swarm.run_context import Runs
 from godotz.swarm.slots import Slots
@@ -43,70 +45,127 @@ _Activities = list[Callable[..., Any]]
 _OWN_QUEUE_SIZE = 10_000
 
 
+@dataclass(frozen=True)
+class _Desk:
+    """One kind of work, which has a queue for all workers and one for each placement."""
+
+    queue: str
+    workflow: type
+    activities: list[Callable[..., Any]]
+    size: int
+    slots: Slots
+    own_queue: str = ""
+
+
 async def serve(slots: int, sandboxes: int, roles: list[str], ready: asyncio.Event, stop: asyncio.Event) -> None:
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # a server's faults are reported with its run
-    runs = Runs(
-        Store(Setting.STORE_URL.require()),
-        Seal.from_file(Setting.SEAL_KEY_FILE.require()),
-        Setting.GATEWAY_URL.require(),
-    )
+    runs = Runs(Store(Setting.STORE_URL.require()), Seal.from_environment(), Setting.GATEWAY_URL.require())
     machine, info = await _probe(roles)
-    client = await _connect(info)
-    async with AsyncExitStack() as running:
-        http = aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(sock_connect=5), connector=aiohttp.TCPConnector(limit=0)
-        )
-        models, children = ModelActivities(runs, await running.enter_async_context(http)), ChildActivities(runs)
-        plain: _Activities = [models.read_outline, models.call_model, models.reject]
-        plain += [children.brief_child, children.collect_child]
-        workers = list(_workers(client, protocol.TASK_QUEUE, info, SwarmWorkflow, plain, slots))
-        if machine:
-            own_queue, workspaces = f"{protocol.SANDBOX_QUEUE}/{uuid.uuid4().hex}", Workspaces(runs, machine)
-            running.push_async_callback((sessions := Sessions(machine, runs.store, workspaces)).close)
+    client, duty = await _connect(info), Duty()
+    async with AsyncExitStack() as resources:
+        timeout, connector = aiohttp.ClientTimeout(sock_connect=5), aiohttp.TCPConnector(limit=0)
+        http = await resources.enter_async_context(aiohttp.ClientSession(timeout=timeout, connector=connector))
+        desks = [
+            _model_desk(runs, http, slots),
+            *([_sandbox_desk(runs, machine, sandboxes, resources)] if machine else []),
+        ]
 
-            @activity.defn(name=protocol.FIND_HOST)
-            async def find_host(_: Task) -> str:
-                return own_queue
+        def busy() -> int:
+            return sum(len(desk.slots.taken) for desk in desks)
 
-            caged: _Activities = [
-                find_host,
-                workspaces.merge,
-                workspaces.combine,
-                CommandActivities(runs, machine, workspaces).run_command,
-                ToolActivities(runs, machine, sessions, workspaces).use_tool,
-                InspectionActivities(runs, machine).inspect_tool,
-            ]
-            workers += _workers(client, protocol.SANDBOX_QUEUE, info, InspectionWorkflow, caged, sandboxes, own_queue)
-        for worker in workers:
-            await running.enter_async_context(worker)
+        for desk in desks if duty.node else ():
+            # A canary is judged while it is off duty, so its first pulse must show that it could work.
+            async with _worker(client, replace(desk, queue=(trial := f"{desk.queue}/trial")), trial):
+                pass
+        following = asyncio.create_task(duty.follow(runs.store, busy, client.service_client.check_health))
+        resources.callback(following.cancel)
         ready.set()
-        await stop.wait()
+        while not stop.is_set():
+            await _either(stop, duty.is_on)
+            if not stop.is_set():
+                await _shift(client, desks, info, duty, stop)
 
 
-def _workers(
-    client: Client,
-    queue: str,
-    info: WorkerInfo,
-    workflow: type,
-    activities: _Activities,
-    slots: int,
-    own_queue: str = "",
-) -> Iterator[Worker]:
-    """One for the common queue, and one for each placement that this worker meets."""
-    worker = partial(
-        Worker,
+def _model_desk(runs: Runs, http: aiohttp.ClientSession, size: int) -> _Desk:
+    models, children = ModelActivities(runs, http), ChildActivities(runs)
+    activities: _Activities = [
+        models.read_outline,
+        models.call_model,
+        models.reject,
+        children.brief_child,
+        children.collect_child,
+    ]
+    return _Desk(protocol.TASK_QUEUE, SwarmWorkflow, activities, size, Slots(size))
+
+
+def _sandbox_desk(runs: Runs, machine: Machine, size: int, resources: AsyncExitStack) -> _Desk:
+    own_queue, workspaces = f"{protocol.SANDBOX_QUEUE}/{uuid.uuid4().hex}", Workspaces(runs, machine)
+    resources.push_async_callback((sessions := Sessions(machine, runs.store, workspaces)).close)
+
+    @activity.defn(name=protocol.FIND_HOST)
+    async def find_host(_: Task) -> str:
+        return own_queue
+
+    activities: _Activities = [
+        find_host,
+        workspaces.merge,
+        workspaces.combine,
+        CommandActivities(runs, machine, workspaces).run_command,
+        ToolActivities(runs, machine, sessions, workspaces).use_tool,
+        InspectionActivities(runs, machine).inspect_tool,
+    ]
+    return _Desk(protocol.SANDBOX_QUEUE, InspectionWorkflow, activities, size, Slots(size), own_queue)
+
+
+async def _shift(client: Client, desks: list[_Desk], info: WorkerInfo, duty: Duty, stop: asyncio.Event) -> None:
+    """Polls until it is told not to. Work under way is then finished, unless the process is to stop."""
+    common = [_worker(client, desk, desk.queue + suffix) for desk in desks for suffix in info.placements]
+    own = [_worker(client, desk, desk.own_queue) for desk in desks if desk.own_queue]
+    duty.is_polling = True
+    async with asyncio.TaskGroup() as group:
+        for worker in (*common, *own):
+            group.create_task(worker.run())
+        await _either(stop, duty.is_off)
+        giving_up = group.create_task(_give_up_on(stop, desks))
+        await asyncio.gather(*(worker.shutdown() for worker in common))
+        # The agents of a shared workspace may wait for each other, so all stay here until none is at work.
+        while any(desk.slots.taken for desk in desks) and not stop.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        await asyncio.gather(*(worker.shutdown() for worker in own))
+        giving_up.cancel()
+    duty.is_polling = False
+
+
+async def _give_up_on(stop: asyncio.Event, desks: list[_Desk]) -> None:
+    await stop.wait()
+    while True:  # a poll that was open may still bring a task
+        for desk in desks:
+            desk.slots.give_up()
+        await asyncio.sleep(1)
+
+
+async def _either(*events: asyncio.Event) -> None:
+    _, pending = await asyncio.wait(
+        [asyncio.create_task(each.wait()) for each in events], return_when=asyncio.FIRST_COMPLETED
+    )
+    for task in pending:
+        task.cancel()
+
+
+def _worker(client: Client, desk: _Desk, queue: str) -> Worker:
+    return Worker(
         client,
-        activities=activities,
-        interceptors=[Slots(slots)],
+        task_queue=queue,
+        workflows=[desk.workflow] if queue == desk.queue else [],
+        activities=desk.activities,
+        interceptors=[desk.slots],
+        max_concurrent_activities=_OWN_QUEUE_SIZE if queue == desk.own_queue else desk.size,
+        graceful_shutdown_timeout=timedelta(days=31),
         # A dead worker's runs wait this long before another takes them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         # A cancellation arrives with the answer to a heartbeat.
         max_heartbeat_throttle_interval=timedelta(seconds=1),
     )
-    for suffix in info.placements:
-        yield worker(task_queue=queue + suffix, workflows=[] if suffix else [workflow], max_concurrent_activities=slots)
-    if own_queue:
-        yield worker(task_queue=own_queue, max_concurrent_activities=_OWN_QUEUE_SIZE)
 
 
 async def _probe(roles: list[str]) -> tuple[Machine | None, WorkerInfo]:

@@ -1,5 +1,6 @@
 """Seals what the operator hands to workers, under the secret that they share."""
 
+import base64
 import hmac
 import os
 from pathlib import Path
@@ -9,6 +10,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from godotz.errors import Refusal
+from godotz.settings import SEAL_KEY, Setting
 
 _FORMAT = b"godotz-seal-1\n"
 _NONCE_BYTES = 12
@@ -29,6 +31,15 @@ class Seal:
         if len(secret) < _MIN_SECRET_BYTES:
             raise Refusal("NotConfigured", f"The seal key {path} is too short. Make one with: openssl rand -hex 32")
         return cls(secret)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        if exported := os.environ.get(SEAL_KEY):
+            return cls(base64.b64decode(exported))
+        return cls.from_file(Setting.SEAL_KEY_FILE.require())
+
+    def export(self) -> str:
+        return base64.b64encode(self._secret).decode()
 
     def derive(self, purpose: str) -> bytes:
         return hmac.digest(self._secret, purpose.encode(), "sha256")

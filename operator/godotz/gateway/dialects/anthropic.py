@@ -37,6 +37,7 @@ class _Source(Part):
 class _Image(Part):
     type: Literal["image"]
     source: _Source
+    cache_control: CacheControl | None = None
 
 
 class _ToolUse(Part):
@@ -44,6 +45,7 @@ class _ToolUse(Part):
     id: str
     name: str
     input: Json
+    cache_control: CacheControl | None = None
 
 
 class _ToolResult(Part):
@@ -184,7 +186,10 @@ def _as_chat(request: _Request) -> Json:
     system = [{"role": "system", "content": _parts(request.system)}] if request.system else []
     chat["messages"] = [*system, *(each for message in request.messages for each in _messages(message))]
     if request.cache_control and chat["messages"]:
-        chat["messages"][-1]["cache_control"] = request.cache_control.model_dump()
+        last = chat["messages"][-1]
+        (last["content"][-1] if isinstance(last["content"], list) else last)["cache_control"] = (
+            request.cache_control.model_dump()
+        )
     chat |= {"stop": request.stop_sequences or None, "reasoning_effort": request.output_config.effort}
     if schema := (request.output_config.format or {}).get("schema"):
         chat["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
@@ -209,6 +214,7 @@ def _parts(content: str | list[_Text] | list[_Text | _Image]) -> str | list[Json
         part.model_dump()
         if isinstance(part, _Text)
         else {"type": "image_url", "image_url": {"url": f"data:{part.source.media_type};base64,{part.source.data}"}}
+        | part.model_dump(include={"cache_control"})
         for part in content
     ]
 
@@ -228,6 +234,7 @@ def _messages(message: _Message) -> Iterator[Json]:
     parts += [block for block in message.content if isinstance(block, _Text | _Image)]
     calls = [
         {"id": block.id, "function": {"name": block.name, "arguments": json.dumps(block.input, ensure_ascii=False)}}
+        | block.model_dump(include={"cache_control"})
         for block in message.content
         if isinstance(block, _ToolUse)
     ]

@@ -31,7 +31,8 @@ class Assembly:
     finish_reason: str | None = None
     usage: Json = field(default_factory=dict)
     _open: Block | None = None
-    _calls: dict[int, Block] = field(default_factory=dict)
+    _calls: list[Block] = field(default_factory=list)
+    _latest: dict[int, Block] = field(default_factory=dict)
 
     @classmethod
     def of(cls, completion: Json) -> "Assembly":
@@ -54,10 +55,13 @@ class Assembly:
         steps: list[Step] = []
         for thought in delta.get("thinking_blocks") or [{"thinking": delta.get("reasoning_content")}]:
             steps += self._think(thought)
-        steps += self._add("text", delta["content"]) if delta.get("content") else []
+        steps += self._add("text", text) if (text := delta.get("content") or _refusal(delta)) else []
         # The parts of parallel calls may alternate, so calls are held back to the end.
         for position, call in enumerate(delta.get("tool_calls") or ()):
-            block = self._calls.setdefault(call.get("index", position), Block("call"))
+            block = self._latest.get(index := call.get("index", position))
+            if block is None or (call.get("id") and block.id and call["id"] != block.id):  # some number every call 0
+                self._calls.append(block := Block("call"))
+                self._latest[index] = block
             block.id, block.name = call.get("id") or block.id, call["function"].get("name") or block.name
             block.text += call["function"].get("arguments") or ""
         return steps
@@ -93,10 +97,15 @@ class Assembly:
         return [("close", block, "")] if block else []
 
     def _finish(self) -> list[Step]:
-        return self._close() + [step for call in self._calls.values() for step in self._whole(call)]
+        return self._close() + [step for call in self._calls for step in self._whole(call)]
 
     def index_of(self, block: Block) -> int:
         return next(index for index, each in enumerate(self.blocks) if each is block)
+
+
+def _refusal(delta: Json) -> str | None:
+    refusal: str | None = delta.get("refusal") or (delta.get("provider_specific_fields") or {}).get("refusal")
+    return refusal
 
 
 def named_event(kind: str, **data: object) -> str:

@@ -67,6 +67,11 @@ class _Tool(Part):
     strict: bool | None = None
 
 
+class _Choice(Part):
+    type: Literal["function"]
+    name: str
+
+
 class _Reasoning(Part):
     effort: str | None = None
 
@@ -83,7 +88,7 @@ class _Request(Body):
     max_output_tokens: int | None = Field(None, ge=1)
     stream: bool | None = None
     tools: list[_Tool] | None = None
-    tool_choice: str | Json | None = None
+    tool_choice: str | _Choice | None = None
     parallel_tool_calls: bool | None = None
     reasoning: _Reasoning | None = None
     text: _TextOptions | None = None
@@ -170,7 +175,7 @@ class OpenAIResponses:
             "output": [self._item(index, block) for index, block in enumerate(_shown(assembly))],
             "store": False,
             "tools": [tool.model_dump() for tool in self._asked.tools or ()],
-            "tool_choice": self._asked.tool_choice or "auto",
+            "tool_choice": self._asked.model_dump(include={"tool_choice"})["tool_choice"] or "auto",
             "parallel_tool_calls": self._asked.parallel_tool_calls is not False,
             "usage": {
                 "input_tokens": usage.get("prompt_tokens") or 0,
@@ -202,7 +207,7 @@ def _as_chat(request: _Request) -> Json:
         choice = request.tool_choice
         chat["tools"] = [{"type": "function", "function": tool.model_dump(exclude={"type"})} for tool in request.tools]
         chat["tool_choice"] = (
-            {"type": "function", "function": {"name": choice.get("name")}} if isinstance(choice, dict) else choice
+            {"type": "function", "function": {"name": choice.name}} if isinstance(choice, _Choice) else choice
         )
         chat["parallel_tool_calls"] = request.parallel_tool_calls
     return chat

@@ -1,0 +1,76 @@
+"""What the fleet's controllers keep from one reconcile to the next."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import httpx
+
+from godotz.api.fleet import Tailnet
+from godotz.api.values import digest
+from godotz.fleet.nix import Nix
+from godotz.fleet.roster import Roster
+from godotz.fleet.tailscale import Tailscale
+from godotz.store import Store
+
+# A burst of nodes gets one write of the policy, once it has paused for this long.
+_QUIET_SECONDS = 1.5
+_LONGEST_BURST_SECONDS = 20
+
+
+class Pacer:
+    """Says when an outside system is due to be looked at: after a change of what is wanted, and at intervals."""
+
+    def __init__(self, quiet_seconds: float = 0) -> None:
+        self._quiet_seconds = quiet_seconds
+        self._wanted: object = None
+        self._done: object = None
+        self._first_change = self._last_change = self._done_at = 0.0
+
+    def seconds_until_due(self, wanted: object, interval: float) -> float:
+        now = time.monotonic()
+        if wanted != self._wanted:
+            self._first_change = now if self._wanted == self._done else self._first_change
+            self._wanted, self._last_change = wanted, now
+        if wanted == self._done:
+            return max(self._done_at + interval - now, 0)
+        return max(min(self._last_change + self._quiet_seconds, self._first_change + _LONGEST_BURST_SECONDS) - now, 0)
+
+    def note_done(self) -> None:
+        self._done, self._done_at = self._wanted, time.monotonic()
+
+    @property
+    def is_behind(self) -> bool:
+        return self._wanted != self._done
+
+
+@dataclass
+class FleetMemory:
+    ref: Pacer = field(default_factory=Pacer)
+    policy: Pacer = field(default_factory=lambda: Pacer(_QUIET_SECONDS))
+    tags: set[str] = field(default_factory=set)
+    """Those that the tailnet's policy is known to define."""
+
+
+class FleetServices:
+    def __init__(self, store: Store) -> None:
+        self.roster, self.nix = Roster(store), Nix()
+        self._fleets: dict[str, FleetMemory] = {}
+        self._tailnets: dict[str, Tailscale] = {}
+
+    @cached_property
+    def http(self) -> httpx.AsyncClient:
+        return httpx.AsyncClient(timeout=20)
+
+    def memory(self, fleet: str) -> FleetMemory:
+        return self._fleets.setdefault(fleet, FleetMemory())
+
+    def forget(self, fleet: str) -> None:
+        self._fleets.pop(fleet, None)
+
+    def tailscale(self, settings: Tailnet, credentials: Mapping[str, str]) -> Tailscale:
+        """The same client for the same credentials, since it has their token and knows when to pause."""
+        if (identity := digest([settings.api_base, settings.name, dict(credentials)])) not in self._tailnets:
+            self._tailnets[identity] = Tailscale(self.http, settings, credentials)
+        return self._tailnets[identity]

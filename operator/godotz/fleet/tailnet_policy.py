@@ -1,0 +1,142 @@
+"""A Fleet's entries in a tailnet's policy. Each follows a comment that names its owners, and all else is left alone.
+
+Ours go first in their list, with a trailing comma, so that adding one changes no other line.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from godotz.api.fleet import FleetSpec
+from godotz.api.values import Json
+from godotz.errors import Refusal
+from godotz.fleet import hujson
+
+_MARK = re.compile(r"(?:\r?\n[ \t]*)?/\* godotz(?:: ([-a-z0-9. ]+))? \*/\s*\Z")
+_EMPTY = {"tagOwners": "{}", "grants": "[]", "tests": "[]"}
+
+_Wanted = list[tuple[str | None, Any]]
+
+
+def tag_of(party: str) -> str:
+    return party if ":" in party or "@" in party else f"tag:godotz-{party}"
+
+
+@dataclass(frozen=True)
+class Entries:
+    tag_owners: dict[str, list[str]]
+    grants: list[Json]
+    tests: list[Json]
+
+    @classmethod
+    def of(cls, fleet: FleetSpec, roles: Iterable[str]) -> "Entries":
+        assert fleet.tailnet
+        parties = {*roles, *(party for rule in fleet.access for party in (rule.from_, rule.to))}
+        owners, grants, tests = list(map(tag_of, fleet.tailnet.tag_owners)), [], []
+        for rule in fleet.access:
+            source, target = tag_of(rule.from_), tag_of(rule.to)
+            grants.append({"src": [source], "dst": [target], "ip": [f"tcp:{port}" for port in rule.ports]})
+            if not any(party.startswith("autogroup:") for party in (source, target)):  # which no test may name
+                tests.append({"src": source, "proto": "tcp", "accept": [f"{target}:{port}" for port in rule.ports]})
+        return cls({tag_of(party): owners for party in sorted(parties) if tag_of(party) != party}, grants, tests)
+
+
+NOTHING = Entries({}, [], [])
+
+
+def merged(text: str, fleet: str, entries: Entries) -> str:
+    """The same text if it already says what is wanted, however it has been reformatted."""
+    policy = _parsed(text)
+    if entries.grants and not (policy.member("acls") or policy.member("grants")):
+        message = "The policy has neither acls nor grants, so it allows everything, and a first grant would end that."
+        raise Refusal("PolicyRefused", f'{message} Add "grants" with the rules that you want.')
+    sections: dict[str, _Wanted] = {
+        "tests": [(None, each) for each in entries.tests],
+        "grants": [(None, each) for each in entries.grants],
+        "tagOwners": list(entries.tag_owners.items()),
+    }
+    for name, wanted in sections.items():
+        text = _with_section(text, name, fleet, wanted)
+    return text
+
+
+def allows_everything(text: str) -> bool:
+    """Whether a rule already lets any tagged device reach any other."""
+    policy, everybody = _parsed(text), {"*", "autogroup:tagged"}
+    sections = [member.value.data for name in ("acls", "grants") if (member := policy.member(name))]
+    rules = (rule for section in sections if isinstance(section, list) for rule in section if isinstance(rule, dict))
+    for rule in ({key.lower(): set(map(str, v)) for key, v in each.items() if isinstance(v, list)} for each in rules):
+        targets = rule.get("dst") or rule.get("ports") or set()
+        is_open = (targets & everybody and "*" in rule.get("ip", ())) or targets & {f"{each}:*" for each in everybody}
+        if is_open and (rule.get("src") or rule.get("users") or set()) & everybody:
+            return True
+    return not sections
+
+
+def _parsed(text: str) -> hujson.Value:
+    try:
+        if isinstance((policy := hujson.parse(text)).data, dict):
+            return policy
+        raise ValueError("it is no object")
+    except ValueError as error:
+        raise Refusal("PolicyRefused", f"The tailnet's policy cannot be read: {error}.") from None
+
+
+def _with_section(text: str, name: str, fleet: str, wanted: _Wanted) -> str:
+    if not (policy := _parsed(text)).member(name):
+        if not wanted:
+            return text
+        text = _insert(text, policy, [f'/* godotz */ "{name}": {_EMPTY[name]},'], depth=1)
+    section = _section(text, name)
+    if section is None:
+        raise Refusal("PolicyRefused", f"{name} in the tailnet's policy is not of the usual shape. Correct it.")
+    lacking = list(wanted)
+    for entry in reversed(section.entries):  # from the end, so that the earlier places stay right
+        mark = _MARK.search(text, entry.gap_start, entry.start)
+        owners = set(mark[1].split()) if mark and mark[1] else set()
+        others = owners - {fleet}
+        if entry.key is not None and (others or not owners):
+            match = next((each for each in lacking if each[0] == entry.key), None)  # a tag can be defined only once
+        else:
+            match = next((each for each in lacking if fleet in owners and each == (entry.key, entry.value.data)), None)
+        if match:
+            lacking.remove(match)
+        if mark and owners and (now := others | ({fleet} if match else set())) != owners:
+            renamed = text[: mark.start(1)] + " ".join(sorted(now)) + text[mark.end(1) :]
+            text = renamed if now else _without(text, entry, mark)
+    lines = [
+        f"/* godotz: {fleet} */ {json.dumps(key) + ': ' if key else ''}{json.dumps(value)}," for key, value in lacking
+    ]
+    return _without_if_empty(_insert(text, _section(text, name) or section, lines, depth=2), name)
+
+
+def _section(text: str, name: str) -> hujson.Value | None:
+    member = _parsed(text).member(name)
+    return member.value if member and text[member.value.start] == _EMPTY[name][0] else None
+
+
+def _insert(text: str, container: hujson.Value, lines: list[str], depth: int) -> str:
+    newline = "\r\n" if "\r\n" in text else "\n"
+    indent = found[1] if (found := re.search(r'\n([ \t]+)(?:/\* godotz \*/ )?"', text)) else "\t"
+    at = container.start + 1
+    return text[:at] + "".join(newline + indent * depth + line for line in lines) + text[at:]
+
+
+def _without_if_empty(text: str, name: str) -> str:
+    """A section that we have added, once nobody has anything in it."""
+    member = (policy := _parsed(text)).member(name)
+    assert member
+    mark = _MARK.search(text, member.gap_start, member.start)
+    is_last_barrier = name == "grants" and not policy.member("acls")  # with neither, everything is allowed
+    if mark and not is_last_barrier and not text[member.value.start + 1 : member.value.end - 1].strip():
+        return _without(text, member, mark)
+    return text
+
+
+def _without(text: str, entry: hujson.Entry, mark: re.Match[str]) -> str:
+    """Its line break stays if a comment that somebody has put before it would swallow what follows."""
+    follows_comment = "//" in text[entry.gap_start : mark.start()].rpartition("\n")[2]
+    is_needed = follows_comment and not text.startswith(("\n", "\r\n"), entry.end)
+    return text[: text.index("/*", mark.start()) if is_needed else mark.start()] + text[entry.end :]

@@ -1,0 +1,60 @@
+"""What runs on a node, and the flake that offers it."""
+
+import json
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+
+from godotz.fleet.release import Release
+
+FLAKE = Path(__file__).parents[2] / "flake"
+
+
+def test_secret_is_masked_also_when_it_was_cut_or_only_its_last_lines_are_left():
+    release = Release("", "", {}, ("token-0123456789", "-----BEGIN-----\nMIIEvQIBADAN\nBgkqhkiG9w0B", "on"))
+
+    masked = release.redact("got token-0123456789, on\nsent token-0123\nBgkqhkiG9w0B")
+
+    assert masked == "got [a secret], on\nsent [a secret]\n[a secret]"
+
+
+def test_confirmation_that_comes_after_the_guard_has_acted_is_refused(tmp_path):
+    (state := tmp_path / ".local/state/godotz-node").joinpath("reverting").mkdir(parents=True)
+    (state / "stamp").write_text("new")
+    command = ["sh", "-c", files("godotz.fleet").joinpath("node.sh").read_text(), "sh", "package", "confirm", "new"]
+
+    assert subprocess.run(command, env={"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}).returncode == 1
+
+
+def test_flake_evaluates_for_three_systems_and_as_a_module(nix, tmp_path):
+    """With a stand-in for nixpkgs, so this finds faults of syntax and scope, and builds nothing."""
+    expression = """{ folder }: let
+      lib = with builtins; {
+        genAttrs = names: f: listToAttrs (map (name: { inherit name; value = f name; }) names);
+        optionals = holds: list: if holds then list else [ ];
+        makeBinPath = concatStringsSep ":";
+        makeLibraryPath = concatStringsSep ":";
+        escapeShellArgs = toString;
+        mkIf = _: value: value;
+      };
+      packagesFor = system: lib.genAttrs
+        [ "makeWrapper" "bubblewrap" "coreutils" "git" "gnugrep" "procps" "python311" "util-linux" "uv" ] (name: name)
+        // { inherit lib; runCommand = _: _: script: script;
+             stdenv = { hostPlatform.isLinux = system != "aarch64-darwin"; cc.cc.lib = "libstdc++"; }; };
+      legacyPackages = lib.genAttrs [ "x86_64-linux" "aarch64-linux" "aarch64-darwin" ]
+        (system: { callPackage = file: _: import file (packagesFor system); });
+      outputs = (import (folder + "/flake.nix")).outputs { self = { }; nixpkgs = { inherit lib legacyPackages; }; };
+      module = outputs.nixosModules.default {
+        inherit lib;
+        pkgs.writeShellScriptBin = name: _: name;
+        config = { systemd.package = "systemd"; services.godotz-worker = { enable = true; package = "worker"; }; };
+      };
+    in { inherit (outputs) packages; inherit (module) config; }"""
+    command = ["nix-instantiate", "--store", tmp_path, "--eval", "--strict", "--json", "--argstr", "folder", FLAKE]
+
+    found = json.loads(subprocess.run([*command, "--expr", expression], check=True, stdout=subprocess.PIPE).stdout)
+
+    has_sandbox = {system: "bubblewrap" in each["default"] for system, each in found["packages"].items()}
+    assert has_sandbox == {"x86_64-linux": True, "aarch64-linux": True, "aarch64-darwin": False}
+    hooks = found["config"]["environment"]["systemPackages"]
+    assert hooks == ["godotz-activate", "godotz-deactivate", "godotz-health"]
