@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -19,8 +19,11 @@ from godotz.sandbox.cage import Cage
 from godotz.sandbox.machine import Machine
 from godotz.settings import Setting
 from tests.support.cluster import Cluster, unique
+from tests.support.nodes import NIX_CONFIG, Machines, release
 from tests.support.provider import Provider
+from tests.support.repository import Repository
 from tests.support.scripts import PLANNER, asked, scripted
+from tests.support.signers import Person, set_trust
 from tests.support.stack import Shell, Stack, clean_environment
 from tests.support.team import Team
 from tests.support.waiting import eventually
@@ -108,6 +111,39 @@ def items(scratch):
         yield "a run of 5,000 work items", seconds, 600, "5,000 bare calls to the gateway", floor
 
 
+def fleet(scratch):
+    """Fifty nodes, once. They share this machine's cores with the operator."""
+    with running(Stack(scratch / "home", NIX_CONFIG=NIX_CONFIG, GODOTZ_NIX_STORE=str(scratch / "nix"))) as stack:
+        cluster, signer = Cluster(stack.settings[Setting.KUBECONFIG]), Person(scratch, "signer")
+        set_trust(cluster, signer.line)
+        with closing(Machines(cluster, signer, Repository(stack.shell(scratch), cluster), scratch)) as machines:
+            canary, *_ = [machines.add() for _ in range(50)]
+
+            def deploy(files):
+                machines.flake = {"url": machines.flake["url"], "rev": (revision := machines.push(files))}
+                machines.start(interval="30s", maxUnavailable=10)
+                return revision
+
+            def roll_out(name):
+                wanted = {"revision": deploy(release(name)), "upToDate": 50}.items()
+                eventually(lambda: wanted <= cluster.get("Fleet", machines.name)["status"].items(), 600, 0.5)
+
+            def roll_back(files):
+                done = len(canary.activations)
+                deploy(files)
+                eventually(lambda: len(canary.activations) > done)
+                seconds = timed(lambda: eventually(lambda: canary.activations[done:] == ["bad", "two"], 120))
+                machines.halted()
+                return seconds
+
+            roll_out("one")
+            floor = timed(lambda: [machines.log_in(node) for node in machines.nodes])
+            yield "a rollout to 50 nodes", timed(lambda: roll_out("two")), 300, "one bare ssh login on each", floor
+            floor = roll_back(release("bad", on_activation="exit 1"))
+            seconds = roll_back(release("bad", on_activation="touch ~/unplugged"))
+            yield "rollback of a canary that is cut off", seconds, 60, "when its activation fails", floor
+
+
 def demo(scratch):
     stack = Stack(scratch / "home", "--small-model")
     stack.up()  # fills the cache
@@ -136,7 +172,7 @@ def sandbox(scratch):
     yield f"sandbox start ({enforcement})", seconds, 0.05, "bare bubblewrap", floor
 
 
-BENCHES = {bench.__name__: bench for bench in (start, recovery, items, demo, sandbox)}
+BENCHES = {bench.__name__: bench for bench in (start, recovery, items, fleet, demo, sandbox)}
 
 
 def main():

@@ -186,7 +186,7 @@ spec:
                     type: string
                   healthTimeout:
                     description: 'How long a node may take to activate and be healthy. Then it goes back by itself.
-                      Default: "60s".'
+                      Default: "45s".'
                     maxLength: 32
                     pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string

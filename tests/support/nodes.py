@@ -146,6 +146,11 @@ class Machines(SignedFleet):
         login = {"address": "127.0.0.1", "port": node.port, "user": "deploy", "hostKey": node.host_key.public}
         return login | {"keySecretRef": self._key_secret | {"key": "key"}}
 
+    def log_in(self, node):
+        (known := node.home / "known_hosts").write_text(f"[127.0.0.1]:{node.port} {node.host_key.public}\n")
+        options = ["-F", "none", "-i", self._key.key, f"-oUserKnownHostsFile={known}", f"-p{node.port}"]
+        subprocess.run(["ssh", *options, "deploy@127.0.0.1", "true"], check=True)
+
     def status(self, node):
         return self._cluster.get("FleetNode", node.name)["status"]
 

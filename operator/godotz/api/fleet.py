@@ -69,7 +69,7 @@ class Rollout(Model):
     """How many nodes of each system must be healthy on a new revision, one by one, before the rest get it."""
     max_unavailable: int = Field(1, ge=1, le=100)
     """How many of the rest are switched at a time."""
-    health_timeout: Duration = "60s"
+    health_timeout: Duration = "45s"
     """How long a node may take to activate and be healthy. Then it goes back by itself."""
     drain_timeout: Duration = "10m"
     """How long a worker may take to finish its work first. What is left then is retried elsewhere."""

@@ -114,6 +114,8 @@ class Proxy:
             try:
                 if start := await exchange.messages.get():
                     exchange.status = start["status"]
+                else:
+                    exchange.messages.put_nowait(None)  # the body's reader must find the end too
                 yield exchange
             finally:
                 call.cancel()
@@ -142,8 +144,7 @@ class Proxy:
             "query_string": b"",
             "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
         }
-        # LiteLLM has answered 500 by then, or the reader finds the body cut short.
-        with suppress(Exception, Stopped, BaseExceptionGroup):
+        with suppress(Exception, Stopped):  # LiteLLM has answered 500 by then, or the reader finds the body cut short
             await self._server.app(scope, inbox.get, exchange.messages.put)
         await exchange.messages.put(None)
 
