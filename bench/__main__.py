@@ -19,6 +19,7 @@ from godotz.sandbox.cage import Cage
 from godotz.sandbox.machine import Machine
 from godotz.settings import Setting
 from tests.support.cluster import Cluster, unique
+from tests.support.lab import BETTER, Lab
 from tests.support.nodes import NIX_CONFIG, Machines, release
 from tests.support.provider import Provider
 from tests.support.repository import Repository
@@ -144,6 +145,26 @@ def fleet(scratch):
             yield "rollback of a canary that is cut off", seconds, 60, "when its activation fails", floor
 
 
+def rollback(scratch):
+    """From `spec.rollback` to the old prompt in force, after a merge and with git gone."""
+    with running(Stack(scratch / "home")) as stack:
+        cluster = Cluster(stack.settings[Setting.KUBECONFIG])
+        (team := Team(cluster, Provider(), stack)).key()
+        lab, samples = Lab(team, team.route()), []
+        for name in map(unique, ["job"] * REPEATS):
+            (repository := Repository(stack.shell(scratch), cluster)).push({"job.yaml": [lab.swarm(5, name=name)]})
+            repository.follow()
+            lab.outcome(mutation := lab.propose(BETTER, target=name), "Merged")
+            repository.origin.rename(repository.origin.with_suffix(".away"))
+            began = time.monotonic()
+            cluster.patch("Mutation", mutation, {"spec": {"rollback": True}})
+            floor = time.monotonic() - began
+            eventually(lambda name=name: "promoted" in cluster.get("Swarm", name)["status"], interval=0.005)
+            samples.append((time.monotonic() - began, floor))
+        seconds, floor = map(statistics.median, zip(*samples, strict=True))
+        yield "rollback of a merged Mutation", seconds, 5, "the bare patch", floor
+
+
 def demo(scratch):
     stack = Stack(scratch / "home", "--small-model")
     stack.up()  # fills the cache
@@ -172,7 +193,7 @@ def sandbox(scratch):
     yield f"sandbox start ({enforcement})", seconds, 0.05, "bare bubblewrap", floor
 
 
-BENCHES = {bench.__name__: bench for bench in (start, recovery, items, fleet, demo, sandbox)}
+BENCHES = {bench.__name__: bench for bench in (start, recovery, items, fleet, rollback, demo, sandbox)}
 
 
 def main():

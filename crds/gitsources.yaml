@@ -51,6 +51,10 @@ spec:
           spec:
             description: The repository, and what it may write.
             properties:
+              apply:
+                description: 'False where Flux or Argo CD applies the repository. This source then only writes Mutations
+                  back. Default: true.'
+                type: boolean
               branch:
                 description: 'The branch to follow. Default: "main".'
                 maxLength: 255
@@ -107,6 +111,14 @@ spec:
                 description: The repository, over HTTPS or SSH, or a path on the operator's machine.
                 maxLength: 2048
                 pattern: ^((https?://|ssh://([A-Za-z0-9_][-A-Za-z0-9._]*@)?)([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/\S+|([A-Za-z0-9_][-A-Za-z0-9._]*@)?([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\]):([^\s:/]|/[^\s/])\S*|(file://)?/[^\n]+)$
+                type: string
+              writeBack:
+                description: 'How a promoted Mutation reaches git. A protected branch, or a signed object, gets
+                  a branch in any case. Default: "Commit".'
+                enum:
+                - Commit
+                - Branch
+                - Never
                 type: string
             required:
             - url

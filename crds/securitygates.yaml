@@ -98,6 +98,31 @@ spec:
                 required:
                 - usd
                 type: object
+              mutations:
+                description: What it takes to promote one.
+                properties:
+                  confidence:
+                    description: 'With what confidence. 0.95 takes at least five cases. Default: 0.95.'
+                    maximum: 0.999
+                    minimum: 0.5
+                    type: number
+                  minImprovement:
+                    description: 'By how much the mean score must rise. Default: 0.05.'
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  minorChange:
+                    description: 'The share of a prompt''s or skill''s words that may change without an approval.
+                      Default: 0.2.'
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  proposalsPerHour:
+                    description: 'How many Mutations the agents of one namespace may propose. Default: 3.'
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                type: object
               prices:
                 description: 'Lets the operator fetch the price list. Absent: the one that came with LiteLLM.'
                 properties:

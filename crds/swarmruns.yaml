@@ -265,11 +265,11 @@ spec:
                           minimum: 1
                           type: integer
                         tools:
-                          description: 'What the model may call: read, search, edit and shell, and Tools in the
-                            Swarm''s namespace.'
+                          description: 'What the model may call: read, search, edit, shell and propose_mutation,
+                            and Tools in the Swarm''s namespace.'
                           items:
                             maxLength: 253
-                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|propose_mutation)$
                             type: string
                           maxItems: 64
                           type: array
@@ -401,6 +401,95 @@ spec:
                       type: string
                     description: Variables for every cmd. Agents inherit nothing from the host.
                     maxProperties: 256
+                    type: object
+                  evaluation:
+                    description: The benchmark by which Mutations of the Swarm, its prompts and its routes are measured.
+                    properties:
+                      agent:
+                        description: 'Whose first output is scored. Absent: the last worker or orchestrator in agents.'
+                        maxLength: 63
+                        type: string
+                      budget:
+                        description: A verification that runs out of it is Inconclusive.
+                        properties:
+                          usd:
+                            description: 'US dollars for all runs of one verification, within the key''s own budget.
+                              Default: 5.'
+                            maximum: 1000000
+                            minimum: 0
+                            type: number
+                        type: object
+                      cases:
+                        description: Each is run once with the Swarm as it is, and once as a Mutation would have
+                          it.
+                        items:
+                          properties:
+                            expect:
+                              description: How the output is scored.
+                              properties:
+                                cmd:
+                                  description: This command exits with 0. It runs in the Sandbox, on the edited
+                                    workspace, with the output as its input.
+                                  maxLength: 100000
+                                  minLength: 1
+                                  type: string
+                                contains:
+                                  description: The output has this in it.
+                                  maxLength: 100000
+                                  minLength: 1
+                                  type: string
+                                exact:
+                                  description: The output is this, but for white space around it.
+                                  maxLength: 100000
+                                  type: string
+                                judge:
+                                  description: A rubric by which judgeModel scores the output from 0 to 1.
+                                  maxLength: 100000
+                                  minLength: 1
+                                  type: string
+                                regex:
+                                  description: The output has a match of this Python regular expression.
+                                  maxLength: 2000
+                                  minLength: 1
+                                  type: string
+                                schema:
+                                  description: The output is JSON that matches this JSON Schema.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-validations:
+                              - message: a case has one scorer; set exactly one of exact, contains, regex, schema,
+                                  cmd, judge
+                                rule: '[has(self.exact), has(self.contains), has(self.regex), has(self.schema),
+                                  has(self.cmd), has(self.judge)].exists_one(x, x)'
+                            heldOut:
+                              description: No proposer sees it. If there are such cases, the gain is measured on
+                                them.
+                              type: boolean
+                            input:
+                              description: Replaces keys of the Swarm's input.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - input
+                          - expect
+                          type: object
+                        maxItems: 200
+                        minItems: 1
+                        type: array
+                      judgeModel:
+                        description: 'For cases with a judge. It must be of another family than the agents. Default:
+                          "omp/critic".'
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                        type: string
+                      maxConcurrency:
+                        description: 'How many cases are under way at once. Default: 2.'
+                        maximum: 32
+                        minimum: 1
+                        type: integer
+                    required:
+                    - cases
                     type: object
                   historyLimit:
                     description: 'How many finished runs to keep, with their files, of those that the Swarm started
@@ -605,6 +694,53 @@ spec:
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                 type: string
+              trial:
+                description: 'Makes it a scored run of one evaluation case: uncached, with no network, secrets,
+                  delivery or notification.'
+                properties:
+                  case:
+                    description: Which of the Swarm's evaluation.cases gives the input and the scorer, counted from
+                      0.
+                    maximum: 199
+                    minimum: 0
+                    type: integer
+                  change:
+                    description: 'What to try, as in a Mutation. Absent: the Swarm as it is.'
+                    properties:
+                      patch:
+                        description: 'A merge patch on its spec, or on a ConfigMap''s top level. Agents merge by
+                          id, and $patch: delete removes one.'
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      target:
+                        description: What to change.
+                        properties:
+                          kind:
+                            description: Swarm, ModelRoute, or ConfigMap for a prompt or skill. Any other is Forbidden.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          name:
+                            description: In the same namespace, unless it is a ModelRoute.
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                    required:
+                    - target
+                    - patch
+                    type: object
+                  usd:
+                    description: Lowers the run's budget.
+                    maximum: 1000000
+                    minimum: 0
+                    type: number
+                required:
+                - case
+                type: object
             required:
             - swarm
             type: object
@@ -628,6 +764,12 @@ spec:
             - fieldPath: .retryOf
               message: a SwarmRun is immutable but for cancel and decisions; create another run
               rule: has(self.retryOf) == has(oldSelf.retryOf) && (!has(self.retryOf) || self.retryOf == oldSelf.retryOf)
+            - fieldPath: .trial
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.trial) == has(oldSelf.trial) && (!has(self.trial) || self.trial == oldSelf.trial)
+            - fieldPath: .trial
+              message: a trial takes its input and its spec from the Swarm; keep only swarm beside it
+              rule: '!has(self.trial) || !(has(self.input) || has(self.inline) || has(self.inlineSwarms) || has(self.retryOf))'
             - fieldPath: .cancel
               message: a cancelled run stays cancelled; create another run
               rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'
@@ -769,6 +911,10 @@ spec:
               pullRequest:
                 description: The address of their pull request.
                 type: string
+              score:
+                description: Of a trial, from 0 to 1. Absent if it ended for a cause that says nothing of the Swarm's
+                  work.
+                type: number
               serial:
                 description: Serial of the signed spec that is in force.
                 type: integer

@@ -241,11 +241,11 @@ spec:
                       minimum: 1
                       type: integer
                     tools:
-                      description: 'What the model may call: read, search, edit and shell, and Tools in the Swarm''s
-                        namespace.'
+                      description: 'What the model may call: read, search, edit, shell and propose_mutation, and
+                        Tools in the Swarm''s namespace.'
                       items:
                         maxLength: 253
-                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|propose_mutation)$
                         type: string
                       maxItems: 64
                       type: array
@@ -373,6 +373,93 @@ spec:
                   type: string
                 description: Variables for every cmd. Agents inherit nothing from the host.
                 maxProperties: 256
+                type: object
+              evaluation:
+                description: The benchmark by which Mutations of the Swarm, its prompts and its routes are measured.
+                properties:
+                  agent:
+                    description: 'Whose first output is scored. Absent: the last worker or orchestrator in agents.'
+                    maxLength: 63
+                    type: string
+                  budget:
+                    description: A verification that runs out of it is Inconclusive.
+                    properties:
+                      usd:
+                        description: 'US dollars for all runs of one verification, within the key''s own budget.
+                          Default: 5.'
+                        maximum: 1000000
+                        minimum: 0
+                        type: number
+                    type: object
+                  cases:
+                    description: Each is run once with the Swarm as it is, and once as a Mutation would have it.
+                    items:
+                      properties:
+                        expect:
+                          description: How the output is scored.
+                          properties:
+                            cmd:
+                              description: This command exits with 0. It runs in the Sandbox, on the edited workspace,
+                                with the output as its input.
+                              maxLength: 100000
+                              minLength: 1
+                              type: string
+                            contains:
+                              description: The output has this in it.
+                              maxLength: 100000
+                              minLength: 1
+                              type: string
+                            exact:
+                              description: The output is this, but for white space around it.
+                              maxLength: 100000
+                              type: string
+                            judge:
+                              description: A rubric by which judgeModel scores the output from 0 to 1.
+                              maxLength: 100000
+                              minLength: 1
+                              type: string
+                            regex:
+                              description: The output has a match of this Python regular expression.
+                              maxLength: 2000
+                              minLength: 1
+                              type: string
+                            schema:
+                              description: The output is JSON that matches this JSON Schema.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: a case has one scorer; set exactly one of exact, contains, regex, schema, cmd,
+                              judge
+                            rule: '[has(self.exact), has(self.contains), has(self.regex), has(self.schema), has(self.cmd),
+                              has(self.judge)].exists_one(x, x)'
+                        heldOut:
+                          description: No proposer sees it. If there are such cases, the gain is measured on them.
+                          type: boolean
+                        input:
+                          description: Replaces keys of the Swarm's input.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - input
+                      - expect
+                      type: object
+                    maxItems: 200
+                    minItems: 1
+                    type: array
+                  judgeModel:
+                    description: 'For cases with a judge. It must be of another family than the agents. Default:
+                      "omp/critic".'
+                    maxLength: 253
+                    pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                    type: string
+                  maxConcurrency:
+                    description: 'How many cases are under way at once. Default: 2.'
+                    maximum: 32
+                    minimum: 1
+                    type: integer
+                required:
+                - cases
                 type: object
               historyLimit:
                 description: 'How many finished runs to keep, with their files, of those that the Swarm started
@@ -609,6 +696,26 @@ spec:
               observedGeneration:
                 description: 'The generation that this status describes. Default: -1.'
                 type: integer
+              promoted:
+                description: Where what runs differs from spec, because of a promotion or a rollback that git does
+                  not have yet.
+                items:
+                  properties:
+                    after:
+                      description: Likewise.
+                      type: string
+                    before:
+                      description: Text as it is, and any other value as JSON. Empty if there is none.
+                      type: string
+                    field:
+                      description: Such as agents.writer.prompt.
+                      type: string
+                  required:
+                  - field
+                  - before
+                  - after
+                  type: object
+                type: array
               serial:
                 description: Serial of the signed spec that is in force.
                 type: integer

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("tests.support")
 from godotz.settings import Setting  # noqa: E402
 from tests.support.cluster import SYSTEM, Cluster, manifest, unique  # noqa: E402
 from tests.support.fleets import SignedFleet  # noqa: E402
+from tests.support.lab import Lab  # noqa: E402
 from tests.support.nodes import NIX_CONFIG, Machines  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.repository import Repository  # noqa: E402
@@ -136,6 +137,13 @@ def sandbox(cluster, alice):
 @pytest.fixture
 def tools(cluster, gate, sandbox, tmp_path):
     return ToolShelf(cluster, gate, sandbox, tmp_path)
+
+
+@pytest.fixture
+def lab(team, route, gate):
+    """Under a gate for which two cases are enough."""
+    gate(mutations={"confidence": 0.75})
+    return Lab(team, route)
 
 
 @pytest.fixture

@@ -140,6 +140,14 @@ class Stack:
         finally:
             os.kill(supervisor, signal.SIGCONT)
 
+    @contextmanager
+    def paused(self, component):
+        os.kill(pid := self.pid(component), signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
     def wait_until_ready(self, component):
         eventually(lambda: answers(f"http://{self.home.load().address(component)}/health/readiness"), timeout=90)
 

@@ -1,7 +1,6 @@
 """kill -9 in mid-run. How long recovery takes is measured by `make bench`."""
 
-import os
-import signal
+from contextlib import ExitStack
 
 import pytest
 
@@ -26,15 +25,12 @@ def test_run_survives_and_the_provider_sees_each_call_once(team, route, stack, c
 
 
 def test_run_goes_on_while_the_operator_is_away(team, route, stack):
-    operator = stack.pid("operator")
-    try:
+    with ExitStack() as absence:
         with route.holding():
             team.start(route, CHAIN)
             route.wait_for(1)
-            os.kill(operator, signal.SIGSTOP)
+            absence.enter_context(stack.paused("operator"))
         route.wait_for(3)
-    finally:
-        os.kill(operator, signal.SIGCONT)
 
     assert team.ended()["status"]["costUSD"] == pytest.approx(3 * CALL_USD)
 

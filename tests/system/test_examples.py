@@ -101,3 +101,16 @@ def test_hermes_uses_its_own_tools_in_the_sandbox_and_spends_from_the_run(team, 
     assert "host: sandbox" in team.output("hermes", "hermes-1")
     assert {request.max_tokens for request in roles["worker"].requests} == {100}
     assert run["status"]["costUSD"] == pytest.approx(len(roles["worker"].billed) * CALL_USD)
+
+
+def test_self_improving(team, cluster, roles, shell):
+    capitals = {
+        case["input"]["country"]: case["expect"]["contains"]
+        for case in example("self-improving/swarm.yaml")["spec"]["evaluation"]["cases"]
+    }
+    roles["worker"].script = lambda request: capitals[request.user.split()[2]] if "capital" in request.system else "Hm."
+    shell.kubectl("apply", "-n", team.namespace, "-f", EXAMPLES / "self-improving")
+
+    report = cluster.wait("Mutation", "ask-for-the-capital", "AwaitingApproval")["status"]["report"]
+
+    assert (report["gain"], len(report["cases"])) == (1, len(capitals))

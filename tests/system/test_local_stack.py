@@ -127,3 +127,11 @@ def test_existing_cluster_and_no_bubblewrap_give_model_calls_and_no_bare_command
     finally:
         os.kill(host.pid("operator"), signal.SIGKILL)
         host.down()
+
+
+def test_operator_ends_by_itself_on_sigterm(stack):
+    os.kill(old := stack.pid("operator"), signal.SIGTERM)
+
+    eventually(lambda: stack.pid("operator") not in (old, None))
+    assert stack.log("supervisor").rpartition("operator exited")[2].startswith(" with status 0")
+    stack.wait_until_ready("operator")

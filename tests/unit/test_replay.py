@@ -11,17 +11,19 @@ import pytest
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
+from godotz.evolution.workflows import VerificationWorkflow, WriteBackWorkflow
 from godotz.fleet.rollout_workflow import RolloutWorkflow
 from godotz.swarm.schedule_workflow import ScheduledRun
 from godotz.swarm.workflow import SwarmWorkflow
 from godotz.tools.workflow import InspectionWorkflow
 
+WORKFLOWS = [SwarmWorkflow, InspectionWorkflow, ScheduledRun, RolloutWorkflow, VerificationWorkflow, WriteBackWorkflow]
 HISTORIES = sorted((Path(__file__).parents[1] / "histories").glob("*.json"))
 
 
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
 async def test_recorded_history_replays(path):
-    replayer = Replayer(workflows=[SwarmWorkflow, InspectionWorkflow, ScheduledRun, RolloutWorkflow])
+    replayer = Replayer(workflows=WORKFLOWS)
 
     history = json.loads(path.read_text())
     workflow_id = history["events"][0]["workflowExecutionStartedEventAttributes"].get("workflowId", path.stem)

@@ -5,6 +5,7 @@ from godotz.api.fleet import Fleet
 from godotz.api.fleetnode import FleetNode
 from godotz.api.gitsource import GitSource
 from godotz.api.modelroute import ModelRoute
+from godotz.api.mutation import Mutation
 from godotz.api.sandbox import Sandbox
 from godotz.api.securitygate import SecurityGate
 from godotz.api.swarm import Swarm
@@ -18,6 +19,7 @@ __all__ = [
     "FleetNode",
     "GitSource",
     "ModelRoute",
+    "Mutation",
     "Resource",
     "Sandbox",
     "SecurityGate",
@@ -30,5 +32,17 @@ __all__ = [
 # In the order in which one commit's objects are applied: what restricts comes before what spends.
 KINDS: dict[str, type[Resource]] = {
     kind.__name__: kind
-    for kind in (SecurityGate, Sandbox, Fleet, FleetNode, ModelRoute, VirtualKey, Tool, Swarm, SwarmRun, GitSource)
+    for kind in (
+        SecurityGate,
+        Sandbox,
+        Fleet,
+        FleetNode,
+        ModelRoute,
+        VirtualKey,
+        Tool,
+        Swarm,
+        SwarmRun,
+        Mutation,
+        GitSource,
+    )
 }

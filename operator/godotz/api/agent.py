@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 from godotz.api import child_command
 from godotz.api.base import Model, Rule
 from godotz.api.values import (
+    SUBDOMAIN,
     DataKey,
     Digest,
     Environment,
@@ -25,7 +26,9 @@ from godotz.api.values import (
 
 Role = Literal["orchestrator", "worker", "critic", "arbiter", "verifier"]
 
-BUILT_IN_TOOLS = ("read", "search", "edit", "shell")
+WORKSPACE_TOOLS = ("read", "search", "edit", "shell")
+PROPOSE_MUTATION = "propose_mutation"
+BUILT_IN_TOOLS = (*WORKSPACE_TOOLS, PROPOSE_MUTATION)
 
 _AGENT_ID = r"[A-Za-z0-9][-A-Za-z0-9_]*"
 _SEGMENT = r"[A-Za-z0-9_][-A-Za-z0-9._]*"
@@ -41,6 +44,10 @@ FileName = Annotated[
 ]
 _REFERENCE = r"item|input|input\.[-A-Za-z0-9_.]+|outputs\.[-A-Za-z0-9_./]+"
 Reference = Annotated[str, published(_REFERENCE, 300), matching(_REFERENCE, "item, input.KEY or outputs.NAME")]
+_TOOL = f"{SUBDOMAIN}|{PROPOSE_MUTATION}"
+ToolName = Annotated[
+    str, published(_TOOL, 253), matching(_TOOL, "a tool's name; use lower-case letters, digits, '-' and '.'")
+]
 Rounds = Annotated[int, Field(ge=0, le=20)]
 Concurrency = Annotated[int, Field(ge=1, le=1000)]
 Seconds = Annotated[int, Field(ge=1, le=30 * 86400)]
@@ -86,8 +93,8 @@ class Agent(Model):
     agent's inputs and its work item."""
     input_from: Reference | None = None
     """Takes that Swarm's input whole from item, input.KEY or outputs.NAME."""
-    tools: list[ObjectName] = Field(default_factory=list, max_length=64)
-    """What the model may call: read, search, edit and shell, and Tools in the Swarm's namespace."""
+    tools: list[ToolName] = Field(default_factory=list, max_length=64)
+    """What the model may call: read, search, edit, shell and propose_mutation, and Tools in the Swarm's namespace."""
     needs_approval: list[Annotated[str, Field(max_length=300)]] = Field(default_factory=list, max_length=64)
     """Those of its tools, or of their functions as <tool>/<function>, for which each call waits for a person."""
     env: Environment = Field(default_factory=dict)

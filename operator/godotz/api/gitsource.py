@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -41,6 +41,10 @@ class GitSourceSpec(Spec):
     """The folder whose YAML is applied, with its subfolders."""
     interval: Duration = "1m"
     """How often to fetch, at most once a second. Drift is undone at once, whatever the interval."""
+    apply: bool = True
+    """False where Flux or Argo CD applies the repository. This source then only writes Mutations back."""
+    write_back: Literal["Commit", "Branch", "Never"] = "Commit"
+    """How a promoted Mutation reaches git. A protected branch, or a signed object, gets a branch in any case."""
     prune: bool = True
     """Deletes what this source applied once it is gone from git."""
     namespaces: list[NamespaceName] | None = Field(None, min_length=1, max_length=256)

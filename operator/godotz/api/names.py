@@ -12,6 +12,7 @@ FINALIZER = f"{GROUP}/finalizer"
 # Labels.
 MANAGED_BY = "app.kubernetes.io/managed-by"
 MANAGER = "godotz"
+MUTATION = f"{GROUP}/mutation"
 SOURCE = f"{GROUP}/source"
 SWARM = f"{GROUP}/swarm"
 
@@ -29,7 +30,7 @@ ORIGIN = f"{GROUP}/origin"
 SPEC_DIGEST = f"{GROUP}/spec-digest"
 
 # Fields that only stop things. A person may set them with kubectl, past git and without a signature.
-BRAKES = ("suspend", "cancel")
+BRAKES = ("suspend", "cancel", "rollback")
 
 
 def pulled_brakes(spec: dict[str, object]) -> dict[str, bool]:

@@ -46,6 +46,17 @@ class Prices(Model):
     """How often to fetch it."""
 
 
+class MutationPolicy(Model):
+    min_improvement: float = Field(0.05, ge=0, le=1)
+    """By how much the mean score must rise."""
+    confidence: float = Field(0.95, ge=0.5, le=0.999)
+    """With what confidence. 0.95 takes at least five cases."""
+    minor_change: float = Field(0.2, ge=0, le=1)
+    """The share of a prompt's or skill's words that may change without an approval."""
+    proposals_per_hour: int = Field(3, ge=0, le=1000)
+    """How many Mutations the agents of one namespace may propose."""
+
+
 class SecurityGateSpec(Spec):
     trusted_tools: list[TrustedTool] = Field(default_factory=list, max_length=1024)
     """The only Tools that may run."""
@@ -60,6 +71,8 @@ class SecurityGateSpec(Spec):
     """The quota of each namespace that has none of its own."""
     prices: Prices | None = None
     """Lets the operator fetch the price list. Absent: the one that came with LiteLLM."""
+    mutations: MutationPolicy = Field(default_factory=MutationPolicy)
+    """What it takes to promote one."""
 
     rules = (
         Rule(

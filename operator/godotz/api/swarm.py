@@ -4,7 +4,9 @@ from pydantic import Field
 
 from godotz.api.agent import Agent, Concurrency, Placement, Rounds, Seconds
 from godotz.api.base import Column, Model, Observed, Resource, Rule, Spec, Status
+from godotz.api.evaluation import Evaluation
 from godotz.api.gitsource import Branch, GitUrl, SecretRef
+from godotz.api.mutation import FieldChange
 from godotz.api.values import (
     Dollars,
     Environment,
@@ -130,6 +132,8 @@ class SwarmSpec(Spec):
     """The graph. An agent starts as soon as its deps have finished."""
     allow_same_family: bool = False
     """Lets every critic share a model family with what it reviews, for teams with one provider."""
+    evaluation: Evaluation | None = None
+    """The benchmark by which Mutations of the Swarm, its prompts and its routes are measured."""
     history_limit: int = Field(10, ge=1, le=1000)
     """How many finished runs to keep, with their files, of those that the Swarm started itself."""
     suspend: bool = False
@@ -184,6 +188,8 @@ class SwarmStatus(Status):
     """The newest run."""
     next_run_at: str | None = None
     """When the schedule next starts one."""
+    promoted: list[FieldChange] | None = None
+    """Where what runs differs from spec, because of a promotion or a rollback that git does not have yet."""
 
 
 class Swarm(Resource):

@@ -3,6 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from godotz.api.base import Column, Metadata, Model, Observed, Resource, Rule, Spec, Status
+from godotz.api.evaluation import Trial
 from godotz.api.swarm import Phase, SwarmSpec
 from godotz.api.values import FreeForm, ObjectName
 
@@ -42,6 +43,8 @@ class SwarmRunSpec(Spec):
     """Answers to status.approvals, by id. The first answer to each stands."""
     retry_of: ObjectName | None = None
     """An ended run of the same spec, whose input, commit and finished work this one takes over."""
+    trial: Trial | None = None
+    """Makes it a scored run of one evaluation case: uncached, with no network, secrets, delivery or notification."""
     cancel: bool = False
     """Stops the run for good. What it has produced stays."""
 
@@ -52,6 +55,13 @@ class SwarmRunSpec(Spec):
         _immutable("inlineSwarms"),
         _immutable("parent"),
         _immutable("retryOf"),
+        _immutable("trial"),
+        Rule(
+            "a trial takes its input and its spec from the Swarm; keep only swarm beside it",
+            "!has(self.trial) || !(has(self.input) || has(self.inline) || has(self.inlineSwarms) || has(self.retryOf))",
+            lambda spec: not (spec.trial and {"input", "inline", "inlineSwarms", "retryOf"} & spec.as_written().keys()),
+            field="trial",
+        ),
         Rule(
             "a cancelled run stays cancelled; create another run",
             "!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)",
@@ -113,6 +123,8 @@ class SwarmRunStatus(Status):
     """Progress of each agent."""
     approvals: list[PendingApproval] | None = None
     """The first tool calls that wait for a person."""
+    score: float | None = None
+    """Of a trial, from 0 to 1. Absent if it ended for a cause that says nothing of the Swarm's work."""
     branch: str | None = None
     """Where its edits were delivered."""
     pull_request: str | None = None

@@ -38,7 +38,7 @@ def _manifest(spec: Json, namespace: str) -> Json:
 
 def _parse(raw: Json) -> SwarmRun:
     """Without its input, so that one run with a bad spec hides no other."""
-    return SwarmRun.parse(raw | {"spec": {"swarm": raw["spec"]["swarm"], "parent": raw["spec"].get("parent")}})
+    return SwarmRun.parse(raw | {"spec": {field: raw["spec"].get(field) for field in ("swarm", "parent", "trial")}})
 
 
 async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
@@ -58,6 +58,19 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
         say(run_view.details(finished))
     await _export(finished, kube, directory, output)
     return finished.status.phase == "Succeeded"
+
+
+async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
+    """A run of that spec, without a word. It is deleted if the wait is given up."""
+    run = _parse(await kube.create(_manifest(spec, namespace)))
+    try:
+        run = await _wait_for_start(kube, run)
+        while not run.is_finished:
+            run = await _refreshed(kube, run)
+    except asyncio.CancelledError:
+        await kube.delete(run.ref)
+        raise
+    return run
 
 
 async def retry(kube: Kube, namespace: str, name: str | None, directory: Path | None, output: Format) -> bool:
@@ -127,8 +140,8 @@ async def _candidates(kube: Kube, namespace: str, name: str | None) -> list[Swar
 
 
 def _roots(runs: list[SwarmRun]) -> list[SwarmRun]:
-    """Without child runs, unless they are all that there is."""
-    return [run for run in runs if not run.spec.parent] or runs
+    """Without child runs and trials, unless they are all that there is."""
+    return [run for run in runs if not (run.spec.parent or run.spec.trial)] or runs
 
 
 async def _find(kube: Kube, namespace: str, name: str | None) -> SwarmRun:

@@ -41,7 +41,7 @@ class Admitted:
 
 async def admit(spec: SwarmSpec, name: str, namespace: str, world: World, inline: Mapping[str, Json]) -> Admitted:
     """With every Swarm that it may start, so that no run is paid for that would fail at a child."""
-    children = _children(spec, namespace, world, inline)
+    children = children_of(spec, namespace, world, inline)
     admitted = await _admit_one(spec, name, namespace, world, children)
     for child_name, child in children.items():
         try:
@@ -75,7 +75,7 @@ def spec_named(name: str, namespace: str, world: World, inline: Mapping[str, Jso
         raise
 
 
-def _children(spec: SwarmSpec, namespace: str, world: World, inline: Mapping[str, Json]) -> dict[str, SwarmSpec]:
+def children_of(spec: SwarmSpec, namespace: str, world: World, inline: Mapping[str, Json]) -> dict[str, SwarmSpec]:
     children, unread = {}, [spec]
     for parent in unread:
         for name in (agent.swarm for agent in parent.agents):

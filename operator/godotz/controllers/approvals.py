@@ -1,7 +1,8 @@
 """Shows the tool calls that wait for a person, and hands that person's answers to the run."""
 
 from godotz.api import SwarmRun
-from godotz.api.swarmrun import PendingApproval
+from godotz.api.swarmrun import Decision, PendingApproval
+from godotz.controllers.lineage import is_trial
 from godotz.controllers.notifications import notify, settings_of
 from godotz.controllers.world import World
 from godotz.errors import GodotzError, Refusal, count
@@ -9,6 +10,7 @@ from godotz.swarm.protocol import Approval
 from godotz.swarm.records import Ruling
 from godotz.swarm.run_files import RunFiles
 
+_IN_A_TRIAL = Decision(approve=False, reason="This run is an evaluation, and nobody is asked.")
 _MOST_SHOWN = 20
 _LONGEST_ARGUMENTS = 2000
 
@@ -17,7 +19,7 @@ async def attend(run: SwarmRun, waiting: list[Approval], world: World) -> str | 
     """Says what the run still waits for, if anything."""
     files, undecided = RunFiles(world.store, run.id), []
     for approval in waiting:
-        if (decision := run.spec.decisions.get(approval.id)) is None:
+        if (decision := _IN_A_TRIAL if is_trial(run, world) else run.spec.decisions.get(approval.id)) is None:
             undecided.append(approval)
             continue
         if await files.ruling(approval.id, world.seal) is None:

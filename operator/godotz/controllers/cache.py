@@ -41,6 +41,8 @@ def group_of(raw: Json) -> str | None:
     match raw["kind"]:
         case "ModelRoute":
             return str(spec.get("alias") or f"omp/{metadata['name']}")
+        case "Mutation":
+            return f"{spec['target']['kind']}/{spec['target']['name']}"
         case "Secret":
             return str(metadata["namespace"])
         case "SwarmRun":

@@ -1,4 +1,4 @@
-"""The operator's worker on `godotz-control`, where Schedules and parent runs create SwarmRuns, and rollouts run."""
+"""The operator's worker on `godotz-control`, for Schedules, child runs, rollouts and Mutations."""
 
 import asyncio
 from contextlib import suppress
@@ -13,11 +13,13 @@ from temporalio.worker import Worker
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.controllers.loop import Loop
+from godotz.controllers.mutation_errands import MutationErrands
 from godotz.controllers.node_deployments import Deployments
 from godotz.controllers.objects import Objects
 from godotz.controllers.policy import Policy
 from godotz.controllers.swarm import new_run
 from godotz.controllers.world import Backends
+from godotz.evolution.workflows import VerificationWorkflow, WriteBackWorkflow
 from godotz.fleet.rollout_workflow import RolloutWorkflow
 from godotz.kube import Rejected
 from godotz.swarm.protocol import AWAIT_CHILD, CONTROL_QUEUE, CREATE_CHILD, ChildEnding, Task
@@ -30,6 +32,7 @@ _SLOTS = 10_000
 class Control:
     def __init__(self, loop: Loop, backends: Backends) -> None:
         self._cache, self._deployments = loop.cache, Deployments(loop.world_of)
+        self._errands = MutationErrands(loop.world_of)
         self._kube, self._store, self._seal = backends.kube, backends.store, backends.seal
 
     async def serve(self, address: str, namespace: str) -> None:
@@ -41,8 +44,16 @@ class Control:
         async with Worker(
             client,
             task_queue=CONTROL_QUEUE,
-            workflows=[ScheduledRun, RolloutWorkflow],
-            activities=[self.see_through, self.cancel, self.create_child, self.await_child, self._deployments.deploy],
+            workflows=[ScheduledRun, RolloutWorkflow, VerificationWorkflow, WriteBackWorkflow],
+            activities=[
+                self.see_through,
+                self.cancel,
+                self.create_child,
+                self.await_child,
+                self._deployments.deploy,
+                self._errands.run_trial,
+                self._errands.push,
+            ],
             max_concurrent_activities=_SLOTS,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
             max_heartbeat_throttle_interval=timedelta(seconds=1),

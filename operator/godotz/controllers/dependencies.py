@@ -21,7 +21,10 @@ def require(kind: type[R], ref: Ref, field: str, world: World) -> R:
     if not applied.is_current:
         raise Waiting("DependencyNotReady", f"{field}: {ref} has not been reconciled yet.")
     # An edit that nobody signed stalls an object, while its last signed spec goes on serving.
-    if not applied.is_ready and resource.spec == applied.spec:
+    if (
+        not applied.is_ready
+        and (world.policy.declared(ref) or {}).get("spec") == (world.objects.raw(ref) or {})["spec"]
+    ):
         raise Waiting("DependencyNotReady", f"{field}: {ref} is not ready: {applied.status.summary}")
     return resource
 

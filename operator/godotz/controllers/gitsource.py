@@ -24,9 +24,11 @@ async def reconcile(source: GitSource, world: World) -> Ready:
     world.checkouts.keep_only({raw["metadata"]["uid"] for raw in world.objects.peek_all("GitSource")})
     if source.spec.suspend:
         return Ready("Suspended", "Nothing is fetched or applied. Clear spec.suspend to resume.")
+    if not source.spec.apply:
+        return Ready("WriteBackOnly", "It applies nothing, and only writes Mutations back.")
     checkout = world.checkouts.of(source.metadata.uid)
     try:
-        await checkout.refresh(source.spec, await _credentials(source, world))
+        await checkout.refresh(source.spec, await credentials_of(source, world))
         world.recheck_in(checkout.seconds_to_next_fetch)
         return await _apply_newest(source, checkout, world)
     except GodotzError:
@@ -36,7 +38,7 @@ async def reconcile(source: GitSource, world: World) -> Ready:
         raise
 
 
-async def _credentials(source: GitSource, world: World) -> dict[str, bytes]:
+async def credentials_of(source: GitSource, world: World) -> dict[str, bytes]:
     host = credentials.host_of(source.spec.url)
     if source.spec.secret_ref is None or host is None:
         return {}

@@ -8,6 +8,7 @@ from godotz.api.base import Ref
 from godotz.api.names import SPEC_DIGEST
 from godotz.api.swarm import RunBudget, SwarmSpec, Workspace
 from godotz.api.values import Json
+from godotz.controllers import overlays, trials
 from godotz.controllers.admission import admit, spec_named, still_permitted, within
 from godotz.controllers.dependencies import with_secrets
 from godotz.controllers.key_tokens import key_id
@@ -32,7 +33,7 @@ def is_superseded(run: SwarmRun, world: World) -> bool:
     """A run that a change started is for that very spec. It gives way once a later change has a run of its own."""
     ref, wanted = Ref("Swarm", run.namespace, run.spec.swarm), run.metadata.annotations.get(SPEC_DIGEST)
     swarm = world.policy.in_force(Swarm, ref)
-    if not (wanted and swarm and spec_digest(swarm.spec) != wanted):
+    if not (wanted and swarm and overlays.trigger_digest(ref, world) != wanted):
         return False
     if (trigger := world.objects.note(Trigger, ref)) and trigger.spec_digest != wanted:
         return True
@@ -42,10 +43,14 @@ def is_superseded(run: SwarmRun, world: World) -> bool:
 async def issue(run: SwarmRun, world: World) -> Grant:
     parent = await parent_of(run, world)
     inline = parent.grant.inline_swarms if parent else _inline_swarms(run)
+    trial, world = trials.prepare(run, parent, world)
     spec = written = spec_named(run.spec.swarm, run.namespace, world, inline)
+    if trial and run.spec.trial:
+        spec = trials.for_case(spec, run.spec.trial, trial, run.namespace, world)
     if parent:
         spec = within(parent.grant.key_id.partition("/")[2], parent.grant.sandbox, written, parent.child.placement)
     admitted = await admit(spec, run.spec.swarm, run.namespace, world, inline)
+    admitted = trials.sealed_off(admitted) if trial else admitted
     suspended = [Ref("Swarm", run.namespace, run.spec.swarm)] if spec.suspend else admitted.suspended
     if suspended:
         raise Waiting("Suspended", f"{suspended[0]} is suspended. Clear its spec.suspend to let this run start.")
@@ -61,7 +66,8 @@ async def issue(run: SwarmRun, world: World) -> Grant:
         sandbox=spec.sandbox,
         tools=admitted.tools,
         workspace=workspace,
-        deliver=spec.deliver,
+        deliver=None if trial else spec.deliver,
+        trial=trial,
         panels=admitted.panels,
         tool_calls=spec.budget.tool_calls,
         spec_digest=spec_digest(written),
@@ -78,7 +84,7 @@ async def issue(run: SwarmRun, world: World) -> Grant:
         levels_left=min(spec.max_depth, parent.grant.levels_left - 1) if parent else spec.max_depth,
         inline_swarms=inline if any(agent.swarm for agent in spec.agents) else {},
         retry_of=earlier_id,
-        is_uncached=bool(earlier or (parent and (parent.grant.is_uncached or parent.brief.task.is_repeat))),
+        is_uncached=bool(trial or earlier or (parent and (parent.grant.is_uncached or parent.brief.task.is_repeat))),
     )
 
 
@@ -111,7 +117,7 @@ async def _taken_over(
         return None
     if not (files and grant):
         raise Refusal("CannotRetry", f"retryOf: {ref} is gone, never started or has not ended. Start a new run.")
-    if grant.work_digest != _work_digest(spec):
+    if grant.trial or grant.work_digest != _work_digest(spec):
         raise Refusal("CannotRetry", f"retryOf: more than the budget has changed since {ref}. Start a new run.")
     await RunFiles(world.store, run.id).take_over(files, redo=grant.agents_to_redo)
     return files.id, grant

@@ -36,6 +36,15 @@ def _files(run: SwarmRun, world: World) -> RunFiles | None:
     return RunFiles(world.store, parent.id) if parent else None
 
 
+def is_trial(run: SwarmRun, world: World) -> bool:
+    """Or a child of one."""
+    spec, seen = run.spec.as_written() if run.spec.trial or run.spec.parent else {}, set()
+    while (parent := spec.get("parent")) and parent not in seen:
+        seen.add(parent)
+        spec = (world.objects.raw(Ref("SwarmRun", run.namespace, parent)) or {}).get("spec", {})
+    return "trial" in spec
+
+
 async def is_orphan(run: SwarmRun, world: World) -> bool:
     return bool(run.spec.parent) and ((files := _files(run, world)) is None or await files.result() is not None)
 

@@ -12,7 +12,7 @@ from redis import RedisError
 from godotz.api.base import Metadata, Ref, Status
 from godotz.api.names import DELETION_POLICY, FINALIZER
 from godotz.api.values import Json
-from godotz.controllers import reporting
+from godotz.controllers import overlays, reporting
 from godotz.controllers.cache import Cache
 from godotz.controllers.objects import Objects, parse
 from godotz.controllers.policy import Policy, with_spec
@@ -124,7 +124,8 @@ async def _converge(controller: Controller[Any], raw: Json, metadata: Metadata, 
             await controller.withdraw(metadata, world)
         outcome = Ready("Revoked", f"{ref} is retired and has no effect.")
     else:
-        resource = parse(raw)
+        await overlays.settle(ref, world)
+        resource = parse(world.policy.promoted(raw))
         resource.status = status
         if controller.finalize and controller.has_outside_state(resource) and FINALIZER not in metadata.finalizers:
             await _set_finalizers(raw, [*metadata.finalizers, FINALIZER], world)

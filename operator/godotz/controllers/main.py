@@ -11,6 +11,7 @@ from godotz.controllers import (
     fleetnode,
     gitsource,
     modelroute,
+    mutation,
     sandbox,
     securitygate,
     swarm,
@@ -43,7 +44,19 @@ from godotz.trust.seal import Seal
 
 CONTROLLERS: list[Controller[Any]] = [
     module.CONTROLLER
-    for module in (securitygate, sandbox, fleet, fleetnode, modelroute, virtualkey, tool, swarm, swarmrun, gitsource)
+    for module in (
+        securitygate,
+        sandbox,
+        fleet,
+        fleetnode,
+        modelroute,
+        virtualkey,
+        tool,
+        swarm,
+        swarmrun,
+        mutation,
+        gitsource,
+    )
 ]
 
 

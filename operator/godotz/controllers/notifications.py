@@ -8,6 +8,7 @@ from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.swarm import Notification
 from godotz.api.values import Json
+from godotz.controllers.lineage import is_trial
 from godotz.controllers.world import World
 from godotz.errors import Refusal, Unavailable
 from godotz.sandbox.allowlist import Destination
@@ -16,6 +17,8 @@ from godotz.trust.hosts import release, secret_values
 
 def settings_of(run: SwarmRun, world: World) -> Notification | None:
     """The Swarm's as they are now, since changing them starts no run."""
+    if is_trial(run, world):
+        return None
     if run.spec.inline and not world.policy.must_be_signed("Swarm"):
         return run.spec.inline.notify
     swarm = world.policy.in_force(Swarm, Ref("Swarm", run.namespace, run.spec.swarm))

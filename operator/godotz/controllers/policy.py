@@ -1,5 +1,9 @@
-"""Which spec of an object is in force: the applied one, or for a signed kind the last one that verified."""
+"""Which spec of an object is in force: the applied one, or for a signed kind the last one that verified.
 
+Promoted Mutations lie over either.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar, cast
@@ -12,6 +16,8 @@ from godotz.api.values import Json
 from godotz.controllers.cache import Facet
 from godotz.controllers.objects import Objects, parse
 from godotz.errors import Refusal
+from godotz.evolution.edits import MUTABLE_KINDS, Edit, applied, document_of
+from godotz.evolution.overlay import Overlay
 from godotz.trust.records import ALWAYS_SIGNED, GATE, Verified
 from godotz.trust.root import LOCAL_DOMAIN, TRUST_ROOT, TrustRoot
 from godotz.trust.signatures import Signed
@@ -24,8 +30,9 @@ def with_spec(raw: Json, signed: Signed) -> Json:
 
 
 class Policy:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
+    def __init__(self, objects: Objects, tried: Mapping[Ref, list[Edit]] | None = None) -> None:
+        """`tried` are edits to take as promoted, for a trial."""
+        self._objects, self._tried = objects, tried or {}
         self.changes_at: datetime | None = None
         """When a signer's validity next begins or ends, if any signature was looked at."""
 
@@ -38,7 +45,9 @@ class Policy:
         if self._signers(verified):
             return SecurityGateSpec() if gate.revoked else gate
         signed_kinds = sorted({*gate.signed_kinds, *SecurityGateSpec().signed_kinds})
-        return gate.model_copy(update={"signed_kinds": signed_kinds, "trusted_tools": [], "prices": None})
+        mutations = gate.mutations.model_copy(update={"minor_change": 0})
+        withdrawn = {"signed_kinds": signed_kinds, "trusted_tools": [], "prices": None, "mutations": mutations}
+        return gate.model_copy(update=withdrawn)
 
     @property
     def is_local(self) -> bool:
@@ -54,18 +63,35 @@ class Policy:
 
     def last_in_force(self, kind: type[R], ref: Ref, facet: Facet = "declared") -> R | None:
         """Also of an object that is being deleted."""
-        if (raw := self._objects.raw(ref, facet)) is None:
+        if (raw := self.declared(ref, facet)) is None:
             return None
         try:
-            if not self.must_be_signed(ref.kind):
-                resource = self._objects.get(kind, ref, facet)
-            elif standing := self.standing(raw):
-                resource = cast(R, parse(with_spec(raw, standing[0])))
-            else:
-                return None
+            is_as_applied = (promoted := self.promoted(raw)) is self._objects.raw(ref, facet)
+            resource = self._objects.get(kind, ref, facet) if is_as_applied else cast(R, parse(promoted))
         except Refusal:
             return None  # the object's own status says what is wrong with it
         return resource if resource and not resource.spec.revoked else None
+
+    def declared(self, ref: Ref, facet: Facet = "declared") -> Json | None:
+        """As people have applied or signed it, without its promotions."""
+        if (raw := self._objects.raw(ref, facet)) is None or not self.must_be_signed(ref.kind):
+            return raw
+        return with_spec(raw, standing[0]) if (standing := self.standing(raw)) else None
+
+    def overlay(self, ref: Ref) -> Overlay:
+        return self._objects.note(Overlay, ref) or Overlay(about=ref)
+
+    def promoted(self, raw: Json) -> Json:
+        """The very same object if there is no promotion."""
+        if (ref := Ref.of(raw)).kind not in MUTABLE_KINDS:
+            return raw
+        if not ((overlay := self.overlay(ref)).promotions or ref in self._tried):
+            return raw
+        document = applied(overlay.over(document_of(raw)), self._tried.get(ref, ()))
+        return raw | ({"data": document.get("data", {})} if ref.kind == "ConfigMap" else {"spec": document})
+
+    def verify(self, signed: Signed) -> list[str]:
+        return signed.verify(self._root(), datetime.now(UTC))
 
     def all_in_force(self, kind: type[R], group: str | None = None) -> list[R]:
         found = (self.in_force(kind, ref) for ref in self._objects.refs(kind.__name__, group))
@@ -84,7 +110,7 @@ class Policy:
         signed = Signed.of(raw)
         if (brakes := pulled_brakes(signed.spec)) and not signed.intact(self._root().domain):
             signed = replace(signed, spec={field: value for field, value in signed.spec.items() if field not in brakes})
-        signed.verify(self._root(), datetime.now(UTC))
+        self.verify(signed)
         earlier = self._objects.note(Verified, signed.ref)
         if earlier:
             earlier.check_successor(signed)
@@ -96,7 +122,7 @@ class Policy:
 
     def _signers(self, verified: Verified) -> list[str]:
         try:
-            return verified.signed.verify(self._root(), datetime.now(UTC))
+            return self.verify(verified.signed)
         except Refusal:
             return []
 

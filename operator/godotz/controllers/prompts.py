@@ -18,7 +18,7 @@ def prompt_of(index: int, agent: Agent, namespace: str, world: World) -> str | N
     for ref in (Ref("ConfigMap", namespace, name) for name in agent.skills):
         if (config_map := world.objects.raw(ref)) is None:
             raise Waiting("PromptNotFound", f"{field}: no {ref}; apply it.")
-        texts += [text for _, text in sorted(config_map.get("data", {}).items())]
+        texts += [text for _, text in sorted(world.policy.promoted(config_map).get("data", {}).items())]
     return "\n\n".join([prompt or ROLE_PROMPTS[agent.effective_role], *texts]) if texts else prompt
 
 
@@ -34,7 +34,7 @@ def _own_prompt(index: int, agent: Agent, namespace: str, world: World) -> str |
     ref, field = Ref("ConfigMap", namespace, source.name), f"agents[{index}].promptFrom"
     if (config_map := world.objects.raw(ref)) is None:
         raise Waiting("PromptNotFound", f"{field}: no {ref}; apply it.")
-    data: dict[str, str] = config_map.get("data", {})
+    data: dict[str, str] = world.policy.promoted(config_map).get("data", {})
     key = source.key or (next(iter(data)) if len(data) == 1 else "")
     if key not in data:
         problem = f"has no key '{key}'" if key else "does not have exactly one key, so promptFrom needs a key"

@@ -70,6 +70,7 @@ def report_result(run: SwarmRun, result: Result) -> None:
     status = run.status
     status.phase, status.cost_usd, status.tokens = result.phase, result.cost_usd, result.tokens
     status.spec_digest, status.agents, status.approvals = result.spec_digest, result.agents, None
+    status.score = result.score
     status.clear_condition("AwaitingApproval")
     status.workflow_id = run.id if result.started_at else None
     status.started_at = timestamp(result.started_at) if result.started_at else None

@@ -5,12 +5,15 @@ from datetime import timedelta
 from godotz.api import GitSource, Resource, Swarm, SwarmRun
 from godotz.api.base import Metadata, Ref
 from godotz.api.names import API_VERSION, FINALIZER, SOURCE, SPEC_DIGEST, SWARM
-from godotz.api.swarm import LastRun
+from godotz.api.swarm import LastRun, SwarmSpec
 from godotz.api.values import Json, timestamp
+from godotz.controllers import overlays
 from godotz.controllers.admission import admit
+from godotz.controllers.lineage import is_trial
 from godotz.controllers.notifications import notify
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Waiting, count
+from godotz.evolution.edits import between
 from godotz.kube import new_object
 from godotz.notes import Note
 from godotz.swarm.grant import spec_digest
@@ -24,8 +27,12 @@ class Trigger(Note):
 
 
 async def reconcile(swarm: Swarm, world: World) -> Ready:
+    differences = between(overlays.declared(swarm.ref, world), overlays.effective(swarm.ref, world))
+    swarm.status.promoted = [edit.shown for edit in differences] or None
     try:
         await _schedule(swarm, world)
+        for ref in overlays.texts_of(swarm):
+            await overlays.settle(ref, world)
         await admit(swarm.spec, swarm.name, swarm.namespace, world, {})
         if swarm.spec.suspend:
             return Ready("Suspended", "It starts no run. Clear spec.suspend to resume.")
@@ -37,7 +44,7 @@ async def reconcile(swarm: Swarm, world: World) -> Ready:
             await _tell_blocked(swarm, refusal.message, world)
         raise
     finally:
-        runs = _runs(swarm, world)
+        runs = live_runs(swarm, world)
         _report_last_run(swarm, runs)
     await _trim(swarm, runs, world)
     agents = count(len(swarm.spec.agents), "agent")
@@ -77,10 +84,10 @@ async def _tell_blocked(swarm: Swarm, message: str, world: World) -> None:
 
 async def _trigger(swarm: Swarm, world: World) -> None:
     """The run comes before the note: after a crash in between, the same run is found again."""
-    digest, last = spec_digest(swarm.spec), world.objects.note(Trigger, swarm.ref)
+    digest, last = overlays.trigger_digest(swarm.ref, world), world.objects.note(Trigger, swarm.ref)
     if (last.spec_digest == digest) if last else swarm.spec.input is None:
         return
-    _check_not_drifted(swarm, digest, world)
+    _check_not_drifted(swarm, world)
     number = last.number if last else 0
     while swarm.spec.input is not None:
         number += 1
@@ -93,10 +100,16 @@ async def _trigger(swarm: Swarm, world: World) -> None:
     await world.objects.put_note(Trigger(about=swarm.ref, spec_digest=digest, number=number))
 
 
-def _check_not_drifted(swarm: Swarm, digest: str, world: World) -> None:
+def _check_not_drifted(swarm: Swarm, world: World) -> None:
     """Or an edit with kubectl would be paid for twice: once when it is made, and once when it is undone."""
+    digest = spec_digest(SwarmSpec.parse(overlays.declared(swarm.ref, world)))
     source = world.policy.in_force(GitSource, Ref("GitSource", "", swarm.metadata.labels.get(SOURCE, "")))
-    if source and not source.spec.suspend and swarm.metadata.annotations.get(SPEC_DIGEST, digest) != digest:
+    if (
+        source
+        and source.spec.apply
+        and not source.spec.suspend
+        and swarm.metadata.annotations.get(SPEC_DIGEST, digest) != digest
+    ):
         world.recheck_in(2)  # git may come to agree, which changes only the annotation
         raise Waiting("Drifted", f"The spec differs from that in {source.ref}, so it starts no run. Change it in git.")
 
@@ -112,14 +125,14 @@ def new_run(owner: Resource, swarm: str, ref: Ref, digest: str | None = None) ->
     return run
 
 
-def _runs(swarm: Swarm, world: World) -> list[SwarmRun]:
+def live_runs(swarm: Swarm, world: World) -> list[SwarmRun]:
     runs = []
     for ref in world.objects.refs("SwarmRun", group=f"{swarm.namespace}/{swarm.name}", facet="status"):
         try:
             run = world.objects.get(SwarmRun, ref)
         except Refusal:
             continue
-        if run and not run.spec.inline and not run.metadata.deletion_timestamp:
+        if run and not (run.spec.inline or run.metadata.deletion_timestamp or is_trial(run, world)):
             runs.append(run)
     return sorted(runs, key=lambda run: run.order)
 

@@ -9,7 +9,7 @@ from godotz.api import SwarmRun
 from godotz.api.base import Metadata, Ref
 from godotz.api.names import SWARM
 from godotz.api.swarmrun import run_id
-from godotz.controllers import approvals, granting, lineage, outputs
+from godotz.controllers import approvals, granting, lineage, outputs, proposals, trials
 from godotz.controllers.delivery import deliver
 from godotz.controllers.notifications import notify, settings_of
 from godotz.controllers.run_status import ending, report_progress, report_result, with_cost
@@ -41,7 +41,8 @@ async def reconcile(run: SwarmRun, world: World) -> Ready:
         if isinstance(outcome := await _advance(run, world), Ready):
             world.recheck_in(_RETRY_SECONDS if outcome.reason == "AwaitingApproval" else _POLL_SECONDS)
             return outcome
-        await files.put_result(result := outcome)
+        await proposals.submit(run, world)
+        await files.put_result(result := await trials.scored(outcome, files, world))
     if not result.is_settled:
         await withdraw(run.metadata, world)
         await files.put_result(result := await with_cost(result, run, world))
@@ -123,6 +124,7 @@ async def _admit_key(run: SwarmRun, grant: Grant, world: World) -> None:
         parents=grant.parents,
         swarm=run.spec.swarm,
         is_uncached=grant.is_uncached,
+        rerouted=grant.trial.rerouted if grant.trial else {},
     )
     await world.registry.admit_run(grant.token, grant.key_id, allowance, until=grant.last_moment + 2 * _GRACE)
 

@@ -55,7 +55,18 @@ async def watch(cache: Cache, stop: asyncio.Event) -> None:
     # A connection that has died in silence is noticed within this time.
     settings.watching.server_timeout = 120
     settings.watching.client_timeout = 150
-    await kopf.operator(registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=stop)
+    # Not `kopf.operator`, which on leaving cancels every task that began after it, Temporal's too.
+    tasks = await kopf.spawn_tasks(
+        registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=stop
+    )
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for task in ended:
+        task.result()
 
 
 def _forward(kind: str, cache: Cache, registry: kopf.OperatorRegistry) -> None:

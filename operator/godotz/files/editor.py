@@ -1,14 +1,17 @@
-"""Sets one value in a YAML text and leaves every other byte alone: comments, order, quotes and line ends."""
+"""Changes one value in a YAML text and leaves every other byte alone: comments, order, quotes and line ends."""
 
 import json
 import re
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
 
 from godotz.api.findings import FieldPath, spell
 from godotz.errors import Refusal
 from godotz.files.documents import Node, Unreadable, parse
 
 _LINE = re.compile("[^\r\n\x85\u2028\u2029]*(?:\r\n|[\r\n\x85\u2028\u2029]|$)")
+_FITS_A_BLOCK = re.compile(r"(?=.*\n)\S(.*\S)?\n?", re.DOTALL)
 
 
 def locate(text: str, node: Node) -> FieldPath:
@@ -24,25 +27,48 @@ def locate(text: str, node: Node) -> FieldPath:
     return next(filter(None, (search(document.root, (number,)) for number, document in enumerate(parse(text)))))
 
 
-def set_value(text: str, path: FieldPath, value: str | int) -> str:
-    """`path` starts with the number of the document."""
+def value_at(text: str, path: FieldPath) -> Any:
+    """Each `path` starts with the number of the document."""
+    node: Node | None = _documents(text)
+    for part in path:
+        node = node and node.child(part)
+    return node and node.data()
+
+
+def set_value(text: str, path: FieldPath, value: Any) -> str:
+    return _checked(
+        text, path, lambda holder: holder.__setitem__(path[-1], value), lambda it, top: it.set(top, path, value)
+    )
+
+
+def insert(text: str, path: FieldPath, value: Any) -> str:
+    """Into a list."""
+    return _checked(text, path, lambda holder: holder.insert(path[-1], value), lambda it, top: it.add(top, path, value))
+
+
+def remove(text: str, path: FieldPath) -> str:
+    return _checked(text, path, lambda holder: holder.pop(path[-1]), lambda it, top: it.remove(top, path))
+
+
+def _documents(text: str) -> Node:
+    return Node([document.root for document in parse(text)], None, None)
+
+
+def _checked(
+    text: str, path: FieldPath, intent: Callable[[Any], object], edit: Callable[["_Editor", Node], str]
+) -> str:
+    """Makes the same change to the data and to the text, and compares the two."""
     if not text.endswith(("\n", "\r")):  # a block scalar on the last line needs a line end
         text += "\r\n" if "\r\n" in text else "\n"
-    roots = [document.root for document in parse(text)]
-    expected = [root.data() for root in roots]
-    holder: Any = expected
+    holder = expected = (top := _documents(text)).data()
     for part in path[:-1]:
         if isinstance(holder, dict) and holder.get(part) is None:
             holder[part] = {}
         holder = holder[part]
-    holder[path[-1]] = value
-
-    edited = _Editor(text).set(Node(roots, None, None), path, value)
-    try:
-        if [document.root.data() for document in parse(edited)] == expected:
+    intent(holder)
+    with suppress(Unreadable, LookupError):
+        if _documents(edited := edit(_Editor(text), top)).data() == expected:
             return edited
-    except Unreadable:
-        pass
     raise Refusal(
         "CannotEdit",
         f"{spell(path[1:])} cannot be set without changing other values, as happens with YAML anchors. "
@@ -56,7 +82,7 @@ class _Editor:
         self._line_starts = [match.start() for match in _LINE.finditer(text)]
         self._newline = "\r\n" if "\r\n" in text else "\n"
 
-    def set(self, parent: Node, path: FieldPath, value: str | int) -> str:
+    def set(self, parent: Node, path: FieldPath, value: Any) -> str:
         key, rest = path[0], path[1:]
         child = parent.child(key)
         if child and rest and isinstance(child.value, dict | list):
@@ -68,10 +94,54 @@ class _Editor:
             return self._replace(parent, str(key), child, nested)
         return self._insert(parent, str(key), nested)
 
+    def add(self, top: Node, path: FieldPath, value: Any) -> str:
+        parent, spans = self._spans(top, path)
+        index, entry = int(path[-1]), json.dumps(value, ensure_ascii=False)
+        column = spans[0][0] - self._line_start(spans[0][0])
+        margin = self._text[spans[0][0] - column : spans[0][0]]
+        joint = ", " if parent.is_flow else self._newline + margin
+        if index < len(spans):
+            return self._text[: spans[index][0]] + entry + joint + self._text[spans[index][0] :]
+        at = spans[-1][1] if parent.is_flow else self._line_end(spans[-1][1])
+        return self._text[:at] + joint + entry + self._text[at:]
+
+    def remove(self, top: Node, path: FieldPath) -> str:
+        parent, spans = self._spans(top, path)
+        index = path[-1] if isinstance(path[-1], int) else list(parent.keys).index(path[-1])
+        start, end = spans[index]
+        has_own_lines = not self._text[self._line_start(start) : start].strip(
+            " -" if isinstance(path[-1], int) else " "
+        )
+        if has_own_lines and not parent.is_flow:
+            start, end = self._line_start(start), self._line_end(end) + len(self._newline)
+        elif index + 1 < len(spans):
+            end = spans[index + 1][0]
+        elif index:
+            start = spans[index - 1][1]
+        return self._text[:start] + self._text[end:]
+
+    def _spans(self, parent: Node, path: FieldPath) -> tuple[Node, list[tuple[int, int]]]:
+        """The collection that holds the path's last part, and where each of its entries starts and ends."""
+        for part in path[:-1]:
+            parent = cast(Node, parent.child(part))
+        if isinstance(parent.value, dict):
+            entries = [(key, parent.value[name]) for name, key in parent.keys.items()]
+        else:
+            entries = [(item, item) for item in cast(list[Node], parent.value)]
+        return parent, [(self._offset(first.start), self._end(last)) for first, last in entries]
+
+    def _end(self, node: Node) -> int:
+        """A block collection's own mark lies past the comments after it, and a block scalar's past its line ends."""
+        while isinstance(node.value, dict | list) and not node.is_flow:
+            node = list(node.value.values())[-1] if isinstance(node.value, dict) else node.value[-1]
+        return len(self._text[: self._offset(node.end)].rstrip())
+
+    def _line_start(self, offset: int) -> int:
+        return max(start for start in self._line_starts if start <= offset)
+
     def _replace(self, parent: Node, key: str, old: Node, value: Any) -> str:
         start = self._text.index(":", self._offset(parent.keys[key].end)) + 1
-        # A block scalar's span includes the line ends after it.
-        end = max(start, len(self._text[: self._offset(old.end)].rstrip()))
+        end = max(start, self._end(old))
         if parent.is_flow:
             return f"{self._text[:start]} {json.dumps(value)}{self._text[end:]}"
         line_end = self._line_end(end)
@@ -93,8 +163,11 @@ class _Editor:
         indent = anchor.start.column if anchor else parent.start.column
         first, *more = self._block(value, indent)
         entry = self._newline.join([f"{key}:{first}", *more])
-        if anchor and anchor.value == "name":
-            at = self._line_end(self._offset(anchor.end))
+        follows_a_dash = (
+            anchor and self._text[self._line_starts[anchor.start.line] : self._offset(anchor.start)].strip()
+        )
+        if anchor and (anchor.value == "name" or follows_a_dash):
+            at = self._line_end(self._offset(anchor.end) if anchor.value == "name" else self._end(parent))
             return f"{self._text[:at]}{self._newline}{' ' * indent}{entry}{self._text[at:]}"
         line = anchor.start.line if anchor else parent.start.line
         # Above the first key's own comments, which stay with it.
@@ -111,13 +184,13 @@ class _Editor:
     def _block(self, value: Any, indent: int) -> list[str]:
         """What follows a key's colon, and the lines below it."""
         margin = " " * (indent + 2)
-        if isinstance(value, dict):
+        if isinstance(value, dict) and len(value) == 1:
             ((key, inner),) = value.items()
             first, *more = self._block(inner, indent + 2)
             return ["", f"{margin}{key}:{first}", *more]
-        if isinstance(value, str) and value.endswith("\n"):
-            return [" |", *(margin + line for line in value.splitlines())]
-        return [f" {json.dumps(value)}"]
+        if isinstance(value, str) and _FITS_A_BLOCK.fullmatch(value) and value.replace("\n", "").isprintable():
+            return [" |" if value.endswith("\n") else " |-", *(line and margin + line for line in value.splitlines())]
+        return [f" {json.dumps(value, ensure_ascii=not str(value).isprintable())}"]
 
     def _offset(self, mark: Any) -> int:
         starts = self._line_starts

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from pydantic import Field
 
+from godotz.api.values import Json
 from godotz.gateway.ledger import Account, Book, Limit, Line
 from godotz.gateway.periods import period_end, period_start
 from godotz.gateway.routes import Throttle
@@ -62,6 +63,8 @@ class RunAllowance(Data):
     parents: list[Share] = Field(default_factory=list)
     swarm: str = ""
     is_uncached: bool = False
+    rerouted: dict[str, Json] = Field(default_factory=dict)
+    """For a trial: the fields that it tries of a route, by alias."""
 
 
 class Credential(Stored):

@@ -46,7 +46,13 @@ class Visit:
         self.caller = await self.registry.authenticate(self.caller.bearer)
 
     async def route(self) -> Route:
-        return await self._route_in(await self.registry.catalog())
+        return await self._route_in(await self._catalog())
+
+    async def _catalog(self) -> Catalog[Route]:
+        catalog = await self.registry.catalog()
+        if not (rerouted := self.caller.run and self.caller.run.rerouted):
+            return catalog
+        return Catalog(route.model_copy(update=rerouted.get(route.alias)) for route in catalog.routes)
 
     async def _route_in(self, catalog: Catalog[Route]) -> Route:
         caller, model = self.caller, self.request.model
@@ -62,7 +68,7 @@ class Visit:
 
     async def stages(self) -> list[Stage]:
         """The route that was asked for and its fallbacks, as they are now, each with the deployments that suit."""
-        route = await self._route_in(catalog := await self.registry.catalog())
+        route = await self._route_in(catalog := await self._catalog())
         chain = catalog.with_fallbacks(route)
         if not self.request.images:
             return [(each, each.upstreams) for each in chain]

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from godotz.api.agent import BUILT_IN_TOOLS
+from godotz.api.agent import WORKSPACE_TOOLS
 from godotz.api.findings import explain
 from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
@@ -91,5 +91,5 @@ def _agent(name: str, agent: Json, deps: list[str]) -> Json:
         "model": agent.get("model"),
         "deps": list(dict.fromkeys(map(_id, deps))) or None,
         "prompt": "\n\n".join(str(part).strip() for part in parts if part) + "\n",
-        "tools": list(BUILT_IN_TOOLS),
+        "tools": list(WORKSPACE_TOOLS),
     }

@@ -1,7 +1,8 @@
-"""Read, search, edit and shell. Each runs in the sandbox, as the agent's own `cmd` would."""
+"""The built-in tools. Read, search, edit and shell run in the sandbox, as the agent's own `cmd` would."""
 
 from collections.abc import Awaitable, Callable
 
+from godotz.api.agent import PROPOSE_MUTATION
 from godotz.api.values import Json
 from godotz.tools.model import Answer, Function
 
@@ -43,6 +44,12 @@ FUNCTIONS = {
             "shell",
             "Runs a command with /bin/sh in the workspace. Only files in the workspace outlast it.",
             {"command": "string"},
+        ),
+        _function(
+            PROPOSE_MUTATION,
+            'Proposes a change to this swarm for later runs, such as {"agents": [{"id": "writer", "prompt": "..."}]}. '
+            "It is measured, and may need a person's approval. Only your last proposal of a run counts.",
+            {"patch": "object", "rationale": "string"},
         ),
     )
 }

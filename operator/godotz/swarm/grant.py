@@ -20,7 +20,7 @@ from godotz.trust.seal import Seal
 
 LONGEST_WAIT = timedelta(days=30)
 # Editing these starts no run, and supersedes none.
-_OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit", "notify")
+_OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit", "notify", "evaluation")
 
 
 class Child(Data):
@@ -76,6 +76,15 @@ class GrantedTool(Data):
     """The job whose result the descriptions are. A worker that meets others reports them there."""
 
 
+class GrantedTrial(Data):
+    change: Json | None
+    rerouted: dict[str, Json]
+    """The fields that it tries of a route, by alias."""
+    scored: str | None = None
+    """The agent whose output is scored. None in a child run."""
+    expect: Json | None = None
+
+
 class Grant(Stored):
     spec_digest: str
     work_digest: str
@@ -103,6 +112,7 @@ class Grant(Stored):
     """The id of the run that it resumes."""
     is_uncached: bool = False
     """It does again what has been done before, so the gateway's cache must not answer."""
+    trial: GrantedTrial | None = None
 
     @property
     def repository(self) -> WorkspaceRepository | None:

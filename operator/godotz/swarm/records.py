@@ -77,6 +77,12 @@ class Brief(Stored):
     input: Json
 
 
+class Proposal(Stored):
+    agent: str
+    patch: Json
+    rationale: str
+
+
 class SharedState(Stored):
     snapshot: str
     applied: list[str]
@@ -128,6 +134,7 @@ class Result(Stored):
     delivered: Delivered | None = None
     notification: tuple[str, str] | None = None
     """The reason and message of how telling the team went, once that is over."""
+    score: float | None = None
     cost_usd: float = 0
     tokens: int = 0
     is_settled: bool = False

@@ -8,6 +8,7 @@ runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>
     tasks/<task>.json             the outputs of a finished task, by digest
     rulings/<approval>            sealed; a person's answer. <approval>.used once the call has begun
     briefs/<child run>            sealed; the input that an agent gives its child swarm
+    proposals/<agent>             sealed; the last Mutation that it has proposed
     shared.json                   the last saved state of the shared workspace
     files/<sha256>
     result.json                   how the run ended
@@ -25,7 +26,7 @@ from godotz.store import Store
 from godotz.stored import Stored
 from godotz.swarm.grant import Grant
 from godotz.swarm.protocol import Approval, Task
-from godotz.swarm.records import Brief, Call, Finished, Permit, Result, Ruling, SharedState, ToolCall, Use
+from godotz.swarm.records import Brief, Call, Finished, Permit, Proposal, Result, Ruling, SharedState, ToolCall, Use
 from godotz.trust.seal import Seal
 
 S = TypeVar("S", bound=Stored)
@@ -74,6 +75,12 @@ class RunFiles:
 
     async def put_brief(self, child: str, brief: Brief, seal: Seal) -> None:
         await self._seal(f"briefs/{child}", brief, seal)
+
+    async def proposal(self, agent: str, seal: Seal) -> Proposal | None:
+        return await self._unseal(Proposal, f"proposals/{agent}", seal)
+
+    async def put_proposal(self, proposal: Proposal, seal: Seal) -> None:
+        await self._seal(f"proposals/{proposal.agent}", proposal, seal)
 
     async def shared_state(self) -> SharedState | None:
         return await self._read(SharedState, "shared.json")

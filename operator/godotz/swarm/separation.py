@@ -33,6 +33,20 @@ def findings(spec: SwarmSpec, catalog: Catalog[ModelRoute], children: Mapping[st
                 yield Finding(("agents", index, "model"), *conflict)
 
 
+def judge_conflict(
+    model: str, spec: SwarmSpec, catalog: Catalog[ModelRoute], children: Mapping[str, SwarmSpec]
+) -> tuple[str, str] | None:
+    """An evaluation's judge is held apart from everybody who makes the work."""
+    judge = Agent(id="judge", model=model)
+    makers = [each for each in spec.agents if each.effective_role in ("worker", "orchestrator")]
+    conflicts = (
+        _conflict(judge, _deployments(judge, spec, catalog), Agent(id=agent.id), _deployments(agent, within, catalog))
+        for maker in makers * (not spec.allow_same_family)
+        for agent, within in _doers(maker, spec, children)
+    )
+    return next(filter(None, conflicts), None)
+
+
 def _doers(agent: Agent, spec: SwarmSpec, children: Mapping[str, SwarmSpec]) -> list[tuple[Agent, SwarmSpec]]:
     """The agent, and those who do its work in child swarms."""
     doers, seen = [(agent, spec)], set()

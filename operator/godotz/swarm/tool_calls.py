@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from temporalio import activity
 
+from godotz.api.agent import PROPOSE_MUTATION
 from godotz.api.values import Json
 from godotz.errors import Refusal, suggest
 from godotz.sandbox.machine import Machine
@@ -15,12 +16,14 @@ from godotz.schemas import mismatch
 from godotz.swarm import approvals, builtin_tools, protocol
 from godotz.swarm.grant import GrantedTool
 from godotz.swarm.protocol import ToolResult, ToolUse
-from godotz.swarm.records import ToolCall, Use
+from godotz.swarm.records import Proposal, ToolCall, Use
 from godotz.swarm.run_context import Run, Runs
 from godotz.swarm.tool_sessions import Sessions
 from godotz.swarm.workspace import Workplace, Workspaces
 from godotz.tools.connection import start_script
 from godotz.tools.model import Answer
+
+_LARGEST_PROPOSAL = 100_000
 
 
 class _Outcome(NamedTuple):
@@ -86,6 +89,8 @@ class ToolActivities:
             return mistake(f"The arguments do not match the schema at {fault}.")
 
         await run.until_permitted()
+        if tool is None and function.name == PROPOSE_MUTATION:
+            return _Outcome(await self._propose(step.node.id, arguments, run), request.workspace)
         if tool and not tool.launch.spec.script:
             outcome = await self._call_server(tool, function.name, arguments, request, run)
         else:
@@ -98,6 +103,14 @@ class ToolActivities:
         assert permissions
         text = permissions.redact(outcome.answer.text, run.gateway(request.turn.task)[1])
         return outcome._replace(answer=Answer(text, outcome.answer.is_error))
+
+    async def _propose(self, agent: str, arguments: Json, run: Run) -> Answer:
+        """The operator makes the Mutation when the run ends, so that the worker needs no way into the cluster."""
+        if len(text := json.dumps(arguments)) > _LARGEST_PROPOSAL or run.grant.holds_secret(text.encode()):
+            return Answer("The proposal is too long, or holds a secret.", is_error=True)
+        proposal = Proposal(agent=agent, patch=arguments["patch"], rationale=arguments["rationale"])
+        await run.files.put_proposal(proposal, self._runs.seal)
+        return Answer("It is submitted when this run ends, unless there have been too many proposals lately.")
 
     async def _run_built_in(self, name: str, arguments: Json, request: ToolUse, place: Workplace) -> _Outcome:
         run, task, workspace, seconds = place.run, request.turn.task, request.workspace, 0.0

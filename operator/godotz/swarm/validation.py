@@ -7,7 +7,7 @@ from itertools import combinations
 from godotz.api.findings import Finding
 from godotz.api.swarm import SwarmSpec
 from godotz.errors import suggest
-from godotz.swarm import templates
+from godotz.swarm import evaluation, templates
 from godotz.swarm.graph import Graph
 from godotz.swarm.panels import panels, waits_for
 
@@ -16,6 +16,7 @@ def findings(spec: SwarmSpec, name: str) -> Iterator[Finding]:
     if spec.name not in (None, name):
         yield Finding(("name",), "InvalidSpec", f"'{spec.name}' differs from the Swarm's name '{name}'; remove it")
     yield from _schemas(spec)
+    yield from evaluation.findings(spec)
     if broken := list(_references(spec)):
         yield from broken
         return

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import ClassVar, Self
 
 import rfc8785
 
@@ -19,6 +19,9 @@ NAMESPACE = GROUP
 @dataclass(frozen=True)
 class Signed:
     """A spec, whose it is, and the signatures that claim to cover it."""
+
+    namespace: ClassVar[str] = NAMESPACE
+    """Of the signatures."""
 
     ref: Ref
     spec: Json
@@ -48,7 +51,9 @@ class Signed:
     def intact(self, domain: str) -> list[sshsig.Signature]:
         """The signatures that cover this very spec, whoever made them."""
         payload = self.payload(domain)
-        return [signature for signature in sshsig.parse_all(self.signatures) if signature.covers(payload, NAMESPACE)]
+        return [
+            signature for signature in sshsig.parse_all(self.signatures) if signature.covers(payload, self.namespace)
+        ]
 
     def verify(self, root: TrustRoot, now: datetime) -> list[str]:
         """The people who signed. Raises `Refusal` if they are too few."""
@@ -60,7 +65,7 @@ class Signed:
                 f"{self.ref} changed after it was signed, or was signed under another name or for a domain "
                 f"other than '{root.domain}'. {self.remedy}",
             )
-        verdicts = [_judge(signature, root, now) for signature in intact]
+        verdicts = [_judge(signature, self.namespace, root, now) for signature in intact]
         people = root.people(verdict for verdict in verdicts if isinstance(verdict, Signer))
         if len(people) >= root.threshold:
             return people
@@ -74,7 +79,7 @@ class Signed:
         )
 
 
-def _judge(signature: sshsig.Signature, root: TrustRoot, now: datetime) -> Signer | str:
+def _judge(signature: sshsig.Signature, namespace: str, root: TrustRoot, now: datetime) -> Signer | str:
     """The signer, or why the signature does not count."""
     listed = [signer for signer in root.signers if signer.key == signature.key]
     if not listed:
@@ -82,9 +87,9 @@ def _judge(signature: sshsig.Signature, root: TrustRoot, now: datetime) -> Signe
             f"The key {signature.key.fingerprint} is not in the trust root; an administrator can add it with "
             "`omc trust add NAME PUBKEY`."
         )
-    valid = next((signer for signer in listed if not signer.objection(NAMESPACE, now)), None)
+    valid = next((signer for signer in listed if not signer.objection(namespace, now)), None)
     if valid is None:
-        return f"The key of {listed[0].name} {listed[0].objection(NAMESPACE, now)}; sign with another."
+        return f"The key of {listed[0].name} {listed[0].objection(namespace, now)}; sign with another."
     if root.require_touch and not signature.was_touched:
         return f"The trust root has requireTouch, and {valid.name} signed without touching a security key."
     return valid

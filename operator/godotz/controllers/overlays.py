@@ -1,0 +1,47 @@
+"""Keeps each target's promotions in step with what people declare."""
+
+from godotz.api import Swarm
+from godotz.api.base import Ref
+from godotz.api.swarm import SwarmSpec
+from godotz.api.values import Json
+from godotz.controllers.world import World
+from godotz.errors import Waiting
+from godotz.evolution.classes import fault_of
+from godotz.evolution.edits import MUTABLE_KINDS, document_of
+from godotz.swarm import validation
+from godotz.swarm.grant import spec_digest
+
+
+def declared(target: Ref, world: World) -> Json:
+    if (raw := world.policy.declared(target)) is None:
+        raise Waiting("TargetNotFound", f"target: no {target} is in force; apply it.")
+    return document_of(raw)
+
+
+def effective(target: Ref, world: World) -> Json:
+    return world.policy.overlay(target).over(declared(target, world))
+
+
+def texts_of(swarm: Swarm) -> list[Ref]:
+    """The ConfigMaps of its prompts and skills."""
+    prompts = (agent.prompt_from.name for agent in swarm.spec.agents if agent.prompt_from)
+    names = {*prompts, *(name for agent in swarm.spec.agents for name in agent.skills)}
+    return [Ref("ConfigMap", swarm.namespace, name) for name in sorted(names)]
+
+
+def trigger_digest(swarm: Ref, world: World) -> str:
+    written = declared(swarm, world)
+    original = world.policy.overlay(swarm).as_people_wrote(written)
+    return spec_digest(SwarmSpec.parse(written if original == written or fault_of("Swarm", original) else original))
+
+
+async def settle(target: Ref, world: World) -> None:
+    def is_valid(document: Json) -> bool:
+        if fault_of(target.kind, document):
+            return False
+        return target.kind != "Swarm" or not any(validation.findings(SwarmSpec.parse(document), target.name))
+
+    if target.kind in MUTABLE_KINDS and (overlay := world.policy.overlay(target)).promotions:
+        raw = world.policy.declared(target)
+        if raw and (settled := overlay.settled(document_of(raw), is_valid)) != overlay:
+            await world.objects.put_note(settled)

@@ -1,0 +1,141 @@
+"""A target's promotions, which lie over what is declared. One note holds them all, so each step is one write.
+
+A promotion's edits hold the values that they replace, which is its snapshot. An edit is live for as long as the
+declared value is still the one that it replaced. Rolled back, it is live the other way round, and for good.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import Field
+
+from godotz.api.base import Ref
+from godotz.api.mutation import Report
+from godotz.api.values import Json
+from godotz.evolution.edits import Edit, applied
+from godotz.notes import Note
+from godotz.stored import Data
+
+
+class Promotion(Data):
+    version: int
+    mutation: Ref
+    uid: str
+    patch: str
+    """Its digest."""
+    at: datetime
+    edits: list[Edit]
+    approvers: list[str]
+    summary: str
+    """The measurement and the rationale."""
+    baseline: tuple[int, int] = (0, 0)
+    """Of the live runs before it: how many had failed, and of how many."""
+    live: list[int]
+    """Which of its edits."""
+    overridden: list[str] = Field(default_factory=list)
+    """The fields in which a person's edit has won."""
+    rollback: tuple[str, str] | None = None
+    """The reason and the message."""
+
+    @property
+    def live_edits(self) -> list[Edit]:
+        return [self.edits[index] for index in self.live]
+
+    def touches(self, others: list[Edit]) -> bool:
+        return any(a.path[: len(b.path)] == b.path[: len(a.path)] for a in self.edits for b in others)
+
+
+class Overlay(Note):
+    promotions: list[Promotion] = Field(default_factory=list)
+
+    def over(self, declared: Json) -> Json:
+        edits = [edit for each in self.promotions if not each.rollback for edit in each.live_edits]
+        return applied(self._without_rolled_back(declared), edits)
+
+    def as_people_wrote(self, declared: Json) -> Json:
+        """The same before and after a promotion is written back, so that neither starts a run."""
+        return applied(declared, [edit.reverse for each in reversed(self.promotions) for edit in reversed(each.edits)])
+
+    def last_human_value(self, edit: Edit) -> Any:
+        """What a person last wrote or approved, of the field that the edit would change."""
+        value = edit.before
+        for each in reversed(self.promotions):
+            for earlier in each.edits if not each.rollback else ():
+                if (earlier.path, earlier.after) == (edit.path, value):
+                    if each.approvers:
+                        return value
+                    value = earlier.before
+        return value
+
+    def has_rolled_back(self, edit: Edit) -> bool:
+        undone = (old for each in self.promotions if each.rollback for old in each.edits)
+        return any((old.path, old.after) == (edit.path, edit.after) for old in undone)
+
+    def promotion_of(self, mutation: Ref, uid: str, patch: str) -> Promotion | None:
+        """A Mutation that is applied again, as git does, is the same one."""
+        own = (each for each in self.promotions if each.uid == uid or (each.mutation, each.patch) == (mutation, patch))
+        return next(own, None)
+
+    def with_promotion(self, promotion: Promotion) -> Self:
+        again = [(edit.path, edit.after) for edit in promotion.edits]
+
+        def lifted(old: Promotion) -> Promotion:
+            live = [index for index in old.live if (old.edits[index].path, old.edits[index].after) not in again]
+            return old.model_copy(update={"live": live}) if old.rollback else old
+
+        return self.model_copy(update={"promotions": [*map(lifted, self.promotions), promotion]})
+
+    def with_rollback(self, first: Promotion, reason: str, message: str) -> Self:
+        """Later promotions of the same fields were built on it, and go with it."""
+        promotions, undone = [], list(first.edits)
+        for each in self.promotions:
+            if not each.rollback and each.version >= first.version and each.touches(undone):
+                why = message if each.version == first.version else f"It was built on {first.mutation}. {message}"
+                promotions.append(
+                    each.model_copy(update={"rollback": (reason, why), "live": [*range(len(each.edits))]})
+                )
+                undone += each.edits
+            else:
+                promotions.append(each)
+        return self.model_copy(update={"promotions": promotions})
+
+    def settled(self, declared: Json, is_valid: Callable[[Json], bool]) -> Self:
+        """Retires the edits that git has taken in or a person has overruled, so that a revert there revives none."""
+        document, promotions = self._without_rolled_back(declared), []
+        may_stay = is_valid(self.over(declared)) or not is_valid(document)
+        standing = [edit for each in self.promotions if not each.rollback for edit in each.live_edits]
+        for each in self.promotions:
+            live, overridden = [], list(each.overridden)
+            for index, edit in zip(each.live, each.live_edits, strict=True):
+                if each.rollback:
+                    live.append(index)
+                elif may_stay and edit.fits(document):
+                    live.append(index)
+                    document = applied(document, [edit])
+                elif not any((it.path, it.after) == (edit.path, edit.value_in(document)) for it in standing):
+                    overridden.append(edit.field)
+            promotions.append(each.model_copy(update={"live": live, "overridden": overridden}))
+        return self.model_copy(update={"promotions": promotions})
+
+    def _without_rolled_back(self, declared: Json) -> Json:
+        undone = [edit for each in self.promotions if each.rollback for edit in each.live_edits]
+        return applied(declared, [edit.reverse for edit in reversed(undone)])
+
+
+class Review(Note):
+    """What the operator has found of a Mutation's patch against one base."""
+
+    uid: str
+    patch: str
+    target: Ref
+    base: str = ""
+    attempt: str = ""
+    """Tells one verification from another, also of a base that has come back."""
+    report: Report | None = None
+    ending: tuple[str, str, str] | None = None
+    """The phase, reason and message, if it is not to be promoted."""
+    has_yielded: bool = False
+    """Whether its rivals may go ahead."""
+    written_back: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """The reason and message, of the promotion and of the rollback."""

@@ -1,0 +1,133 @@
+"""Writes edits into the repository that declares their target. Nothing is checked out, and nothing is forced."""
+
+import posixpath
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from godotz.api.agent import is_prompt_path
+from godotz.api.base import Ref
+from godotz.api.findings import FieldPath
+from godotz.api.gitsource import GitSourceSpec
+from godotz.api.names import DEFAULT_NAMESPACE
+from godotz.api.values import Json
+from godotz.errors import Refusal
+from godotz.evolution.edits import Edit, applied, document_of
+from godotz.files import editor
+from godotz.files.documents import Text
+from godotz.files.loader import Manifest, load
+from godotz.files.tree import Tree
+from godotz.git.mirror import Mirror
+from godotz.git.remote import Remote
+
+_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in {"NAME": "godotz", "EMAIL": "godotz@localhost"}.items()
+}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    target: Ref
+    edits: list[Edit]
+    message: str
+    branch: str
+    """For when the followed branch may not be written."""
+    may_commit: bool
+
+
+def write_back(source: GitSourceSpec, secret: Mapping[str, bytes], proposal: Proposal) -> tuple[str, str] | None:
+    """Returns a reason and a message, or None if the repository does not declare the target."""
+    with tempfile.TemporaryDirectory() as scratch:
+        head = (mirror := Mirror(folder := Path(scratch, "git"))).fetch(source.url, source.branch, secret)
+        with mirror.tree(head) as tree:
+            files = edited_files(tree, source.path, proposal.target, proposal.edits)
+        if not files:
+            return None if files is None else ("NothingToWrite", f"{source.branch} needs no change.")
+        with Remote.open(folder, source.url, secret, _IDENTITY) as remote:
+            commit = _commit(remote, head, files, proposal.message, Path(scratch, "blob"))
+            if proposal.may_commit and _push(remote, source.url, commit, source.branch):
+                return "Committed", f"It is {commit[:12]} on {source.branch}."
+            is_there = remote.attempt("ls-remote", "--heads", "--", source.url, f"refs/heads/{proposal.branch}")[1]
+            if is_there or _push(remote, source.url, commit, proposal.branch):
+                return "Branched", f"Merge the branch {proposal.branch}."
+    raise Refusal("PushFailed", f"{source.url} refuses the branch {proposal.branch}. Let the source's Secret write.")
+
+
+def _commit(remote: Remote, parent: str, files: dict[str, bytes], message: str, blob: Path) -> str:
+    remote.git("read-tree", parent)
+    for path, content in files.items():
+        blob.write_bytes(content)
+        if not (mode := remote.git("ls-tree", parent, "--", path)[:6]).startswith("100"):
+            raise Refusal("CannotEdit", f"{path} is reached through a link. Make the change by hand.")
+        remote.git("update-index", "--cacheinfo", f"{mode},{remote.git('hash-object', '-w', str(blob))},{path}")
+    return remote.git("commit-tree", remote.git("write-tree"), "-p", parent, "-m", message)
+
+
+def _push(remote: Remote, url: str, commit: str, branch: str) -> bool:
+    """False if the server protects the branch. If the branch has only moved on, the error says to try again."""
+    status, _, errors = remote.attempt("push", "--", url, f"{commit}:refs/heads/{branch}")
+    if status and ("[remote rejected]" not in errors or "cannot lock ref" in errors):
+        raise remote.failure("PushFailed", "push to", errors)
+    return not status
+
+
+@dataclass
+class _Edited:
+    tree: Tree
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def manifests(self, under: str) -> list[str]:
+        return self.tree.manifests(under)
+
+    def read(self, path: str) -> bytes:
+        return self.files.get(posixpath.normpath(path)) or self.tree.read(path)
+
+    def declared(self, under: str, target: Ref) -> dict[Ref, Manifest]:
+        loaded = load(self, [under], target.namespace or DEFAULT_NAMESPACE)
+        if loaded.problems and not any(manifest.ref == target for manifest in loaded.manifests):
+            raise Refusal("CannotEdit", f"It may be in a file that is not valid: {loaded.problems[0]}")
+        return {manifest.ref: manifest for manifest in loaded.manifests}
+
+
+def edited_files(tree: Tree, under: str, target: Ref, edits: list[Edit]) -> dict[str, bytes] | None:
+    """Only for the edits whose field still has the value that they replace, since a person's edit wins."""
+    edited = _Edited(tree)
+    if target not in (before := edited.declared(under, target)):
+        return None
+    manifest, document = before[target], document_of(before[target].data)
+    place = editor.locate(Text.decode(tree.read(manifest.file)).content, manifest.node)
+    place += () if manifest.is_bare or target.kind == "ConfigMap" else ("spec",)
+    for edit in edits:
+        if edit.fits(document):
+            edited.files |= _with_edit(edited, posixpath.normpath(manifest.file), place, document, edit)
+            document = applied(document, [edit])
+    expected = {ref: document_of(each.data) for ref, each in before.items()} | {target: document}
+    if {ref: document_of(each.data) for ref, each in edited.declared(under, target).items()} != expected:
+        raise Refusal("CannotEdit", f"{manifest.file} cannot take the change without another. Make it by hand.")
+    return edited.files
+
+
+def _with_edit(tree: Tree, file: str, place: FieldPath, document: Json, edit: Edit) -> dict[str, bytes]:
+    text, path = Text.decode(tree.read(file)), (*place, *edit.path)
+    if edit.path[0] == "agents":
+        ids = [agent["id"] for agent in document["agents"]]
+        path = (*place, "agents", ids.index(edit.path[1]) if edit.path[1] in ids else edit.position, *edit.path[2:])
+    written = editor.value_at(text.content, path)
+    if edit.path[2:] == ("prompt",) and edit.after and isinstance(written, str) and is_prompt_path(written):
+        old = Text.decode(
+            tree.read(file := posixpath.normpath(posixpath.join(posixpath.dirname(file), written.strip())))
+        )
+        return {
+            file: old._replace(content=edit.after.replace("\n", "\r\n" if "\r\n" in old.content else "\n")).encode()
+        }
+    if edit.after is None:
+        is_last_key = len(edit.path) == 2 and edit.path[0] != "agents" and len(document[edit.path[0]]) == 1
+        content = editor.remove(text.content, path[:-1] if is_last_key else path)
+    elif isinstance(path[-1], int):
+        content = editor.insert(text.content, path, edit.after)
+    else:
+        content = editor.set_value(text.content, path, edit.after)
+    return {file: text._replace(content=content).encode()}
