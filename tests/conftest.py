@@ -142,7 +142,7 @@ def tools(cluster, gate, sandbox, tmp_path):
 @pytest.fixture
 def lab(team, route, gate):
     """Under a gate for which two cases are enough."""
-    gate(mutations={"confidence": 0.75})
+    gate(mutations={"confidence": 0.7})
     return Lab(team, route)
 
 

@@ -28,7 +28,7 @@ def test_minor_gain_is_promoted_and_a_run_in_flight_keeps_its_version(team, clus
         shown = shell.omc("mutation", "propose", "job", "--patch", patch, "--name=kind", "-w", "-n", team.namespace)
 
     assert f"-{POOR}\n+{BETTER}" in shown.stdout
-    assert "Gain +1.000, with confidence 0.9687. The verification cost $0.001." in shown.stdout
+    assert "Gain +1.000, with confidence 0.9541. The verification cost $0.001." in shown.stdout
     team.ended()
     assert (team.output("writer"), lab.prompt_in_force()) == ("wrong", BETTER)
     swarm = cluster.get("Swarm", "job")

@@ -27,6 +27,9 @@ def test_promotion_is_committed_and_a_rollback_holds_against_git(lab, team, clus
     lab.outcome(name := lab.propose(BETTER), "Merged")
 
     assert in_git(repository) == declared.replace(POOR, f'"{BETTER}"')
+    spec = cluster.get("Mutation", name)["spec"]
+    cluster.delete("Mutation", name)
+    cluster.apply(manifest("Mutation", name, spec))
     away = repository.origin.rename(repository.origin.with_suffix(".away"))
     shell.omc("mutation", "rollback", name, "-n", team.namespace)
     assert (lab.prompt_in_force(), cluster.get("Swarm", "job")["spec"]["agents"][0]["prompt"]) == (POOR, BETTER)

@@ -15,6 +15,7 @@ from godotz.evolution.classes import edits_of, need_for_approval, share_changed
 from godotz.evolution.edits import applied
 from godotz.evolution.overlay import Overlay, Promotion
 from godotz.evolution.write_back import edited_files
+from godotz.files import editor
 from godotz.files.tree import Disk
 
 JOB = Ref("Swarm", "default", "job")
@@ -122,16 +123,20 @@ def scores(pairs):
     return [CaseScores(swarm="job", case=0, held_out=False, incumbent=a, candidate=b) for a, b in pairs]
 
 
-@pytest.mark.parametrize("noise", ["coin", "bell"])
+@pytest.mark.parametrize("noise", ["coin", "bell", "cliff"])
 def test_at_most_five_percent_of_candidates_that_are_no_better_pass(noise):
     dice = random.Random(7)
 
     def draw(level):
-        return float(dice.random() < level) if noise == "coin" else min(max(dice.gauss(level, 0.2), 0.0), 1.0)
+        if noise == "bell":
+            return min(max(dice.gauss(level, 0.2), 0.0), 1.0)
+        height = 1 if noise == "coin" else min(level + 0.1, 1)
+        return float(height * (dice.random() < level / height))
 
     def passes(gain):
-        levels = [dice.uniform(0.2, 0.5) for _ in range(dice.choice([5, 8, 12]) if gain == 0 else 30)]
-        return not verdict.judge(scores((draw(each), draw(each + gain)) for each in levels), MutationPolicy()).objection
+        levels = [dice.uniform(0.2, 0.5) for _ in range(dice.choice([5, 8, 12]) if gain == 0 else 50)]
+        pairs = [(each if noise == "cliff" else draw(each), draw(each + gain)) for each in levels]
+        return not verdict.judge(scores(pairs), MutationPolicy()).objection
 
     assert sum(passes(0) for _ in range(200)) <= 10
     assert sum(passes(0.5) for _ in range(10)) >= 8
@@ -141,7 +146,7 @@ def test_at_most_five_percent_of_candidates_that_are_no_better_pass(noise):
     ("failed", "total", "before", "expected"),
     [
         (2, 2, (0, 50), False),
-        (3, 3, (0, 0), True),
+        (5, 5, (0, 0), True), (3, 3, (0, 10), True), (200, 2000, (1, 10), False),
         (3, 3, (5, 10), False),
         (3, 100, (0, 20), False),
         (4, 9, (0, 20), True),
@@ -149,6 +154,46 @@ def test_at_most_five_percent_of_candidates_that_are_no_better_pass(noise):
 )
 def test_regression_is_judged_against_the_rate_before(failed, total, before, expected):
     assert verdict.has_regressed(failed, total, before) is expected
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.3])
+def test_unchanged_rate_of_failure_is_seldom_taken_for_a_regression(rate):
+    dice = random.Random(7)
+
+    def alarms():
+        runs = [dice.random() < rate for _ in range(110)]
+        windows = (runs[max(end - 10, 10) : end] for end in range(11, 110))
+        return any(verdict.has_regressed(sum(each), len(each), (sum(runs[:10]), 10)) for each in windows)
+
+    assert sum(alarms() for _ in range(200)) <= 25
+
+
+def test_rollback_of_an_agent_takes_along_the_deps_on_it_and_leaves_a_prompt():
+    overlay = Overlay(about=JOB)
+    for patch in (prompt("kept"), {"agents": [{"id": "x"}]}, {"agents": [{"id": "c", "deps": ["x"]}]}):
+        overlay = promoted(overlay, patch)
+
+    overlay = overlay.with_rollback(overlay.promotions[1], "RolledBack", "")
+
+    assert overlay.over(SPEC) == applied(SPEC, edits(prompt("kept")))
+
+
+def test_near_copy_of_what_was_rolled_back_needs_a_person_and_can_be_rolled_back_again():
+    overlay = promoted(promoted(Overlay(about=JOB), prompt(f"{TEN} a")), prompt(TEN))
+    overlay = overlay.with_rollback(overlay.promotions[0], "Regressed", "")
+    assert "rolled back" in need_for_approval(edits(prompt(f"{TEN} a ")), overlay, 0.2)
+
+    overlay = promoted(overlay, prompt(f"{TEN} a"), ["alice"])
+
+    assert overlay.with_rollback(overlay.promotions[2], "RolledBack", "").over(SPEC) == SPEC
+
+
+def test_comments_inside_a_replaced_value_are_kept():
+    text = "a: |  # header\n  # text\nb:\n  # first\n  - x  # second\n  - '#y'  # last\n"
+
+    text = editor.set_value(editor.set_value(text, (0, "a"), "new"), (0, "b"), ["z"])
+
+    assert text == '# header\na: "new"\n# first\n# second\nb: ["z"]  # last\n'
 
 
 BARE = """\

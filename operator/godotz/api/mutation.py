@@ -51,7 +51,7 @@ class Report(Observed):
     gain: float | None = None
     """The mean difference of the scores, on the held-out cases if there are any."""
     confidence: float | None = None
-    """That the gain exceeds the gate's minImprovement: one minus the p-value of a paired sign-flip test."""
+    """That the gain exceeds the gate's minImprovement."""
     cost_usd: float = 0
     """Of the verification."""
 

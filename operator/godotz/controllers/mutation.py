@@ -28,6 +28,7 @@ async def reconcile(mutation: Mutation, world: World) -> Ready:
     # Once it is promoted, an edit of its target must not hide the promotion from a rollback.
     for target in filter(None, [review.target if review else None, ref_of(mutation.spec.target, mutation.namespace)]):
         if promotion := world.policy.overlay(target).promotion_of(mutation.ref, mutation.metadata.uid, patch):
+            review = review or Review(about=mutation.ref, uid=mutation.metadata.uid, patch=patch, target=target)
             return await promotions.attend(mutation, target, promotion.version, review, world)
     if not (review and review.patch == patch):
         await verification.stop(review, world)
@@ -38,6 +39,10 @@ async def reconcile(mutation: Mutation, world: World) -> Ready:
             review = await _ended(review, ("RolledBack", "RolledBack", "It was withdrawn before any promotion."), world)
         if not review.ending:
             review = await _advance(mutation, review, world)
+    except verification.Unused as refusal:
+        await _put(review.model_copy(update={"has_yielded": True}), world)
+        status.phase = "Rejected"
+        return Ready(refusal.reason, refusal.message)
     except Refusal as refusal:
         if refusal.reason not in _VERDICTS:
             raise

@@ -1,6 +1,7 @@
 """The activities of a Mutation's workflows. They go by the operator's notes, whoever has started the workflow."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -31,6 +32,8 @@ _RETRY_SECONDS = 5
 class MutationErrands:
     def __init__(self, world_of: Callable[[Ref], World]) -> None:
         self._world_of = world_of
+        # So that a rollback's push sees what its promotion's has done.
+        self._pushing: dict[Ref, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @activity.defn(name=RUN_TRIAL)
     async def run_trial(self, order: TrialOrder) -> TrialOutcome:
@@ -66,7 +69,8 @@ class MutationErrands:
         async with heartbeat():
             while True:
                 try:
-                    return await self._push(target, order)
+                    async with self._pushing[target]:
+                        return await self._push(target, order)
                 except Refusal as refusal:
                     return Written(refusal.reason, refusal.message)
                 except GodotzError:

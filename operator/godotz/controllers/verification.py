@@ -22,6 +22,10 @@ _POLL_SECONDS = 0.3
 Ending = tuple[str, str, str]
 
 
+class Unused(Refusal):
+    """Not final, since the Swarm may be applied a moment later."""
+
+
 def users_of(target: Ref, namespace: str, world: World) -> list[Swarm]:
     """Of the Mutation's own namespace, since they are measured at their own cost."""
     refs = (
@@ -38,8 +42,10 @@ def users_of(target: Ref, namespace: str, world: World) -> list[Swarm]:
         return swarms
     users = [swarm for swarm in swarms if target in overlays.texts_of(swarm)]
     sources = [agent.prompt_from for swarm in users for agent in swarm.spec.agents if agent.prompt_from]
-    if not users or any(each.digest and each.name == target.name for each in sources):
-        raise Refusal("Forbidden", f"{target} is {'pinned by a digest' if users else 'no prompt or skill of a Swarm'}.")
+    if not users:
+        raise Unused("Forbidden", f"{target} is no prompt or skill of a Swarm.")
+    if any(each.digest and each.name == target.name for each in sources):
+        raise Refusal("Forbidden", f"{target} is pinned by a digest.")
     return users
 
 
@@ -102,6 +108,8 @@ async def _check_runnable(mutation: Mutation, users: list[Swarm], world: World) 
         try:
             await admit(spec_named(swarm.name, swarm.namespace, tried, {}), swarm.name, swarm.namespace, tried, {})
         except (Refusal, Waiting) as error:
+            if error.reason == "DependencyNotReady":
+                raise
             raise Refusal("InvalidPatch", f"With the patch, {swarm.ref} could not run: {error.message}") from None
 
 

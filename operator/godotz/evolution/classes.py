@@ -74,7 +74,7 @@ def _forbidden(kind: str, edit: Edit) -> list[str]:
 def need_for_approval(edits: list[Edit], overlay: Overlay, minor_change: float) -> str | None:
     for edit in edits:
         if overlay.has_rolled_back(edit):
-            return f"this {edit.field} has been rolled back before"
+            return f"a change of {edit.field} has been rolled back before"
         if not (edit.path[0] == "data" or edit.path[2:] == ("prompt",)):
             return f"it changes {edit.field}"
         if (share := share_changed(overlay.last_human_value(edit) or "", edit.after or "")) > minor_change:

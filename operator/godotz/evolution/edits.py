@@ -31,6 +31,10 @@ class Edit(Data):
         return ".".join(self.path)
 
     @property
+    def is_of_graph(self) -> bool:
+        return self.path[0] == "agents" and self.path[2:] not in (("prompt",), ("model",), ("skills",))
+
+    @property
     def reverse(self) -> Self:
         return self.model_copy(update={"before": self.after, "after": self.before})
 

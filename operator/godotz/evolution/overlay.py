@@ -5,7 +5,8 @@ declared value is still the one that it replaced. Rolled back, it is live the ot
 """
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import product
 from typing import Any, Self
 
 from pydantic import Field
@@ -13,7 +14,7 @@ from pydantic import Field
 from godotz.api.base import Ref
 from godotz.api.mutation import Report
 from godotz.api.values import Json
-from godotz.evolution.edits import Edit, applied
+from godotz.evolution.edits import Edit, Path, applied
 from godotz.notes import Note
 from godotz.stored import Data
 
@@ -37,13 +38,16 @@ class Promotion(Data):
     """The fields in which a person's edit has won."""
     rollback: tuple[str, str] | None = None
     """The reason and the message."""
+    rolled_back_at: datetime | None = None
 
     @property
     def live_edits(self) -> list[Edit]:
         return [self.edits[index] for index in self.live]
 
     def touches(self, others: list[Edit]) -> bool:
-        return any(a.path[: len(b.path)] == b.path[: len(a.path)] for a in self.edits for b in others)
+        """Any change to the graph may rest on any other."""
+        pairs = product(self.edits, others)
+        return any(a.path[: len(b.path)] == b.path[: len(a.path)] or a.is_of_graph & b.is_of_graph for a, b in pairs)
 
 
 class Overlay(Note):
@@ -69,8 +73,9 @@ class Overlay(Note):
         return value
 
     def has_rolled_back(self, edit: Edit) -> bool:
-        undone = (old for each in self.promotions if each.rollback for old in each.edits)
-        return any((old.path, old.after) == (edit.path, edit.after) for old in undone)
+        """This very value, or another that started from the same one, of which this may be a near copy."""
+        undone = (old for each in self.promotions if each.rollback for old in each.edits if old.path == edit.path)
+        return any(old.after == edit.after or old.before == edit.before for old in undone)
 
     def promotion_of(self, mutation: Ref, uid: str, patch: str) -> Promotion | None:
         """A Mutation that is applied again, as git does, is the same one."""
@@ -78,13 +83,14 @@ class Overlay(Note):
         return next(own, None)
 
     def with_promotion(self, promotion: Promotion) -> Self:
-        again = [(edit.path, edit.after) for edit in promotion.edits]
-
-        def lifted(old: Promotion) -> Promotion:
-            live = [index for index in old.live if (old.edits[index].path, old.edits[index].after) not in again]
-            return old.model_copy(update={"live": live}) if old.rollback else old
-
-        return self.model_copy(update={"promotions": [*map(lifted, self.promotions), promotion]})
+        """It lifts the rollback of the same value, and those that came after that on the field."""
+        again, lifted, promotions = [(edit.path, edit.after) for edit in promotion.edits], set[Path](), []
+        for old in self.promotions:
+            if old.rollback:
+                lifted |= {edit.path for edit in old.live_edits if (edit.path, edit.after) in again}
+            live = [index for index in old.live if not (old.rollback and old.edits[index].path in lifted)]
+            promotions.append(old.model_copy(update={"live": live}))
+        return self.model_copy(update={"promotions": [*promotions, promotion]})
 
     def with_rollback(self, first: Promotion, reason: str, message: str) -> Self:
         """Later promotions of the same fields were built on it, and go with it."""
@@ -92,9 +98,8 @@ class Overlay(Note):
         for each in self.promotions:
             if not each.rollback and each.version >= first.version and each.touches(undone):
                 why = message if each.version == first.version else f"It was built on {first.mutation}. {message}"
-                promotions.append(
-                    each.model_copy(update={"rollback": (reason, why), "live": [*range(len(each.edits))]})
-                )
+                ended = {"rollback": (reason, why), "rolled_back_at": datetime.now(UTC)}
+                promotions.append(each.model_copy(update=ended | {"live": [*range(len(each.edits))]}))
                 undone += each.edits
             else:
                 promotions.append(each)
@@ -103,14 +108,15 @@ class Overlay(Note):
     def settled(self, declared: Json, is_valid: Callable[[Json], bool]) -> Self:
         """Retires the edits that git has taken in or a person has overruled, so that a revert there revives none."""
         document, promotions = self._without_rolled_back(declared), []
-        may_stay = is_valid(self.over(declared)) or not is_valid(document)
         standing = [edit for each in self.promotions if not each.rollback for edit in each.live_edits]
+        choices = (standing, [edit for edit in standing if not edit.is_of_graph], [])
+        may_stay = next((edits for edits in choices if is_valid(applied(document, edits))), standing)
         for each in self.promotions:
             live, overridden = [], list(each.overridden)
             for index, edit in zip(each.live, each.live_edits, strict=True):
                 if each.rollback:
                     live.append(index)
-                elif may_stay and edit.fits(document):
+                elif edit in may_stay and edit.fits(document):
                     live.append(index)
                     document = applied(document, [edit])
                 elif not any((it.path, it.after) == (edit.path, edit.value_in(document)) for it in standing):

@@ -1,9 +1,7 @@
 """Whether paired scores show a gain, and whether live runs have regressed."""
 
 import math
-import random
 from collections import defaultdict
-from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
@@ -11,10 +9,14 @@ from godotz.api.mutation import CaseScores
 from godotz.api.securitygate import MutationPolicy
 from godotz.errors import count
 
-_EXACT_UP_TO = 13
-_DRAWS = 8191
+# Each bettor's stake, and share of the capital. The boldest lets five wins be enough, and is ruined by one full loss.
+_BETTORS = {1.0: 0.8, 0.7: 0.12, 0.4: 0.08}
+_MOST_CASES = 200
 _FEWEST_FAILURES = 3
-_BY_CHANCE = 0.02
+# Low, because it is asked again after every run.
+_BY_CHANCE = 0.004
+# What is assumed of a Swarm with no history: so many failures and successes.
+_PRIOR = (0.3, 3)
 
 
 class Verdict(NamedTuple):
@@ -26,7 +28,8 @@ class Verdict(NamedTuple):
 
 def too_few(cases: int, policy: MutationPolicy) -> tuple[str, str, str] | None:
     """Even a win in each of them could be chance."""
-    if cases >= (needed := math.ceil(-math.log2(1 - policy.confidence))):
+    enough = (n for n in range(1, _MOST_CASES) if _confidence([1] * n, policy.min_improvement) >= policy.confidence)
+    if cases >= (needed := next(enough, _MOST_CASES)):
         return None
     message = f"{count(cases, 'case')} cannot show a gain with confidence {policy.confidence:g}; that takes {needed}."
     return "Inconclusive", "TooFewCases", f"{message} Add cases, held out if any are, and propose it again."
@@ -38,7 +41,7 @@ def judge(cases: list[CaseScores], policy: MutationPolicy) -> Verdict:
     for each in cases:
         groups[each.swarm, each.held_out].append(each.candidate - each.incumbent)
     deciding = [each.candidate - each.incumbent for each in [it for it in cases if it.held_out] or cases]
-    gain, confidence = fmean(deciding), 1 - _p_value([each - least for each in deciding])
+    gain, confidence = fmean(deciding), _confidence(deciding, least)
     figures = f"The gain is {gain:+.3f} on {count(len(deciding), 'case')}"
     objection = too_few(len(deciding), policy)
     if not objection and gain <= least:
@@ -51,19 +54,25 @@ def judge(cases: list[CaseScores], policy: MutationPolicy) -> Verdict:
     return Verdict(round(gain, 4), math.floor(confidence * 10**4) / 10**4, objection)
 
 
-def _p_value(differences: list[float]) -> float:
-    """How often a sum this large comes of flipping signs at random. It assumes no distribution of the scores."""
-    if len(differences) <= _EXACT_UP_TO:
-        flips = list(product((1, -1), repeat=len(differences)))
-    else:
-        draw = random.Random(0).choices
-        flips = [(1,) * len(differences), *(tuple(draw((1, -1), k=len(differences))) for _ in range(_DRAWS))]
-    observed = sum(differences) - 1e-9
-    return fmean(sum(map(float.__mul__, map(float, differences), signs)) >= observed for signs in flips)
+def _confidence(differences: list[float], least: float) -> float:
+    """That their true mean exceeds `least`. Otherwise no bet on them wins on average, whatever their distribution."""
+
+    def wealth(stake: float) -> float:
+        return min(math.prod(1 + stake * (each - least) / (1 + least) for each in differences), 1e9)
+
+    return 1 - 1 / max(sum(share * wealth(stake) for stake, share in _BETTORS.items()), 1)
 
 
 def has_regressed(failed: int, total: int, baseline: tuple[int, int]) -> bool:
-    """Whether so many failures are unlikely at the rate that there was before."""
-    rate = (baseline[0] + 0.5) / (baseline[1] + 2)
-    chance = sum(math.comb(total, k) * rate**k * (1 - rate) ** (total - k) for k in range(failed, total + 1))
-    return failed >= _FEWEST_FAILURES and chance < _BY_CHANCE
+    """Whether so many failures are unlikely, by a beta-binomial of the runs before."""
+    bad, good = baseline[0] + _PRIOR[0], baseline[1] - baseline[0] + _PRIOR[1]
+
+    def chance(k: int) -> float:
+        ways = -math.log(total + 1) - _log_beta(k + 1, total - k + 1)
+        return math.exp(ways + _log_beta(k + bad, total - k + good) - _log_beta(bad, good))
+
+    return failed >= _FEWEST_FAILURES and sum(map(chance, range(failed, total + 1))) < _BY_CHANCE
+
+
+def _log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

@@ -54,6 +54,12 @@ def _documents(text: str) -> Node:
     return Node([document.root for document in parse(text)], None, None)
 
 
+def _scalars(node: Node) -> list[Node]:
+    if isinstance(node.value, dict):
+        return [scalar for name, key in node.keys.items() for scalar in (key, *_scalars(node.value[name]))]
+    return [scalar for item in node.value for scalar in _scalars(item)] if isinstance(node.value, list) else [node]
+
+
 def _checked(
     text: str, path: FieldPath, intent: Callable[[Any], object], edit: Callable[["_Editor", Node], str]
 ) -> str:
@@ -147,7 +153,18 @@ class _Editor:
         line_end = self._line_end(end)
         first, *more = self._block(value, parent.keys[key].start.column)
         lines = [first + self._text[end:line_end], *more]  # a comment stays on the key's line
-        return self._text[:start] + self._newline.join(lines) + self._text[line_end:]
+        above, margin = self._line_starts[parent.keys[key].start.line], " " * parent.keys[key].start.column
+        rescued = "".join(margin + comment + self._newline for comment in self._comments(old, start, end))
+        return self._text[:above] + rescued + self._text[above:start] + self._newline.join(lines) + self._text[line_end:]
+
+    def _comments(self, node: Node, start: int, end: int) -> list[str]:
+        """Those between the scalars of a value, and after the header of a block scalar."""
+        gaps = []
+        for scalar in _scalars(node):
+            at = self._offset(scalar.start)
+            gaps.append(self._text[start : self._line_end(at) if self._text[at : at + 1] in ("|", ">") else at])
+            start = self._offset(scalar.end)
+        return re.findall(r"#[^\r\n]*", "\n".join([*gaps, self._text[start:end]]))
 
     def _insert(self, parent: Node, key: str, value: Any) -> str:
         if parent.is_flow:
