@@ -28,12 +28,12 @@ bench: $(INSTALLED)
 
 # Needs uv. Versions that are already locked stay.
 lock:
-	$(UV) pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(UV) pip compile -q pyproject.toml --extra dev --universal --python-version 3.11.5 \
 		--generate-hashes --no-annotate --no-header -o requirements.lock
 
 $(INSTALLED): requirements.lock pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' \
-		|| { echo "godotz needs Python 3.11 to 3.14. Name one with: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11, 5) <= sys.version_info < (3, 15))' \
+		|| { echo "godotz needs Python 3.11.5 to 3.14. Name one with: make PYTHON=python3.12"; exit 1; }
 	@$(PYTHON) -m venv .venv \
 		|| { echo "This Python cannot make a virtual environment. On Debian and Ubuntu: apt install python3-venv"; exit 1; }
 	@echo "Installing the locked Python packages into .venv"

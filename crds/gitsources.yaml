@@ -112,6 +112,19 @@ spec:
                 maxLength: 2048
                 pattern: ^((https?://|ssh://([A-Za-z0-9_][-A-Za-z0-9._]*@)?)([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/\S+|([A-Za-z0-9_][-A-Za-z0-9._]*@)?([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\]):([^\s:/]|/[^\s/])\S*|(file://)?/[^\n]+)$
                 type: string
+              webhookSecretRef:
+                description: A Secret in godotz-system, with whose key token a forge signs a push to /hooks/git/<name>.
+                  It fetches at once.
+                properties:
+                  name:
+                    description: Name of the Secret. Its annotation godotz.ai/allow-hosts must list the repository's
+                      host.
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                required:
+                - name
+                type: object
               writeBack:
                 description: 'How a promoted Mutation reaches git. A protected branch, or a signed object, gets
                   a branch in any case. Default: "Commit".'

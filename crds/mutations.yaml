@@ -214,8 +214,7 @@ spec:
                       type: object
                     type: array
                   confidence:
-                    description: 'That the gain exceeds the gate''s minImprovement: one minus the p-value of a paired
-                      sign-flip test.'
+                    description: That the gain exceeds the gate's minImprovement.
                     type: number
                   costUSD:
                     description: 'Of the verification. Default: 0.'

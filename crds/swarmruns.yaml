@@ -265,11 +265,12 @@ spec:
                           minimum: 1
                           type: integer
                         tools:
-                          description: 'What the model may call: read, search, edit, shell and propose_mutation,
-                            and Tools in the Swarm''s namespace.'
+                          description: 'What the model may call: read, search, edit, shell, code_graph, propose_mutation,
+                            memory_recall, memory_remember, vault_search and vault_write, and Tools in the Swarm''s
+                            namespace.'
                           items:
                             maxLength: 253
-                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|propose_mutation)$
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|code_graph|propose_mutation|memory_recall|memory_remember|vault_search|vault_write)$
                             type: string
                           maxItems: 64
                           type: array
@@ -512,6 +513,38 @@ spec:
                     maximum: 20
                     minimum: 0
                     type: integer
+                  memory:
+                    description: Lets its agents recall, and use the memory tools, within the namespace. Each run
+                      goes into the daily recap.
+                    properties:
+                      embeddingModel:
+                        description: 'A route for embeddings, so that a paraphrase matches. Absent: only words match.'
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                        type: string
+                      halfLife:
+                        description: 'What its agents remember fades by half in this time, unless it is recalled.
+                          Default: "30d".'
+                        maxLength: 32
+                        pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                        type: string
+                      minRelevance:
+                        description: 'Matches below this are left out. Default: 0.2.'
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      project:
+                        description: 'Its folder in the vault. Absent: the Swarm''s name.'
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                        type: string
+                      top:
+                        description: 'How many of the best matches enter each agent''s prompt, as data. Default:
+                          5.'
+                        maximum: 50
+                        minimum: 0
+                        type: integer
+                    type: object
                   name:
                     description: Name of a bare swarm file's Swarm. In a manifest it must equal metadata.name.
                     maxLength: 253
@@ -595,6 +628,33 @@ spec:
                     maxLength: 64
                     minLength: 1
                     type: string
+                  trigger:
+                    description: Runs it once for each message id, and not on each change. The message is the input's
+                      key event.
+                    properties:
+                      subject:
+                        description: Each message on the NATS subject godotz.triggers.<namespace>.<subject> starts
+                          a run.
+                        maxLength: 200
+                        pattern: ^([-A-Za-z0-9_]+([.][-A-Za-z0-9_]+)*)$
+                        type: string
+                      webhookSecretRef:
+                        description: So does each POST to /hooks/swarms/<namespace>/<name> that is signed with this
+                          Secret's key token.
+                        properties:
+                          name:
+                            description: Name of the Secret. Its annotation godotz.ai/allow-hosts must list the
+                              repository's host.
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a trigger needs a subject or a webhookSecretRef
+                      rule: has(self.subject) || has(self.webhookSecretRef)
                   version:
                     description: Version of the swarm file format.
                     enum:
@@ -788,9 +848,17 @@ spec:
                     costUSD:
                       description: What it has spent, with its programs and child swarms.
                       type: number
+                    deps:
+                      description: The agents that it waits for.
+                      items:
+                        type: string
+                      type: array
                     done:
                       description: 'Work items finished. Default: 0.'
                       type: integer
+                    finishedAt:
+                      description: When it last finished.
+                      type: string
                     id:
                       description: The agent.
                       type: string
@@ -810,6 +878,9 @@ spec:
                       - Failed
                       - Cancelled
                       - Skipped
+                      type: string
+                    startedAt:
+                      description: When it first had work, to the millisecond.
                       type: string
                     total:
                       description: 'Work items in all. Default: 1.'

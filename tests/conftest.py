@@ -1,6 +1,5 @@
 import itertools
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from tests.support.lab import Lab  # noqa: E402
 from tests.support.nodes import NIX_CONFIG, Machines  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.repository import Repository  # noqa: E402
+from tests.support.servers import program, quiet_port  # noqa: E402
 from tests.support.signers import Person, set_trust  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 from tests.support.stack import Shell, Stack, clean_environment  # noqa: E402
@@ -44,8 +44,16 @@ def stack(request, tmp_path_factory):
     options = []
     if request.config.getoption("--kind"):
         options = ["--kubeconfig", request.getfixturevalue("kind_cluster").kubeconfig_path.absolute()]
-    folder = tmp_path_factory.mktemp("stack")
-    stack = Stack(folder / "home", *options, NIX_CONFIG=NIX_CONFIG, GODOTZ_NIX_STORE=str(folder / "nix"))
+    # Both are down but for their own tests, so every other test shows that their outage stops nothing.
+    nats_port, otlp_port, folder = quiet_port(), quiet_port(), tmp_path_factory.mktemp("stack")
+    receivers = {
+        "NATS_URL": f"nats://127.0.0.1:{nats_port}",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{otlp_port}/api/public/otel",
+        "OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Basic%20dGVzdA==",
+        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true",
+    }
+    stack = Stack(folder / "home", *options, NIX_CONFIG=NIX_CONFIG, GODOTZ_NIX_STORE=str(folder / "nix"), **receivers)
+    stack.nats_port, stack.otlp_port = nats_port, otlp_port
     stack.up()
     yield stack
     stack.down()
@@ -155,8 +163,8 @@ def signed_fleet(cluster, alice):
 
 @pytest.fixture
 def nix():
-    if missing := [program for program in ("nix", "ssh", "ps") if not shutil.which(program)]:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {', '.join(missing)}; see .ci/run")
+    for name in ("nix", "ssh", "ps"):
+        program(name)
 
 
 @pytest.fixture

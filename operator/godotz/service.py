@@ -1,9 +1,16 @@
-"""What the long-running processes share: logs, signals and a readiness port."""
+"""What the long-running processes share: logs, signals, metrics and a readiness port."""
 
 import asyncio
 import logging
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+Address = tuple[str, int]
 
 _LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 
@@ -19,9 +26,27 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
-def run(
-    serve: Callable[[asyncio.Event, asyncio.Event], Awaitable[None]], ready_address: tuple[str, int] | None
-) -> None:
+def serve_metrics(address: Address | None) -> None:
+    import prometheus_client
+
+    if address:
+        prometheus_client.start_http_server(address[1], address[0])
+
+
+@asynccontextmanager
+async def listening(app: "web.Application", address: Address) -> AsyncIterator[int]:
+    """Yields the port."""
+    from aiohttp import web
+
+    await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=1)).setup()
+    try:
+        await web.TCPSite(runner, *address).start()
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+def run(serve: Callable[[asyncio.Event, asyncio.Event], Awaitable[None]], ready_address: Address | None) -> None:
     """Runs `serve(ready, stop)` until it returns. SIGTERM and SIGINT set `stop`."""
 
     async def main() -> None:

@@ -3,7 +3,7 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from godotz.errors import Refusal
 
@@ -20,6 +20,7 @@ class Setting(StrEnum):
     GATEWAY_URL = "OMP_GATEWAY_URL"
     STORE_URL = "GODOTZ_STORE_URL"
     SEAL_KEY_FILE = "GODOTZ_SEAL_KEY_FILE"
+    DATABASE_URL = "GODOTZ_DATABASE_URL"
 
     @property
     def is_set(self) -> bool:
@@ -42,8 +43,23 @@ _WANTED = {
     Setting.OUTPUTS_URL: "the URL at which teams reach the operator's --outputs",
     Setting.GATEWAY_URL: "the gateway's http:// URL",
     Setting.STORE_URL: "the object store's file:// or s3:// URL",
+    Setting.DATABASE_URL: "the audit trail's sqlite:/// or postgresql:// URL",
     Setting.SEAL_KEY_FILE: "a file with the secret that the operator and the workers share",
 }
+
+
+def home_directory() -> Path:
+    if chosen := os.environ.get("OMC_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "godotz"
+
+
+def sqlite_url(home: Path) -> str:
+    return f"sqlite:///{quote(str(home / 'audit' / 'audit.db'))}"
+
+
+def database_url() -> str:
+    return os.environ.get(Setting.DATABASE_URL) or sqlite_url(home_directory())
 
 
 def temporal_namespace() -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 import obstore
@@ -31,13 +32,25 @@ class Store:
             await obstore.put_async(self._objects, path, content)
 
     async def paths(self, prefix: str) -> list[str]:
+        return list(await self.ages(prefix))
+
+    async def ages(self, prefix: str) -> dict[str, datetime]:
+        """When each path was last written."""
         with _reaching_store():
-            return [entry["path"] for entry in await obstore.list(self._objects, prefix).collect_async()]
+            entries = await obstore.list(self._objects, prefix).collect_async()
+        return {entry["path"]: entry["last_modified"] for entry in entries}
+
+    async def remove(self, paths: list[str]) -> None:
+        with _reaching_store():
+            while paths:
+                try:
+                    await obstore.delete_async(self._objects, paths)
+                    return
+                except FileNotFoundError:  # someone else was faster with one of them
+                    paths = [path for path in paths if await self.get(path) is not None]
 
     async def delete(self, prefix: str) -> None:
-        if paths := await self.paths(prefix):
-            with _reaching_store():
-                await obstore.delete_async(self._objects, paths)
+        await self.remove(await self.paths(prefix))
 
 
 @contextmanager

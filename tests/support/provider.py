@@ -58,6 +58,7 @@ class Answer:
     cache_reads: int = 0
     cache_writes: int = 0
     thought: str = ""
+    vector: tuple = (0.5, 1)
 
     @property
     def calls(self):
@@ -168,9 +169,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _embeddings(self, body, answer):
         texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
         vector = (
-            base64.b64encode(struct.pack("2f", 0.5, 1)).decode()
+            base64.b64encode(struct.pack("2f", *answer.vector)).decode()
             if body.get("encoding_format") == "base64"
-            else [0.5, 1]
+            else answer.vector
         )
         data = [{"object": "embedding", "index": index, "embedding": vector} for index in range(len(texts))]
         usage = dict.fromkeys(("prompt_tokens", "total_tokens"), answer.input_tokens)

@@ -11,7 +11,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.hits.append(path)
         self.server.requests.append((self.command, path, self.headers, body))
         page = self.server.pages.get(path, (404, b"{}") if self.server.pages else b"hello")
-        page = page(self.command, json.loads(body or "null")) if callable(page) else page
+        is_binary = "protobuf" in self.headers.get("Content-Type", "")
+        page = page(self.command, body if is_binary else json.loads(body or "null")) if callable(page) else page
         status, content = page if isinstance(page, tuple) else (200, page)
         is_data = not isinstance(content, bytes)
         content = json.dumps(content).encode() if is_data else content
@@ -31,8 +32,8 @@ class _Handler(BaseHTTPRequestHandler):
 class Site(ThreadingHTTPServer):
     """A web server on loopback that remembers what it was asked. A page is bytes, JSON data or a function."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.pages, self.hits, self.requests = {}, [], []
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.address}"

@@ -2,6 +2,8 @@
 
 import json
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -93,6 +95,13 @@ class Team:
 
     def agents(self, name="job-1"):
         return {agent["id"]: agent for agent in self.cluster.get("SwarmRun", name)["status"]["agents"]}
+
+    def audited(self, kind, namespace=None):
+        """The trail's events of that kind, read with no code of godotz."""
+        with closing(sqlite3.connect(self._stack.home.root / "audit/audit.db")) as trail:
+            query = "SELECT event FROM godotz_audit WHERE kind = ? AND namespace = ? ORDER BY seq"
+            rows = trail.execute(query, [kind, self.namespace if namespace is None else namespace])
+            return [json.loads(event) for (event,) in rows]
 
     def keep_history(self, title, name="job-1"):
         workflow = self.cluster.get("SwarmRun", name)["status"]["workflowId"]

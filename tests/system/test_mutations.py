@@ -212,11 +212,11 @@ def test_fallback_of_a_route_is_tried_on_trials_alone_and_needs_an_approval(lab,
     eventually(lambda: team.chat(token, lab.route.alias).status_code == 200)
 
 
-def test_agents_propose_as_often_as_the_gate_allows(lab, cluster, gate, sandbox):
+def test_agents_propose_as_often_as_the_gate_allows(lab, cluster, gate):
     gate(mutations={"proposalsPerHour": 1})
     proposal = ("propose_mutation", {"patch": prompted(BETTER), "rationale": "Trust me."})
     lab.route.script = lambda request: "done" if "submitted" in request.user else Answer("", tool_calls=[proposal])
-    lab.start(0, agent={"tools": ["propose_mutation"]}, sandbox=sandbox())
+    lab.start(0, agent={"tools": ["propose_mutation"]})
 
     reasons = [condition(cluster.get("SwarmRun", lab.run()), "Proposed")["reason"] for _ in range(2)]
 

@@ -22,7 +22,7 @@ def held_until(flag):
     return f"until [ -e ~/{flag} ]; do sleep 0.05; done"
 
 
-def test_five_nodes_get_a_canary_and_then_batches(machines, cluster, shell, stack):
+def test_five_nodes_get_a_canary_and_then_batches(machines, cluster, shell, stack, team):
     first = machines.push(release("one"))
     nodes = [machines.add() for _ in range(5)]
     machines.start(maxUnavailable=2)
@@ -55,6 +55,8 @@ def test_five_nodes_get_a_canary_and_then_batches(machines, cluster, shell, stac
 
     machines.wait_until_on(machines.push({"README": "no change for the nodes"}))
     assert [node.activations for node in nodes] == [["one", "two"]] * 5
+    deployed = {f"FleetNode/{node.name}" for node in machines.nodes}
+    eventually(lambda: deployed <= {each["subject"] for each in team.audited("deployment", "")})
 
 
 @pytest.mark.parametrize(

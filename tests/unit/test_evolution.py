@@ -146,7 +146,9 @@ def test_at_most_five_percent_of_candidates_that_are_no_better_pass(noise):
     ("failed", "total", "before", "expected"),
     [
         (2, 2, (0, 50), False),
-        (5, 5, (0, 0), True), (3, 3, (0, 10), True), (200, 2000, (1, 10), False),
+        (5, 5, (0, 0), True),
+        (3, 3, (0, 10), True),
+        (200, 2000, (1, 10), False),
         (3, 3, (5, 10), False),
         (3, 100, (0, 20), False),
         (4, 9, (0, 20), True),

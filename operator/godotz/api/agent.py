@@ -28,7 +28,11 @@ Role = Literal["orchestrator", "worker", "critic", "arbiter", "verifier"]
 
 WORKSPACE_TOOLS = ("read", "search", "edit", "shell")
 PROPOSE_MUTATION = "propose_mutation"
-BUILT_IN_TOOLS = (*WORKSPACE_TOOLS, PROPOSE_MUTATION)
+CODE_GRAPH = "code_graph"
+MEMORY_TOOLS = ("memory_recall", "memory_remember", "vault_search", "vault_write")
+UNCAGED_TOOLS = (PROPOSE_MUTATION, *MEMORY_TOOLS)
+"""They run no code."""
+BUILT_IN_TOOLS = (*WORKSPACE_TOOLS, CODE_GRAPH, *UNCAGED_TOOLS)
 
 _AGENT_ID = r"[A-Za-z0-9][-A-Za-z0-9_]*"
 _SEGMENT = r"[A-Za-z0-9_][-A-Za-z0-9._]*"
@@ -44,9 +48,9 @@ FileName = Annotated[
 ]
 _REFERENCE = r"item|input|input\.[-A-Za-z0-9_.]+|outputs\.[-A-Za-z0-9_./]+"
 Reference = Annotated[str, published(_REFERENCE, 300), matching(_REFERENCE, "item, input.KEY or outputs.NAME")]
-_TOOL = f"{SUBDOMAIN}|{PROPOSE_MUTATION}"
+_TOOL = "|".join([SUBDOMAIN, CODE_GRAPH, *UNCAGED_TOOLS])
 ToolName = Annotated[
-    str, published(_TOOL, 253), matching(_TOOL, "a tool's name; use lower-case letters, digits, '-' and '.'")
+    str, published(_TOOL, 253), matching(_TOOL, f"a Tool's name, or one of {', '.join(BUILT_IN_TOOLS)}")
 ]
 Rounds = Annotated[int, Field(ge=0, le=20)]
 Concurrency = Annotated[int, Field(ge=1, le=1000)]
@@ -94,7 +98,8 @@ class Agent(Model):
     input_from: Reference | None = None
     """Takes that Swarm's input whole from item, input.KEY or outputs.NAME."""
     tools: list[ToolName] = Field(default_factory=list, max_length=64)
-    """What the model may call: read, search, edit, shell and propose_mutation, and Tools in the Swarm's namespace."""
+    """What the model may call: read, search, edit, shell, code_graph, propose_mutation, memory_recall,
+    memory_remember, vault_search and vault_write, and Tools in the Swarm's namespace."""
     needs_approval: list[Annotated[str, Field(max_length=300)]] = Field(default_factory=list, max_length=64)
     """Those of its tools, or of their functions as <tool>/<function>, for which each call waits for a person."""
     env: Environment = Field(default_factory=dict)
@@ -215,7 +220,7 @@ class Agent(Model):
 
     @property
     def is_sandboxed(self) -> bool:
-        return bool(self.cmd or self.tools)
+        return bool(self.cmd or set(self.tools) - set(UNCAGED_TOOLS))
 
 
 def _wrong_command(message: str) -> PydanticCustomError:

@@ -53,6 +53,8 @@ class GitSourceSpec(Spec):
     secret_ref: SecretRef | None = None
     """Credentials in godotz-system, under Flux's keys: username and password, or bearerToken, and ca.crt
     for HTTPS; identity and known_hosts for SSH."""
+    webhook_secret_ref: SecretRef | None = None
+    """A Secret in godotz-system, with whose key token a forge signs a push to /hooks/git/<name>. It fetches at once."""
     suspend: bool = False
     """Stops fetching, applying and undoing drift."""
 

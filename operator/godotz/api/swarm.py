@@ -9,11 +9,13 @@ from godotz.api.gitsource import Branch, GitUrl, SecretRef
 from godotz.api.mutation import FieldChange
 from godotz.api.values import (
     Dollars,
+    Duration,
     Environment,
     FreeForm,
     HttpUrl,
     Isolation,
     ModelName,
+    NamespaceName,
     ObjectName,
     VariableName,
     matching,
@@ -28,6 +30,8 @@ BranchTemplate = Annotated[
 ]
 _CRON = r"([-0-9A-Za-z*,/?]+ +){4}[-0-9A-Za-z*,/?]+|@(hourly|daily|weekly|monthly|yearly)|@every [1-9][0-9]*[smhd]"
 Cron = Annotated[str, published(_CRON, 200), matching(_CRON, "a schedule such as '0 3 * * *' or @daily")]
+_SUBJECT = r"[-A-Za-z0-9_]+([.][-A-Za-z0-9_]+)*"
+Subject = Annotated[str, published(_SUBJECT, 200), matching(_SUBJECT, "a subject such as ci.failed")]
 Event = Literal["Succeeded", "Failed", "Cancelled", "Blocked", "AwaitingApproval"]
 ForgeKind = Literal["github", "gitlab", "gitea"]
 
@@ -78,6 +82,34 @@ class Notification(Model):
     """What to tell. Blocked is for the Swarm, and for a run that the policy has stopped."""
 
 
+class Trigger(Model):
+    subject: Subject | None = None
+    """Each message on the NATS subject godotz.triggers.<namespace>.<subject> starts a run."""
+    webhook_secret_ref: SecretRef | None = None
+    """So does each POST to /hooks/swarms/<namespace>/<name> that is signed with this Secret's key token."""
+
+    rules = (
+        Rule(
+            "a trigger needs a subject or a webhookSecretRef",
+            "has(self.subject) || has(self.webhookSecretRef)",
+            lambda trigger: bool(trigger.subject or trigger.webhook_secret_ref),
+        ),
+    )
+
+
+class Memory(Model):
+    top: int = Field(5, ge=0, le=50)
+    """How many of the best matches enter each agent's prompt, as data."""
+    min_relevance: float = Field(0.2, ge=0, le=1)
+    """Matches below this are left out."""
+    half_life: Duration = "30d"
+    """What its agents remember fades by half in this time, unless it is recalled."""
+    embedding_model: ModelName | None = None
+    """A route for embeddings, so that a paraphrase matches. Absent: only words match."""
+    project: NamespaceName | None = None
+    """Its folder in the vault. Absent: the Swarm's name."""
+
+
 class Defaults(Model):
     model: ModelName | None = None
     """The model of agents that name none. Absent: omp/<role>."""
@@ -122,6 +154,10 @@ class SwarmSpec(Spec):
     Swarm is a template for SwarmRuns."""
     schedule: Cron | None = None
     """Runs it at these times, and not on each change: five cron fields, @daily and the like, or @every 90m."""
+    trigger: Trigger | None = None
+    """Runs it once for each message id, and not on each change. The message is the input's key event."""
+    memory: Memory | None = None
+    """Lets its agents recall, and use the memory tools, within the namespace. Each run goes into the daily recap."""
     time_zone: str = Field("UTC", min_length=1, max_length=64)
     """The schedule's, such as Europe/Berlin."""
     overlap: Literal["Skip", "Queue", "Replace", "Allow"] = "Skip"

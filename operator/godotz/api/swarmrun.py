@@ -1,11 +1,11 @@
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from godotz.api.base import Column, Metadata, Model, Observed, Resource, Rule, Spec, Status
 from godotz.api.evaluation import Trial
 from godotz.api.swarm import Phase, SwarmSpec
-from godotz.api.values import FreeForm, ObjectName
+from godotz.api.values import FreeForm, Json, ObjectName
 
 FINAL_PHASES = ("Succeeded", "Failed", "Cancelled")
 
@@ -75,6 +75,12 @@ class AgentProgress(Observed):
     """The agent."""
     phase: Literal[Phase, "Skipped"] = "Pending"
     """Skipped means that the run ended before the agent started, or that an arbiter was not needed."""
+    deps: list[str] | None = None
+    """The agents that it waits for."""
+    started_at: str | None = None
+    """When it first had work, to the millisecond."""
+    finished_at: str | None = None
+    """When it last finished."""
     done: int = 0
     """Work items finished."""
     total: int = 1
@@ -145,6 +151,11 @@ class SwarmRun(Resource):
     """What to run. Immutable but for cancel and decisions."""
     status: SwarmRunStatus = Field(default_factory=SwarmRunStatus)
     """Progress and cost."""
+
+    @classmethod
+    def without_input(cls, raw: Json) -> Self:
+        """For listings, so that one run with a bad spec hides no other."""
+        return cls.parse(raw | {"spec": {field: raw["spec"].get(field) for field in ("swarm", "parent", "trial")}})
 
     @property
     def id(self) -> str:

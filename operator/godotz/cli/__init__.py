@@ -6,6 +6,7 @@ import sys
 import typer
 
 from godotz.cli import (
+    audit,
     demo,
     doctor,
     files,
@@ -13,14 +14,17 @@ from godotz.cli import (
     gateway,
     importing,
     init,
+    memory,
     money,
     mutation,
     processes,
     source,
     stack,
     swarm,
+    tasks,
     tool,
     trust,
+    ui,
 )
 from godotz.cli.output import complain
 from godotz.errors import GodotzError
@@ -45,6 +49,10 @@ for module in (
     tool,
     fleet,
     money,
+    audit,
+    tasks,
+    memory,
+    ui,
     importing,
     processes,
     gateway,

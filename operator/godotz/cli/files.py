@@ -9,6 +9,7 @@ import typer
 from godotz.api import Swarm
 from godotz.api.names import DEFAULT_NAMESPACE
 from godotz.api.swarm import SwarmSpec
+from godotz.cli.importing import swarm_of_beads
 from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, say, say_json
 from godotz.errors import Refusal, count
 from godotz.files.documents import Problem
@@ -36,6 +37,9 @@ def names_a_file(target: str) -> bool:
 
 def only_swarm(path: Path, namespace: str) -> tuple[Swarm, dict[str, SwarmSpec]]:
     """With the child swarms whose files it names."""
+    if path.suffix == ".jsonl":
+        (manifest := swarm_of_beads(path))["metadata"]["namespace"] = namespace
+        return Swarm.parse(manifest), {}
     loaded = read([path], namespace)
     own = (each.resource for each in loaded.valid() if path.is_dir() or Path(each.file) == path)
     swarms = [resource for resource in own if isinstance(resource, Swarm)]

@@ -10,7 +10,7 @@ from godotz.api import ModelRoute
 from godotz.cli import files
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import complain
-from godotz.cli.processes import address
+from godotz.cli.processes import MetricsOption, address
 from godotz.files.writer import to_yaml
 from godotz.settings import Setting
 
@@ -23,14 +23,14 @@ commands.add_typer(gateway, name="gateway")
 def run(
     context: typer.Context,
     listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:4000",
-    metrics: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
+    metrics: MetricsOption = None,
 ) -> None:
     """Run a gateway: LiteLLM behind keys and budgets."""
     if context.invoked_subcommand is None:
         from godotz.gateway.app import serve
 
         cache_url = os.environ.get(Setting.CACHE_REDIS_URL)
-        serve(Setting.REDIS_URL.require(), cache_url, address(listen), address(metrics) if metrics else None)
+        serve(Setting.REDIS_URL.require(), cache_url, address(listen), address(metrics))
 
 
 @gateway.command()

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from godotz.api.values import Json
 from godotz.cli.output import complain
 from godotz.errors import Refusal
 from godotz.files.documents import Problem, Text, Unreadable
@@ -53,13 +54,29 @@ def litellm(
     _print(file, lambda text: convert(text, upstream))
 
 
+@importing.command()
+def beads(file: FileArgument) -> None:
+    """Convert the open issues of a beads JSONL file to a Swarm. `omc swarm run FILE.jsonl` runs that at once."""
+    print(to_yaml([swarm_of_beads(file)]), end="")
+
+
+def swarm_of_beads(file: Path) -> Json:
+    from godotz.importers.beads import convert
+
+    return _converted(file, lambda text: convert(text, file.stem)).manifests[0]
+
+
 def _print(file: Path, convert: Callable[[str], Imported]) -> None:
+    print(to_yaml(_converted(file, convert).manifests), end="")
+
+
+def _converted(file: Path, convert: Callable[[str], Imported]) -> Imported:
     try:
         imported = convert(Text.decode(file.read_bytes()).content)
     except Unreadable as error:
         raise Refusal("InvalidManifest", str(Problem(str(file), error.line, error.message))) from None
-    print(to_yaml(imported.manifests), end="")
     for note in imported.notes:
         complain(f"{file}: {note}")
     if not imported.manifests:
         raise Refusal("NothingImported", f"{file}: nothing could be converted.")
+    return imported

@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from typing import Annotated
+from typing import Annotated, overload
 
 import typer
 
@@ -12,9 +12,16 @@ from godotz.api.values import LABEL
 commands = typer.Typer()
 
 HealthOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Answer readiness probes here.")]
+MetricsOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")]
 
 
-def address(text: str) -> tuple[str, int]:
+@overload
+def address(text: str) -> service.Address: ...
+@overload
+def address(text: None) -> None: ...
+def address(text: str | None) -> service.Address | None:
+    if text is None:
+        return None
     host, _, port = text.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
         raise typer.BadParameter(f"'{text}' is not an address such as 127.0.0.1:4000")
@@ -24,19 +31,23 @@ def address(text: str) -> tuple[str, int]:
 @commands.command()
 def operator(
     health: HealthOption = None,
+    metrics: MetricsOption = None,
     outputs: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Serve each namespace its runs' files here.")
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve each namespace its own data here.")
     ] = None,
+    webhooks: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Take signed webhooks here.")] = None,
 ) -> None:
     """Run the operator: the only process that talks to Kubernetes."""
     from godotz.controllers.main import serve
 
-    service.run(partial(serve, address(outputs) if outputs else None), address(health) if health else None)
+    service.serve_metrics(address(metrics))
+    service.run(partial(serve, address(outputs), address(webhooks)), address(health))
 
 
 @commands.command()
 def worker(
     health: HealthOption = None,
+    metrics: MetricsOption = None,
     slots: Annotated[int, typer.Option(min=1, help="How many model calls to have under way at once.")] = 100,
     sandboxes: Annotated[int, typer.Option(min=1, help="How many commands and tool calls to run at once.")] = 16,
     role: Annotated[list[str] | None, typer.Option(help="Also take the agents that are placed on this role.")] = None,
@@ -48,4 +59,5 @@ def worker(
         raise typer.BadParameter(
             f"'{wrong}' is not a role; use lower-case letters, digits and '-'", param_hint="--role"
         )
-    service.run(partial(serve, slots, sandboxes, role or []), address(health) if health else None)
+    service.serve_metrics(address(metrics))
+    service.run(partial(serve, slots, sandboxes, role or []), address(health))

@@ -1,7 +1,10 @@
-"""Where `omc` reads a run's files: in the object store if it knows that, and else from the operator."""
+"""Where `omc` finds a namespace's data: in the object store if it knows that, and else with the operator."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Any
 
 import httpx
 
@@ -16,38 +19,57 @@ from godotz.swarm.run_files import RunFiles
 from godotz.trust.hosts import secret_values
 
 
-class _ServedStore(Store):
-    """It can only be read."""
-
+class Served(Store):
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
 
     async def get(self, path: str) -> bytes | None:
-        response = await self._ask("files", path)
+        response = await self.ask("GET", "files", params={"path": path})
         return None if response.status_code == 404 else response.content
 
-    async def paths(self, prefix: str) -> list[str]:
-        return list((await self._ask("paths", prefix.rstrip("/"))).json())
+    async def put(self, path: str, content: bytes) -> None:
+        await self.ask("PUT", "files", params={"path": path}, content=content)
 
-    async def _ask(self, action: str, path: str) -> httpx.Response:
+    async def ages(self, prefix: str) -> dict[str, datetime]:
+        response = await self.ask("GET", "ages", params={"path": prefix.rstrip("/")})
+        return {path: datetime.fromisoformat(at) for path, at in response.json().items()}
+
+    async def remove(self, paths: list[str]) -> None:
+        for path in paths:
+            await self.ask("DELETE", "files", params={"path": path})
+
+    async def ask(self, method: str, action: str, **options: Any) -> httpx.Response:
         try:
-            response = await self._client.get(f"/v1/{action}", params={"path": path})
-            return response if response.status_code == 404 and action == "files" else response.raise_for_status()
+            response = await self._client.request(method, f"/v1/{action}", **options)
+            is_absent = (response.status_code, method, action) == (404, "GET", "files")
+            return response if is_absent else response.raise_for_status()
         except httpx.HTTPError as error:
             cause = str(error).partition(" for url")[0] or type(error).__name__
-            message = f"The operator at {self._client.base_url} did not serve the files of the run: {cause}"
-            raise Unavailable("StoreUnavailable", message) from None
+            raise Unavailable("StoreUnavailable", f"The operator at {self._client.base_url} failed: {cause}") from None
+
+
+@asynccontextmanager
+async def served(namespace: str, kube: Kube, instead: Setting) -> AsyncIterator[Served]:
+    values = secret_values(await kube.get(ref := Ref("Secret", namespace, OUTPUTS_SECRET)) or {})
+    if not values.keys() >= {"url", "token"}:
+        message = f"There is no {ref}, which an operator with --outputs makes at the first run. Or set {instead}."
+        raise Refusal("NotConfigured", message)
+    url = os.environ.get(Setting.OUTPUTS_URL) or values["url"].decode()
+    headers = {b"Authorization": b"Bearer " + values["token"]}
+    async with httpx.AsyncClient(base_url=url, headers=headers, timeout=60) as client:
+        yield Served(client)
+
+
+@asynccontextmanager
+async def store_of(namespace: str, kube: Kube) -> AsyncIterator[Store]:
+    if Setting.STORE_URL.is_set:
+        yield Store(Setting.STORE_URL.require())
+    else:
+        async with served(namespace, kube, Setting.STORE_URL) as store:
+            yield store
 
 
 @asynccontextmanager
 async def files_of(run: SwarmRun, kube: Kube) -> AsyncIterator[RunFiles]:
-    if Setting.STORE_URL.is_set:
-        yield RunFiles(Store(Setting.STORE_URL.require()), run.id)
-        return
-    values = secret_values(await kube.get(ref := Ref("Secret", run.namespace, OUTPUTS_SECRET)) or {})
-    if not values.keys() >= {"url", "token"}:
-        message = f"There is no {ref}. Start the operator with --outputs, or set {Setting.STORE_URL}."
-        raise Refusal("NotConfigured", message)
-    headers = {b"Authorization": b"Bearer " + values["token"]}
-    async with httpx.AsyncClient(base_url=values["url"].decode(), headers=headers, timeout=60) as client:
-        yield RunFiles(_ServedStore(client), run.id)
+    async with store_of(run.namespace, kube) as store:
+        yield RunFiles(store, run.id)

@@ -36,14 +36,9 @@ def _manifest(spec: Json, namespace: str) -> Json:
     return {"apiVersion": API_VERSION, "kind": "SwarmRun", "metadata": metadata, "spec": spec}
 
 
-def _parse(raw: Json) -> SwarmRun:
-    """Without its input, so that one run with a bad spec hides no other."""
-    return SwarmRun.parse(raw | {"spec": {field: raw["spec"].get(field) for field in ("swarm", "parent", "trial")}})
-
-
 async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
     """Whether it succeeded. Without a directory for its outputs, whether it started."""
-    created = _parse(await kube.create(manifest))
+    created = SwarmRun.without_input(await kube.create(manifest))
     try:
         started = await _wait_for_start(kube, created)
         if not directory:
@@ -62,7 +57,7 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
 
 async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
     """A run of that spec, without a word. It is deleted if the wait is given up."""
-    run = _parse(await kube.create(_manifest(spec, namespace)))
+    run = SwarmRun.without_input(await kube.create(_manifest(spec, namespace)))
     try:
         run = await _wait_for_start(kube, run)
         while not run.is_finished:
@@ -74,7 +69,7 @@ async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
 
 
 async def retry(kube: Kube, namespace: str, name: str | None, directory: Path | None, output: Format) -> bool:
-    earlier = await _find(kube, namespace, name)
+    earlier = await find(kube, namespace, name)
     if earlier.status.phase not in ("Failed", "Cancelled"):
         raise Refusal(
             "CannotRetry", f"{earlier.name} is {earlier.status.phase}. Only a failed or cancelled run can be retried."
@@ -123,14 +118,14 @@ async def _refreshed(kube: Kube, run: SwarmRun) -> SwarmRun:
             continue
         if raw is None or raw["metadata"]["uid"] != run.metadata.uid:
             raise Refusal("Deleted", f"{run.ref} was deleted.")
-        return _parse(raw)
+        return SwarmRun.without_input(raw)
 
 
-async def _candidates(kube: Kube, namespace: str, name: str | None) -> list[SwarmRun]:
+async def candidates(kube: Kube, namespace: str, name: str | None) -> list[SwarmRun]:
     """Oldest first: the run of that name, or else the runs of the Swarm of that name, or else all."""
     if name and (raw := await kube.get(Ref("SwarmRun", namespace, name))):
-        return [_parse(raw)]
-    runs = sorted(map(_parse, await kube.list("SwarmRun", namespace)), key=lambda run: run.order)
+        return [SwarmRun.without_input(raw)]
+    runs = sorted(map(SwarmRun.without_input, await kube.list("SwarmRun", namespace)), key=lambda run: run.order)
     matching = [run for run in runs if name in (None, run.spec.swarm)]
     if name and not matching:
         known = [known for run in runs for known in (run.name, run.spec.swarm)]
@@ -144,8 +139,8 @@ def _roots(runs: list[SwarmRun]) -> list[SwarmRun]:
     return [run for run in runs if not (run.spec.parent or run.spec.trial)] or runs
 
 
-async def _find(kube: Kube, namespace: str, name: str | None) -> SwarmRun:
-    if not (runs := _roots(await _candidates(kube, namespace, name))):
+async def find(kube: Kube, namespace: str, name: str | None) -> SwarmRun:
+    if not (runs := _roots(await candidates(kube, namespace, name))):
         raise Refusal("NotFound", f"The namespace '{namespace}' has no runs. Start one with `omc swarm run`.")
     return runs[-1]
 
@@ -157,17 +152,17 @@ def _as_json(run: SwarmRun) -> Json:
 async def status(kube: Kube, namespace: str, name: str | None, watch: bool, output: Format) -> bool:
     """False if a run that was watched to its end did not succeed."""
     if name is None and not watch:
-        runs = await _candidates(kube, namespace, None)
+        runs = await candidates(kube, namespace, None)
         show(output, [_as_json(run) for run in runs], run_view.listing(runs))
         return True
-    found = await _find(kube, namespace, name)
+    found = await find(kube, namespace, name)
     found = await _follow(kube, found) if watch else found
     show(output, _as_json(found), run_view.details(found))
     return not watch or found.status.phase == "Succeeded"
 
 
 async def outputs(kube: Kube, namespace: str, name: str | None, directory: Path, output: Format) -> None:
-    await _export(await _find(kube, namespace, name), kube, directory, output)
+    await _export(await find(kube, namespace, name), kube, directory, output)
 
 
 async def _export(run: SwarmRun, kube: Kube, directory: Path, output: Format) -> None:
@@ -190,7 +185,7 @@ async def logs(
     kube: Kube, namespace: str, name: str | None, follow: bool, agent: str | None, prompts: bool, output: Format
 ) -> None:
     """As JSON, one object to a line."""
-    found = await _find(kube, namespace, name)
+    found = await find(kube, namespace, name)
     agents = [each.id for each in found.status.agents or ()]
     if agent and agents and agent not in agents:
         raise Refusal("NotFound", f"{found.ref} has no agent '{agent}'; {suggest(agent, agents)}")
@@ -213,14 +208,14 @@ async def logs(
 
 
 async def cancel(kube: Kube, namespace: str, name: str | None) -> None:
-    runs = await _candidates(kube, namespace, name)
+    runs = await candidates(kube, namespace, name)
     active = _roots([run for run in runs if not run.is_finished])
     if len(active) > 1:
         raise Refusal("Ambiguous", f"Several runs are under way. Name one: {', '.join(run.name for run in active)}")
     if not active:
         say(f"{runs[-1].name} has already ended: {runs[-1].status.phase}." if name else "No run is under way.")
         return
-    cancelled = _parse(await kube.merge(active[0].ref, {"spec": {"cancel": True}}))
+    cancelled = SwarmRun.without_input(await kube.merge(active[0].ref, {"spec": {"cancel": True}}))
     try:
         async with asyncio.timeout(_OUTAGE_SECONDS):
             while not cancelled.is_finished:

@@ -29,6 +29,9 @@ def up(
         str | None,
         typer.Option(metavar="s3://BUCKET", help="Keep runs' files there from now on. It reads AWS_* variables."),
     ] = None,
+    database: Annotated[
+        str | None, typer.Option(metavar="postgresql://URL", help="Keep the audit trail there from now on.")
+    ] = None,
 ) -> None:
     """Start Kubernetes, Temporal, Redis, the operator, the gateway and a worker on loopback."""
     from godotz.local import stack
@@ -38,6 +41,7 @@ def up(
         running = home.load()
         if (
             store not in (None, running.store)
+            or database not in (None, running.database)
             or (small_model and not running.small_model)
             or (kubeconfig and str(kubeconfig.absolute()) != running.kubeconfig)
         ):
@@ -45,7 +49,7 @@ def up(
         stack.wait_until_ready(home)
         _describe(home, "godotz is already up.")
         return
-    stack.prepare(home, kubeconfig, small_model, store)
+    stack.prepare(home, kubeconfig, small_model, store, database)
     started = time.monotonic()
 
     def announce() -> None:
@@ -63,6 +67,8 @@ def _describe(home: Home, headline: str) -> None:
     rows = [
         ("  Gateway", f"http://{stack.address('gateway')}/v1"),
         ("  Temporal", f"http://{stack.address('temporal-ui')}"),
+        ("  Webhooks", f"http://{stack.address('webhooks')}/hooks/"),
+        ("  Metrics", " ".join(stack.address(f"{name}-metrics") for name in ("operator", "gateway", "worker"))),
         ("  State and logs", home.root),
     ]
     say(f'{headline}\n{table(rows)}\nFor kubectl, run: eval "$(omc env)"')

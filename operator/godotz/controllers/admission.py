@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from godotz.api import ModelRoute, Swarm, VirtualKey
-from godotz.api.agent import Agent, Placement
+from godotz.api.agent import CODE_GRAPH, WORKSPACE_TOOLS, Agent, Placement
 from godotz.api.base import Ref
 from godotz.api.findings import explain, refuse
 from godotz.api.sandbox import SandboxSpec
-from godotz.api.swarm import SwarmSpec
+from godotz.api.swarm import Memory, SwarmSpec
 from godotz.api.values import Json
 from godotz.controllers.dependencies import require, sandbox_for, with_secrets
 from godotz.controllers.prompts import prompt_of
@@ -35,6 +35,7 @@ class Admitted:
     tools: dict[str, GrantedTool]
     setup: Permissions
     key: VirtualKey
+    memory: Memory | None
     suspended: list[Ref]
     """What a run would have to wait for, although nothing is wrong."""
 
@@ -99,7 +100,7 @@ async def _admit_one(
     refuse(separation.findings(spec, catalog, children))
     prompts = {agent.id: prompt_of(index, agent, namespace, world) for index, agent in enumerate(spec.agents)}
     routes = {
-        agent.id: _route(index, spec.model_of(agent), catalog, world)
+        agent.id: _route(f"agents[{index}].model", spec.model_of(agent), catalog, world)
         for index, agent in enumerate(spec.agents)
         # A command need not call a model at all.
         if not (agent.checks_schema_only or agent.swarm)
@@ -117,7 +118,7 @@ async def _admit_one(
     permissions = {
         agent.id: await with_secrets(asked[agent.id], namespace, world)
         for agent in spec.agents
-        if agent.cmd or set(agent.tools) - set(agent.gated_tools)
+        if agent.cmd or set(agent.tools) & {*WORKSPACE_TOOLS, CODE_GRAPH}
     }
     needed: list[ModelRoute | VirtualKey] = [key, *routes.values()]
     _check_approvals(spec, tools)
@@ -134,8 +135,9 @@ async def _admit_one(
     )
     if spec.workspace and spec.workspace.setup:
         setup = await with_secrets(setup, namespace, world)
+    memory = _memory(spec.memory, name, key, catalog, world) if spec.memory else None
     return Admitted(
-        steps, all_panels, tools, setup, key, [resource.ref for resource in needed if resource.spec.suspend]
+        steps, all_panels, tools, setup, key, memory, [resource.ref for resource in needed if resource.spec.suspend]
     )
 
 
@@ -186,8 +188,15 @@ def _check_approvals(spec: SwarmSpec, tools: dict[str, GrantedTool]) -> None:
                 )
 
 
-def _route(index: int, model: str, catalog: Catalog[ModelRoute], world: World) -> ModelRoute:
-    field = f"agents[{index}].model"
+def _memory(memory: Memory, swarm: str, key: VirtualKey, catalog: Catalog[ModelRoute], world: World) -> Memory:
+    field = "memory.embeddingModel"
+    alias = _route(field, memory.embedding_model, catalog, world).alias if memory.embedding_model else None
+    if alias and key.spec.models is not None and alias not in key.spec.models:
+        raise Refusal("ModelNotAllowed", f"{field}: {key.ref} may not use {alias}. Add it to the key's models.")
+    return memory.model_copy(update={"project": memory.project or swarm.replace(".", "-"), "embedding_model": alias})
+
+
+def _route(field: str, model: str, catalog: Catalog[ModelRoute], world: World) -> ModelRoute:
     if route := catalog.resolve(model):
         return require(ModelRoute, route.ref, field, world)
     for ref in world.objects.refs("ModelRoute", group=model):

@@ -2,10 +2,12 @@
 
 from godotz.api import SwarmRun
 from godotz.api.swarmrun import Decision, PendingApproval
+from godotz.controllers import history
 from godotz.controllers.lineage import is_trial
 from godotz.controllers.notifications import notify, settings_of
 from godotz.controllers.world import World
 from godotz.errors import GodotzError, Refusal, count
+from godotz.swarm.grant import Grant
 from godotz.swarm.protocol import Approval
 from godotz.swarm.records import Ruling
 from godotz.swarm.run_files import RunFiles
@@ -15,17 +17,17 @@ _MOST_SHOWN = 20
 _LONGEST_ARGUMENTS = 2000
 
 
-async def attend(run: SwarmRun, waiting: list[Approval], world: World) -> str | None:
+async def attend(run: SwarmRun, grant: Grant, waiting: list[Approval], world: World) -> str | None:
     """Says what the run still waits for, if anything."""
     files, undecided = RunFiles(world.store, run.id), []
     for approval in waiting:
         if (decision := _IN_A_TRIAL if is_trial(run, world) else run.spec.decisions.get(approval.id)) is None:
             undecided.append(approval)
             continue
-        if await files.ruling(approval.id, world.seal) is None:
-            await files.put_ruling(
-                approval.id, Ruling(approve=decision.approve, reason=decision.reason or ""), world.seal
-            )
+        if (ruling := await files.ruling(approval.id, world.seal)) is None:
+            ruling = Ruling(approve=decision.approve, reason=decision.reason or "")
+            await files.put_ruling(approval.id, ruling, world.seal)
+        history.ruling(run, grant, approval.id, ruling, world)
         await world.engine.tell_decided(run.id, approval.id)
 
     notified = {each.id for each in run.status.approvals or () if each.notified}

@@ -80,9 +80,10 @@ class Cache:
     def refs(self, kind: str, group: str | None = None) -> list[Ref]:
         return sorted(self._entries[kind] if group is None else self._groups.get((kind, group), ()))
 
-    def subscribe(self, reader: Ref, topic: Topic) -> None:
-        self._readers[topic].add(reader)
-        self._reads[reader].add(topic)
+    def subscribe(self, reader: Ref | None, topic: Topic) -> None:
+        if reader:
+            self._readers[topic].add(reader)
+            self._reads[reader].add(topic)
 
     def unsubscribe(self, reader: Ref) -> None:
         for topic in self._reads.pop(reader, ()):

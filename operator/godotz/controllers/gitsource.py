@@ -8,6 +8,7 @@ from godotz.api import GitSource
 from godotz.api.base import Ref
 from godotz.api.names import ORIGIN, SOURCE, SYSTEM_NAMESPACE
 from godotz.api.values import Json
+from godotz.audit.events import Event
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Waiting, count
 from godotz.git import credentials
@@ -62,6 +63,8 @@ async def _apply_newest(source: GitSource, checkout: Checkout, world: World) -> 
     checkout.applied = commit, desired
     await _synchronize(source, desired, world, prune=True)
     source.status.applied_revision, source.status.objects = commit, len(desired)
+    details = {"revision": commit, "objects": len(desired)}
+    world.audit.record(Event.about(source.ref, "sync", "Applied", [source.metadata.uid, commit], details=details))
     notes = "".join(f"\n{warning}" for warning in checkout.newest.loaded.warnings[:5])
     return Ready("Applied", f"Applied {count(len(desired), 'object')} from {source.spec.branch}@{commit[:12]}.{notes}")
 

@@ -68,6 +68,7 @@ async def issue(run: SwarmRun, world: World) -> Grant:
         workspace=workspace,
         deliver=None if trial else spec.deliver,
         trial=trial,
+        memory=admitted.memory,
         panels=admitted.panels,
         tool_calls=spec.budget.tool_calls,
         spec_digest=spec_digest(written),

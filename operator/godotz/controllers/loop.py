@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from redis import RedisError
 from godotz.api.base import Metadata, Ref, Status
 from godotz.api.names import DELETION_POLICY, FINALIZER
 from godotz.api.values import Json
-from godotz.controllers import overlays, reporting
+from godotz.controllers import history, metrics, overlays, reporting
 from godotz.controllers.cache import Cache
 from godotz.controllers.objects import Objects, parse
 from godotz.controllers.policy import Policy, with_spec
@@ -44,13 +45,13 @@ class Loop:
         else:
             self._queues[ref.kind].add(ref)
 
-    def world_of(self, reader: Ref) -> World:
+    def world_of(self, reader: Ref | None) -> World:
         objects = Objects(self.cache, self._backends.kube, reader)
         return World(
             **vars(self._backends),
             objects=objects,
             policy=Policy(objects),
-            recheck_in=lambda seconds: self.wake(reader, seconds),
+            recheck_in=lambda seconds: self.wake(reader, seconds) if reader else None,
             wake=self.wake,
         )
 
@@ -89,6 +90,7 @@ class Loop:
         status.observed_generation = metadata.generation
 
         outcome: Ready | GodotzError
+        began = time.monotonic()
         try:
             with _classified(ref):
                 if metadata.deletion_timestamp:
@@ -97,6 +99,7 @@ class Loop:
                 outcome = await _converge(controller, raw, metadata, status, world)
         except GodotzError as error:
             outcome = error
+        metrics.RECONCILES.labels(ref.kind, type(outcome).__name__).observe(time.monotonic() - began)
         if world.policy.changes_at:
             world.recheck_at(world.policy.changes_at)
         await reporting.report(raw, status, outcome, world)
@@ -113,6 +116,8 @@ async def _converge(controller: Controller[Any], raw: Json, metadata: Metadata, 
             await world.policy.admit(raw)
     except Refusal as refusal:
         unaccepted = refusal
+    if world.policy.must_be_signed(ref.kind):
+        history.signature(raw, unaccepted, world)
     if world.policy.must_be_signed(ref.kind) and (standing := world.policy.standing(raw)):
         raw, status.serial, status.signers = with_spec(raw, standing[0]), standing[0].serial, standing[1]
         if unaccepted:

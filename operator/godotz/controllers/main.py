@@ -5,7 +5,10 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 import aiohttp
+import prometheus_client
 
+from godotz.audit.recorder import Recorder
+from godotz.audit.trail import Trail
 from godotz.controllers import (
     fleet,
     fleetnode,
@@ -20,13 +23,19 @@ from godotz.controllers import (
     virtualkey,
     watch,
 )
+from godotz.controllers.audit_keeper import AuditKeeper
 from godotz.controllers.control import Control
 from godotz.controllers.ledger_keeper import LedgerKeeper
 from godotz.controllers.loop import Loop
+from godotz.controllers.metrics import ObjectMetrics
 from godotz.controllers.outputs import OutputServer
+from godotz.controllers.relays import relay
+from godotz.controllers.triggers import Triggers
+from godotz.controllers.webhooks import Webhooks
 from godotz.controllers.world import Backends, Controller
 from godotz.errors import Unavailable
 from godotz.fleet.services import FleetServices
+from godotz.gateway.call_log import CallLog
 from godotz.gateway.checkpoints import LedgerState
 from godotz.gateway.idempotency import Replays
 from godotz.gateway.ledger import Ledger
@@ -35,7 +44,8 @@ from godotz.gateway.redis_layout import connect
 from godotz.gateway.registry import Registry
 from godotz.git.checkouts import Checkouts
 from godotz.kube import Kube
-from godotz.settings import Setting, temporal_namespace
+from godotz.service import Address, listening
+from godotz.settings import Setting, database_url, temporal_namespace
 from godotz.store import Store
 from godotz.swarm.engine import Engine
 from godotz.swarm.schedules import Schedules
@@ -60,15 +70,25 @@ CONTROLLERS: list[Controller[Any]] = [
 ]
 
 
-async def serve(outputs_at: tuple[str, int] | None, ready: asyncio.Event, stop: asyncio.Event) -> None:
+async def serve(
+    outputs_at: Address | None, webhooks_at: Address | None, ready: asyncio.Event, stop: asyncio.Event
+) -> None:
     async with AsyncExitStack() as resources:
         backends = await _connect(resources, Setting.OUTPUTS_URL.require() if outputs_at else None)
         loop = Loop(CONTROLLERS, backends)
         await watch.prime(loop.cache, backends.kube)
         control = Control(loop, backends).serve(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace())
         keeper = LedgerKeeper(loop, backends)
+        world = loop.world_of(None)
+        auditor = AuditKeeper(Trail(database_url()), world.objects, backends)
+        triggers = Triggers(world, auditor)
+        prometheus_client.REGISTRY.register(ObjectMetrics(loop.cache))
         if outputs_at:
-            await resources.enter_async_context(OutputServer(loop.cache, backends).listening(*outputs_at))
+            await resources.enter_async_context(
+                listening(OutputServer(loop.cache, backends, auditor.trail).app(), outputs_at)
+            )
+        if webhooks_at:
+            await resources.enter_async_context(listening(Webhooks(world, triggers).app(), webhooks_at))
         jobs = [
             asyncio.create_task(job)
             for job in (
@@ -77,6 +97,9 @@ async def serve(outputs_at: tuple[str, int] | None, ready: asyncio.Event, stop: 
                 keeper.follow_spend(),
                 keeper.keep(),
                 control,
+                auditor.run(),
+                relay(auditor, backends.store),
+                triggers.listen(),
             )
         ]
         for job in jobs:
@@ -102,6 +125,8 @@ async def _connect(resources: AsyncExitStack, outputs_url: str | None) -> Backen
         registry=Registry(redis),
         ledger=Ledger(redis),
         replays=Replays(redis),
+        calls=CallLog(redis),
+        audit=Recorder(),
         engine=engine,
         schedules=Schedules(engine.client),
         store=store,

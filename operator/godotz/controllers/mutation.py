@@ -8,7 +8,7 @@ from godotz.api import Mutation, Swarm
 from godotz.api.base import Metadata, Ref
 from godotz.api.mutation import MutationPhase, Report
 from godotz.api.values import digest
-from godotz.controllers import overlays, promotions, verification
+from godotz.controllers import history, overlays, promotions, verification
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import Refusal, Waiting
 from godotz.evolution import classes
@@ -50,6 +50,7 @@ async def reconcile(mutation: Mutation, world: World) -> Ready:
     status.base_digest, status.report = review.base or None, review.report
     if review.ending:
         status.phase = cast(MutationPhase, review.ending[0])
+        history.review(review, status.phase, review.ending[2], world)
         return Ready(*review.ending[1:])
     return await _promote(mutation, review, world)
 
@@ -134,6 +135,7 @@ async def _promote(mutation: Mutation, review: Review, world: World) -> Ready:
         except Refusal as refusal:
             await _put(review.model_copy(update={"has_yielded": True}), world)
             mutation.status.phase = "AwaitingApproval"
+            history.review(review, "AwaitingApproval", f"A person must approve it, because {need}.", world)
             lapsed = f"Its approval has lapsed, since its patch, base or report changed. {approval.remedy}"
             way = {"BadSignature": lapsed}.get(
                 refusal.reason, refusal.message if approval.signatures else approval.remedy

@@ -30,7 +30,7 @@ _RETRY_SECONDS = 5
 
 
 class MutationErrands:
-    def __init__(self, world_of: Callable[[Ref], World]) -> None:
+    def __init__(self, world_of: Callable[[Ref | None], World]) -> None:
         self._world_of = world_of
         # So that a rollback's push sees what its promotion's has done.
         self._pushing: dict[Ref, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -77,7 +77,7 @@ class MutationErrands:
                     await asyncio.sleep(_RETRY_SECONDS)
 
     async def _push(self, target: Ref, order: WriteBack) -> Written:
-        promotions = self._world_of(Ref("Mutation", "", "")).policy.overlay(target).promotions
+        promotions = self._world_of(None).policy.overlay(target).promotions
         if not promotions[order.promotion - 1 :] or bool(promotions[order.promotion - 1].rollback) != order.is_rollback:
             return Written("Superseded", "It has been rolled back since.")
         world = self._world_of((promotion := promotions[order.promotion - 1]).mutation)

@@ -1,5 +1,7 @@
 """The rollout's one activity. It goes by the specs in force, whoever has started the workflow."""
 
+import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -10,6 +12,7 @@ from temporalio import activity
 from godotz.api import Fleet, FleetNode
 from godotz.api.base import Ref
 from godotz.api.values import digest, seconds
+from godotz.audit.events import Event
 from godotz.controllers.fleet_access import Provisions, git_credentials, host_at
 from godotz.controllers.fleet_rollouts import history_of
 from godotz.controllers.node_health import note_report
@@ -30,6 +33,14 @@ class Deployments:
 
     @activity.defn(name=DEPLOY)
     async def deploy(self, order: Deploy) -> Outcome:
+        began, outcome = time.monotonic(), await self._attempt(order)
+        if outcome.reason not in (SUPERSEDED, OFFLINE):
+            ref, details = Ref("FleetNode", "", order.node), {"revision": order.revision, "message": outcome.message}
+            fields = {"seconds": time.monotonic() - began, "actor": f"Fleet/{order.fleet}", "details": details}
+            self._world_of(ref).audit.record(Event.about(ref, "deployment", outcome.reason, uuid.uuid4().hex, **fields))
+        return outcome
+
+    async def _attempt(self, order: Deploy) -> Outcome:
         world, node_ref = self._world_of(fleet_ref := Ref("Fleet", "", order.fleet)), Ref("FleetNode", "", order.node)
         release = None
         try:

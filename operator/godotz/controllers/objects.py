@@ -29,7 +29,8 @@ def parse(raw: Json) -> Resource:
 
 
 class Objects:
-    def __init__(self, cache: Cache, kube: Kube, reader: Ref) -> None:
+    def __init__(self, cache: Cache, kube: Kube, reader: Ref | None) -> None:
+        """Without a reader, it subscribes nobody."""
         self._cache = cache
         self._kube = kube
         self._reader = reader

@@ -4,6 +4,7 @@ from godotz.api import Swarm
 from godotz.api.base import Ref
 from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
+from godotz.controllers import history
 from godotz.controllers.world import World
 from godotz.errors import Waiting
 from godotz.evolution.classes import fault_of
@@ -42,6 +43,7 @@ async def settle(target: Ref, world: World) -> None:
         return target.kind != "Swarm" or not any(validation.findings(SwarmSpec.parse(document), target.name))
 
     if target.kind in MUTABLE_KINDS and (overlay := world.policy.overlay(target)).promotions:
+        history.promotions(overlay, world)
         raw = world.policy.declared(target)
         if raw and (settled := overlay.settled(document_of(raw), is_valid)) != overlay:
             await world.objects.put_note(settled)

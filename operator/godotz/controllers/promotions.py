@@ -70,7 +70,9 @@ def _standing(target: Ref, promotion: Promotion, world: World) -> tuple[Mutation
         return "RolledBack", Ready("Overridden", f"A person has changed {', '.join(promotion.overridden)}.")
     phase: MutationPhase = "Promoted" if promotion.live else "Merged"
     where = "lies over" if promotion.live else "has been merged into"
-    return phase, Ready(phase, f"It {where} {target}, as version {promotion.version}. {promotion.summary.splitlines()[0]}")
+    return phase, Ready(
+        phase, f"It {where} {target}, as version {promotion.version}. {promotion.summary.splitlines()[0]}"
+    )
 
 
 def _cause_for_rollback(mutation: Mutation, target: Ref, promotion: Promotion, world: World) -> tuple[str, str] | None:
@@ -79,7 +81,11 @@ def _cause_for_rollback(mutation: Mutation, target: Ref, promotion: Promotion, w
     # Live runs can be laid at the door of the newest promotion only.
     later = world.policy.overlay(target).promotions[promotion.version :]
     since = max([promotion.at, *filter(None, (each.rolled_back_at for each in later))])
-    if not all(each.rollback for each in later) or promotion.overridden or datetime.now(UTC) - promotion.at > _WATCHED_FOR:
+    if (
+        not all(each.rollback for each in later)
+        or promotion.overridden
+        or datetime.now(UTC) - promotion.at > _WATCHED_FOR
+    ):
         return None
     try:
         failed, total = failures(verification.users_of(target, mutation.namespace, world), since, world)

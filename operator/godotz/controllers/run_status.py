@@ -12,6 +12,7 @@ from godotz.gateway.ledger import Account
 from godotz.gateway.prices import to_usd
 from godotz.swarm.engine import Execution
 from godotz.swarm.grant import Grant
+from godotz.swarm.protocol import AgentState
 from godotz.swarm.records import Result
 
 _SETTLING_SECONDS = 2
@@ -19,22 +20,37 @@ _UNFINISHED = {"Pending": "Skipped", "Running": "Cancelled"}
 
 
 def _agents(grant: Grant | None, execution: Execution | None) -> list[AgentProgress]:
-    if execution and execution.progress.agents:
-        return [AgentProgress.model_validate(asdict(state)) for state in execution.progress.agents]
-    return [AgentProgress(id=agent) for agent in grant.steps] if grant else []
+    states = {state.id: state for state in execution.progress.agents} if execution else {}
+    return [
+        AgentProgress.model_validate(
+            asdict(state := states.get(id_) or AgentState(id_))
+            | {"deps": step.node.deps or None, "started_at": _moment(state.began), "finished_at": _moment(state.ended)}
+        )
+        for id_, step in (grant.steps.items() if grant else ())
+    ]
+
+
+def _moment(seconds: float | None) -> str | None:
+    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
+
+
+def _concluded(agent: AgentProgress, at: datetime) -> AgentProgress:
+    finished_at = agent.started_at and (agent.finished_at or _moment(at.timestamp()))
+    return agent.model_copy(update={"phase": _UNFINISHED.get(agent.phase, agent.phase), "finished_at": finished_at})
 
 
 def ending(grant: Grant | None, execution: Execution | None, phase: Phase, reason: str, message: str) -> Result:
-    agents = _agents(grant, execution)
+    finished_at = (execution.closed_at if execution else None) or datetime.now(UTC)
     return Result(
         phase=phase,
         reason=reason,
         message=message,
-        agents=[agent.model_copy(update={"phase": _UNFINISHED.get(agent.phase, agent.phase)}) for agent in agents],
+        agents=[_concluded(agent, finished_at) for agent in _agents(grant, execution)],
         spec_digest=grant.spec_digest if grant else None,
+        above=grant.lineage("")[1:] if grant else [],
         changes=execution.progress.changes if execution else None,
         started_at=grant.issued_at if grant else None,
-        finished_at=(execution.closed_at if execution else None) or datetime.now(UTC),
+        finished_at=finished_at,
     )
 
 

@@ -3,10 +3,12 @@
 from datetime import timedelta
 
 from godotz.api import GitSource, Resource, Swarm, SwarmRun
+from godotz.api import swarm as api
 from godotz.api.base import Metadata, Ref
 from godotz.api.names import API_VERSION, FINALIZER, SOURCE, SPEC_DIGEST, SWARM
 from godotz.api.swarm import LastRun, SwarmSpec
 from godotz.api.values import Json, timestamp
+from godotz.audit import bus
 from godotz.controllers import overlays
 from godotz.controllers.admission import admit
 from godotz.controllers.lineage import is_trial
@@ -36,7 +38,7 @@ async def reconcile(swarm: Swarm, world: World) -> Ready:
         await admit(swarm.spec, swarm.name, swarm.namespace, world, {})
         if swarm.spec.suspend:
             return Ready("Suspended", "It starts no run. Clear spec.suspend to resume.")
-        if not swarm.spec.schedule:
+        if not (swarm.spec.schedule or swarm.spec.trigger):
             await _trigger(swarm, world)
         swarm.status.clear_condition("Notified")
     except Refusal as refusal:
@@ -50,9 +52,23 @@ async def reconcile(swarm: Swarm, world: World) -> Ready:
     agents = count(len(swarm.spec.agents), "agent")
     if swarm.spec.schedule:
         return Ready("Scheduled", f"{agents}. It runs at '{swarm.spec.schedule}', {swarm.spec.time_zone}.")
+    if swarm.spec.trigger:
+        return _listening(swarm.spec.trigger, swarm.ref, world)
     if swarm.spec.input is None:
         return Ready("Template", f"{agents}. It has no input; start it with: omc swarm run {swarm.name} --input JSON")
     return Ready("Triggered", f"{agents}. This spec has had its run; a change to it starts the next.")
+
+
+def _listening(trigger: api.Trigger, swarm: Ref, world: World) -> Ready:
+    if trigger.subject and not bus.url():
+        raise Refusal("NotConfigured", "trigger.subject: the operator has no NATS_URL. Set it, or remove the field.")
+    ways = [f"{bus.TRIGGERS}.{swarm.namespace}.{trigger.subject}"] if trigger.subject else []
+    if secret := trigger.webhook_secret_ref:
+        if "token" not in (world.objects.raw(Ref("Secret", swarm.namespace, secret.name)) or {}).get("keys", ()):
+            remedy = f"kubectl -n {swarm.namespace} create secret generic {secret.name} --from-literal=token=VALUE"
+            raise Waiting("SecretNotFound", f"trigger.webhookSecretRef: it needs the key token. Run: {remedy}")
+        ways.append(f"the operator's /hooks/swarms/{swarm.namespace}/{swarm.name}")
+    return Ready("Listening", f"It runs for each message on {' or '.join(ways)}.")
 
 
 async def _schedule(swarm: Swarm, world: World) -> None:

@@ -9,7 +9,7 @@ from godotz.api import SwarmRun
 from godotz.api.base import Metadata, Ref
 from godotz.api.names import SWARM
 from godotz.api.swarmrun import run_id
-from godotz.controllers import approvals, granting, lineage, outputs, proposals, trials
+from godotz.controllers import approvals, granting, history, lineage, metrics, outputs, proposals, recaps, trials
 from godotz.controllers.delivery import deliver
 from godotz.controllers.notifications import notify, settings_of
 from godotz.controllers.run_status import ending, report_progress, report_result, with_cost
@@ -43,9 +43,14 @@ async def reconcile(run: SwarmRun, world: World) -> Ready:
             return outcome
         await proposals.submit(run, world)
         await files.put_result(result := await trials.scored(outcome, files, world))
+        if not lineage.is_trial(run, world):
+            metrics.RUNS_ENDED.labels(run.namespace, run.spec.swarm, result.phase).inc()
     if not result.is_settled:
         await withdraw(run.metadata, world)
-        await files.put_result(result := await with_cost(result, run, world))
+        await recaps.write(run, result := await with_cost(result, run, world), world)
+        await files.put_result(result)
+    if result.is_settled:
+        history.run_ended(run, result, world)
     if result.notification is None:
         result = await _notified(run, result, world)
     report_result(run, result)
@@ -63,6 +68,7 @@ async def withdraw(metadata: Metadata, world: World) -> None:
 
 async def finalize(metadata: Metadata, world: World) -> None:
     await withdraw(metadata, world)
+    history.run_deleted(metadata, world)
     await world.ledger.forget(*Account.of_run(run_id(metadata)))
     await RunFiles(world.store, run_id(metadata)).delete()
 
@@ -79,6 +85,7 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
             return ending(None, None, "Cancelled", "Superseded", "Its Swarm changed before it could start.")
         await files.put_grant(grant := await granting.issue(run, world), world.seal)
 
+    history.run_started(run, grant, world)
     if run.spec.cancel:
         await world.registry.revoke(grant.token)
     execution = await world.engine.describe(run.id)
@@ -102,7 +109,7 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
     if execution is None and not grant.parents:  # a child's workflow is started by its parent's
         await world.engine.start(run.id)
     progress = await report_progress(run, grant, execution, world)
-    if waiting := await approvals.attend(run, execution.progress.approvals if execution else [], world):
+    if waiting := await approvals.attend(run, grant, execution.progress.approvals if execution else [], world):
         return Ready("AwaitingApproval", waiting)
     return Ready("Paused", f"Its sandboxed work will pause until this is settled. {pause}") if pause else progress
 
@@ -119,7 +126,7 @@ async def _admit_key(run: SwarmRun, grant: Grant, world: World) -> None:
         id=run.id,
         nano_usd=grant.nano_usd,
         tokens=grant.tokens,
-        models=sorted({step.alias for step in grant.steps.values() if step.alias}),
+        models=grant.aliases,
         agents=list(grant.steps),
         parents=grant.parents,
         swarm=run.spec.swarm,

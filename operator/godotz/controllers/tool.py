@@ -7,6 +7,7 @@ from godotz.api.base import Ref
 from godotz.api.findings import refuse
 from godotz.api.sandbox import SandboxSpec
 from godotz.api.values import digest
+from godotz.controllers import history
 from godotz.controllers.dependencies import sandbox_for, with_secrets
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Waiting, count, suggest
@@ -68,6 +69,7 @@ async def reconcile(tool: Tool, world: World) -> Ready:
     )
     if verdict != earlier:
         await world.objects.put_note(verdict)
+    history.verdict(tool, verdict, world)
     if obstacle:
         raise obstacle
     return Ready(

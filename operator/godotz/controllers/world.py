@@ -9,9 +9,11 @@ import aiohttp
 
 from godotz.api import Resource
 from godotz.api.base import Metadata, Ref
+from godotz.audit.recorder import Recorder
 from godotz.controllers.objects import Objects
 from godotz.controllers.policy import Policy
 from godotz.fleet.services import FleetServices
+from godotz.gateway.call_log import CallLog
 from godotz.gateway.checkpoints import LedgerState
 from godotz.gateway.idempotency import Replays
 from godotz.gateway.ledger import Ledger
@@ -36,6 +38,8 @@ class Backends:
     ledger_state: LedgerState
     prices: PriceFeed
     replays: Replays
+    calls: CallLog
+    audit: Recorder
     engine: Engine
     schedules: Schedules
     store: Store

@@ -109,7 +109,7 @@ class Overlay(Note):
         """Retires the edits that git has taken in or a person has overruled, so that a revert there revives none."""
         document, promotions = self._without_rolled_back(declared), []
         standing = [edit for each in self.promotions if not each.rollback for edit in each.live_edits]
-        choices = (standing, [edit for edit in standing if not edit.is_of_graph], [])
+        choices: list[list[Edit]] = [standing, [edit for edit in standing if not edit.is_of_graph], []]
         may_stay = next((edits for edits in choices if is_valid(applied(document, edits))), standing)
         for each in self.promotions:
             live, overridden = [], list(each.overridden)

@@ -155,7 +155,9 @@ class _Editor:
         lines = [first + self._text[end:line_end], *more]  # a comment stays on the key's line
         above, margin = self._line_starts[parent.keys[key].start.line], " " * parent.keys[key].start.column
         rescued = "".join(margin + comment + self._newline for comment in self._comments(old, start, end))
-        return self._text[:above] + rescued + self._text[above:start] + self._newline.join(lines) + self._text[line_end:]
+        return (
+            self._text[:above] + rescued + self._text[above:start] + self._newline.join(lines) + self._text[line_end:]
+        )
 
     def _comments(self, node: Node, start: int, end: int) -> list[str]:
         """Those between the scalars of a value, and after the header of a block scalar."""

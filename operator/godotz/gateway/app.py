@@ -8,7 +8,6 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 
-import prometheus_client
 import uvicorn
 from pydantic import Field
 from redis import RedisError
@@ -37,7 +36,7 @@ from godotz.gateway.replies import Declined, Reply
 from godotz.gateway.slots import Slots
 from godotz.gateway.visit import Visit
 from godotz.gateway.wire import Body
-from godotz.service import configure_logging
+from godotz.service import configure_logging, serve_metrics
 
 _DIALECTS: dict[str, type[Dialect]] = {
     "/chat/completions": OpenAIChat,
@@ -138,7 +137,7 @@ class Gateway:
             return not key and await request.is_disconnected()  # with a key, it will be back for the reply
 
         says_no_cache = any(word in request.headers.get("cache-control", "") for word in ("no-cache", "no-store"))
-        visit = Visit(self._registry, caller, dialect.request, says_no_cache, has_left)
+        visit = Visit(self._registry, caller, dialect.request, says_no_cache, has_left, key)
         if dialect.request.stream:
             if key:
                 message = "A stream cannot be replayed. Drop stream or Idempotency-Key."
@@ -218,8 +217,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 def serve(redis_url: str, cache_url: str | None, address: tuple[str, int], metrics_at: tuple[str, int] | None) -> None:
     configure_logging()
-    if metrics_at:
-        prometheus_client.start_http_server(metrics_at[1], metrics_at[0])
+    serve_metrics(metrics_at)
     uvicorn.run(
         Gateway(redis_url, cache_url).app(),
         host=address[0],

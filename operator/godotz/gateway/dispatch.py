@@ -15,6 +15,7 @@ from godotz.gateway import metrics
 from godotz.gateway.adaptive import TrackRecords
 from godotz.gateway.admission import Admission, Tries
 from godotz.gateway.cache import Cache
+from godotz.gateway.call_log import event_of
 from godotz.gateway.chat import reported_usage
 from godotz.gateway.exchange import Exchange
 from godotz.gateway.leases import LEASE, renewing
@@ -96,7 +97,8 @@ class Dispatcher:
             return route, None, None
         cached = await self._cache.get(name)
         metrics.CACHE.labels(route.alias, "hit" if cached else "miss").inc()
-        await self._ledger.count_lookup(visit.caller.key.id, route.name, is_hit=bool(cached))
+        hit = event_of(visit, route, route.alias, "Cached", Usage(0, 0)) if cached else None
+        await self._ledger.count_lookup(visit.caller.key.id, route.name, hit)
         return route, name, cached
 
     @asynccontextmanager
@@ -139,8 +141,10 @@ class Dispatcher:
         used, model, caller, status = attempt.used, attempt.upstream.model, visit.caller, attempt.exchange.status
         if used.nano_usd > hold.bound.nano_usd:
             log.error("%s counted %d tokens, above the bound of %d", model, used.tokens, hold.bound.tokens)
+        outcome = "Succeeded" if status == 200 and not attempt.has_failed else "Failed"
+        event = event_of(visit, attempt.route, model, outcome, used, seconds)
         try:
-            await self._ledger.settle(hold, used, caller.lines(model, hold.at))
+            await self._ledger.settle(hold, used, caller.lines(model, hold.at), event)
         except RedisError as error:
             # The reply is paid for, so the caller still gets it.
             log.error("Could not settle a call to %s, which stays charged at its bound: %s", model, error)

@@ -90,6 +90,7 @@ local function extend()
 end
 
 local function settle()
+  if request.log then redis.call('XADD', unpack(request.log)) end
   if redis.call('ZSCORE', KEYS[2], request.hold .. ':' .. request.accounts[1].amount) then
     for _, entry in ipairs(request.entries) do
       for field, amount in pairs(entry.amounts) do redis.call('HINCRBY', entry.book, field, amount) end

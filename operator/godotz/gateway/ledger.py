@@ -21,6 +21,10 @@ from godotz.stored import Stored
 
 OPEN = redis_key("open")
 """See `checkpoints`."""
+CALLS = redis_key("calls")
+"""See `call_log`."""
+# The ledger must not run out of memory while the operator is away.
+_MOST_CALLS = 500_000
 _NEWS = redis_key("settled")
 _LIFE = "life"
 
@@ -133,7 +137,7 @@ class Ledger:
         deadline = int((self._clock() + lifetime).timestamp())
         await self._run("extend", hold.accounts, hold.at, hold.bound, hold.bound, hold=hold.id, deadline=deadline)
 
-    async def settle(self, hold: Hold, used: Usage, lines: Sequence[Line] = ()) -> None:
+    async def settle(self, hold: Hold, used: Usage, lines: Sequence[Line] = (), event: str = "") -> None:
         tally = Tally(used.nano_usd, used.tokens - used.output_tokens, used.output_tokens, 1)
         entries = [
             {
@@ -143,16 +147,20 @@ class Ledger:
             }
             for line in (lines if used.tokens else ())
         ]
-        await self._run("settle", hold.accounts, hold.at, hold.bound, used, hold=hold.id, entries=entries)
+        log = [CALLS, "MAXLEN", "~", str(_MOST_CALLS), "*", "event", event] if event else False
+        await self._run("settle", hold.accounts, hold.at, hold.bound, used, hold=hold.id, entries=entries, log=log)
 
     async def has_refused(self, account: Account) -> bool:
         """Whether a request has found too little left under this ceiling, in this period."""
         return bool(await self._run("has_refused", [account], self._clock(), Usage(0, 0), Usage(0, 0)))
 
-    async def count_lookup(self, key_id: str, route: str, is_hit: bool) -> None:
+    async def count_lookup(self, key_id: str, route: str, hit: str | None) -> None:
+        """`hit` is the event of a call that the cache has answered."""
         counts = self._redis.pipeline()
+        if hit:
+            counts.xadd(CALLS, {"event": hit}, maxlen=_MOST_CALLS)
         for name in (f"key:{key_id}", f"route:{route}"):
-            counts.hincrby(redis_key("lookups", name), "hits" if is_hit else "misses")
+            counts.hincrby(redis_key("lookups", name), "hits" if hit else "misses")
             counts.publish(_NEWS, name)
         await counts.execute()
 

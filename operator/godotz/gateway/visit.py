@@ -25,6 +25,7 @@ class Visit:
     request: Request
     says_no_cache: bool
     has_left: Callable[[], Awaitable[bool]]
+    idempotency_key: str | None = None
     began: float = field(default_factory=time.monotonic)
 
     @property

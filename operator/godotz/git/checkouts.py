@@ -33,15 +33,20 @@ class Checkout:
     failure: GodotzError | None = None
     _fetched_with: object = field(default=None, repr=False)
     _due: float = 0
+    _is_expired: bool = False
 
     @property
     def seconds_to_next_fetch(self) -> float:
         return max(self._due - time.monotonic(), 0.01)
 
+    def expire(self) -> None:
+        self._is_expired = True
+
     async def refresh(self, spec: GitSourceSpec, secret: Mapping[str, bytes]) -> None:
         """Fetches if the interval has passed, or the spec or the credentials have changed."""
-        if self._fetched_with == (spec, secret) and time.monotonic() < self._due:
+        if self._fetched_with == (spec, secret) and time.monotonic() < self._due and not self._is_expired:
             return
+        self._is_expired = False
         if self._fetched_with != (spec, secret):
             self._fetched_with, self.newest = (spec, secret), None
         interval = max(seconds(spec.interval), _SHORTEST_INTERVAL_SECONDS)

@@ -179,6 +179,7 @@ def _godotz(home: Home, stack: StackFile) -> list[Component]:
                 "godotz",
                 name,
                 *(f"--{flag}={stack.address(port)}" for flag, port in flags.items()),
+                f"--metrics={stack.address(f'{name}-metrics')}",
             ],
             _answers(f"http://{stack.address(name)}/health/readiness"),
             after,
@@ -188,15 +189,14 @@ def _godotz(home: Home, stack: StackFile) -> list[Component]:
 
     cluster = () if stack.kubeconfig else ("controller-manager",)
     for_workers = (Setting.TEMPORAL_ADDRESS, Setting.GATEWAY_URL, Setting.STORE_URL, Setting.SEAL_KEY_FILE)
-    gateway_flags, operator_flags = (
-        {"listen": "gateway", "metrics": "gateway-metrics"},
-        {"health": "operator", "outputs": "outputs"},
-    )
-    gateway = process("gateway", gateway_flags, ("redis", "cache"), Setting.REDIS_URL, Setting.CACHE_REDIS_URL)
+    gateway = process("gateway", {"listen": "gateway"}, ("redis", "cache"), Setting.REDIS_URL, Setting.CACHE_REDIS_URL)
+    flags = {"health": "operator", "outputs": "outputs", "webhooks": "webhooks"}
+    operator = process("operator", flags, ("redis", "temporal", *cluster), *Setting)
+    receivers = {name: value for name, value in os.environ.items() if name.startswith(("OTEL_", "NATS_"))}
     return [
         replace(gateway, stop_seconds=130),  # it drains
         process("worker", {"health": "worker"}, ("temporal",), *for_workers),
-        process("operator", operator_flags, ("redis", "temporal", *cluster), *Setting),
+        replace(operator, environment=operator.environment | receivers),
     ]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from godotz.errors import Refusal
-from godotz.settings import Setting
+from godotz.settings import Setting, home_directory, sqlite_url
 
 LOOPBACK = "127.0.0.1"
 _FORMAT = 1
@@ -24,8 +24,11 @@ _SERVICES = (
     "gateway",
     "gateway-metrics",
     "operator",
+    "operator-metrics",
     "outputs",
+    "webhooks",
     "worker",
+    "worker-metrics",
     "model",
 )
 # Below the kernel's range for outgoing connections, which could take a port while the stack is down.
@@ -45,6 +48,8 @@ class StackFile:
     small_model: bool = False
     store: str | None = None
     """An object store that stands in for the folder."""
+    database: str | None = None
+    """PostgreSQL, in place of the SQLite file."""
     programs: str = ""
     """The folder with kubectl and the servers."""
 
@@ -83,9 +88,7 @@ class Home:
 
     @classmethod
     def from_environment(cls) -> Self:
-        if chosen := os.environ.get("OMC_HOME"):
-            return cls(Path(chosen).expanduser().absolute())
-        return cls(Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "godotz")
+        return cls(home_directory())
 
     def directory(self, name: str) -> Path:
         self.root.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -136,6 +139,7 @@ class Home:
             Setting.OUTPUTS_URL: f"http://{stack.address('outputs')}",
             Setting.STORE_URL: stack.store or (self.root / "store").as_uri(),
             Setting.SEAL_KEY_FILE: str(self.seal_key),
+            Setting.DATABASE_URL: stack.database or sqlite_url(self.root),
         }
 
     def search_path(self) -> str:

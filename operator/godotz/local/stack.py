@@ -21,13 +21,16 @@ from godotz.settings import cache_directory
 _POLL_SECONDS = 0.05
 
 
-def prepare(home: Home, kubeconfig: Path | None, with_small_model: bool, store: str | None = None) -> None:
+def prepare(
+    home: Home, kubeconfig: Path | None, with_small_model: bool, store: str | None = None, database: str | None = None
+) -> None:
     """Fetches the programs and records the options, where the user can watch."""
     if sys.platform != "linux" and not kubeconfig:
         raise Refusal("Unsupported", "The embedded API server runs on Linux only. Name a cluster with --kubeconfig.")
     stack = home.load()
     stack.kubeconfig = str(kubeconfig.absolute()) if kubeconfig else None
     stack.store = store or stack.store  # it holds the runs that the cluster remembers
+    stack.database = database or stack.database
     stack.small_model = with_small_model
     stack.programs = str((programs.BACKENDS if kubeconfig else programs.STACK).install())
     if with_small_model:

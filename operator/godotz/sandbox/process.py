@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import uuid
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ class Process:
         assert child.stdin
         assert child.stdout
         assert child.stderr
+        self.id = uuid.uuid4().hex[:16]
         self.stdin, self.stdout = child.stdin, child.stdout
         self.limits, self.egress, self._disks = limits, egress, disks
         self.disk = disks[-1]

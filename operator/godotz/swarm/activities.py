@@ -47,7 +47,10 @@ class ModelActivities:
                 raise Refusal("InvalidOutput", f"no usable {step.outputs[0]} in {_TRIES} tries. {call.complaint}{cut}")
             if call.complaint or call.tool_calls:
                 undecided = await approvals.undecided(call, run)
-                return TurnResult(False, call.seconds, tool_calls=len(call.tool_calls), approvals=undecided)
+                uncaged = [index for index, each in enumerate(call.tool_calls) if not step.needs_cage_for(each.name)]
+                return TurnResult(
+                    False, call.seconds, tool_calls=len(call.tool_calls), approvals=undecided, uncaged=uncaged
+                )
             output, review = _usable(await run.files.text(call.reply), step)
             if step.judges and step.role == "critic":
                 await self._report_score(review["score"], turn.task, run)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from godotz.api.agent import PROPOSE_MUTATION
+from godotz.api.agent import CODE_GRAPH, PROPOSE_MUTATION
 from godotz.api.values import Json
 from godotz.tools.model import Answer, Function
 
@@ -44,6 +44,25 @@ FUNCTIONS = {
             "shell",
             "Runs a command with /bin/sh in the workspace. Only files in the workspace outlast it.",
             {"command": "string"},
+        ),
+        _function(
+            CODE_GRAPH,
+            "Answers from an index of the workspace's code. Ask: where is X defined, who calls X, what does X call, "
+            "who imports X, subclasses of X, what is in X; or give any words to search for.",
+            {"question": "string"},
+        ),
+        _function("memory_recall", "Finds what this team's agents have remembered.", {"query": "string"}),
+        _function(
+            "memory_remember",
+            "Remembers a short fact for later runs, in place of what had that key. Importance is from 0.1 to 1.",
+            {"key": "string", "text": "string"},
+            {"importance": "number", "this_run_only": "boolean"},
+        ),
+        _function("vault_search", "Finds the team's longer notes, and the recaps of its runs.", {"query": "string"}),
+        _function(
+            "vault_write",
+            "Keeps a longer note in Markdown, for agents and people.",
+            {"topic": "string", "title": "string", "text": "string"},
         ),
         _function(
             PROPOSE_MUTATION,

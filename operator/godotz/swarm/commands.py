@@ -129,5 +129,7 @@ async def _log(turn: Turn, run: Run, started_at: datetime, process: Process, res
         is_error=result is None or result.status != 0,
         seconds_at_work=process.watchdog.seconds,
         workspace=None,
+        sandbox_id=process.id,
     )
+    await run.report_use(use, printed.decode(errors="replace"))
     await run.files.put_use(use)

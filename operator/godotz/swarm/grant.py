@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from datetime import datetime, timedelta
+from typing import AnyStr
 
 from pydantic import Field
 
-from godotz.api.agent import Placement, Role
+from godotz.api.agent import UNCAGED_TOOLS, Placement, Role
 from godotz.api.sandbox import Limits
-from godotz.api.swarm import Delivery, SwarmSpec, WorkspaceRepository
+from godotz.api.swarm import Delivery, Memory, SwarmSpec, WorkspaceRepository
 from godotz.api.values import Isolation, Json, digest, short_hash
 from godotz.gateway.shares import Share
 from godotz.sandbox.permissions import Permissions
@@ -20,7 +21,7 @@ from godotz.trust.seal import Seal
 
 LONGEST_WAIT = timedelta(days=30)
 # Editing these starts no run, and supersedes none.
-_OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit", "notify", "evaluation")
+_OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit", "notify", "evaluation", "trigger")
 
 
 class Child(Data):
@@ -57,6 +58,10 @@ class Step(Data):
     needs_approval: list[str] = Field(default_factory=list)
     prompt_tokens: int = 128_000
     reply_tokens: int = 8192
+
+    def needs_cage_for(self, function: str) -> bool:
+        is_uncaged = function in UNCAGED_TOOLS and function in self.built_in_tools
+        return not is_uncaged and bool(self.permissions or self.tools)
 
 
 class GrantedWorkspace(Data):
@@ -113,6 +118,13 @@ class Grant(Stored):
     is_uncached: bool = False
     """It does again what has been done before, so the gateway's cache must not answer."""
     trial: GrantedTrial | None = None
+    memory: Memory | None = None
+
+    @property
+    def aliases(self) -> list[str]:
+        """Of the routes that its key may use."""
+        aliases = {step.alias for step in self.steps.values()} | {self.memory.embedding_model if self.memory else None}
+        return sorted(filter(None, aliases))
 
     @property
     def repository(self) -> WorkspaceRepository | None:
@@ -133,9 +145,20 @@ class Grant(Stored):
         own = [step.permissions for step in self.steps.values() if step.permissions]
         return own + [tool.launch.permissions for tool in self.tools.values()]
 
+    def lineage(self, run_id: str, agent: str = "") -> list[tuple[str, str]]:
+        return [(run_id, agent), *((share.run, share.agent) for share in self.parents)]
+
+    def redact(self, content: AnyStr) -> AnyStr:
+        for permissions in (
+            Permissions(),
+            *self.permissions,
+            *([self.workspace.permissions] if self.workspace else []),
+        ):
+            content = permissions.redact(content, self.token)
+        return content
+
     def holds_secret(self, content: bytes) -> bool:
-        held = self.permissions + ([self.workspace.permissions] if self.workspace else [])
-        return any(permissions.redact(content, self.token) != content for permissions in held)
+        return self.redact(content) != content
 
     def functions(self, step: Step) -> dict[str, tuple[GrantedTool, Function]]:
         """By the name that the model calls: the function's own, unless two of the agent's tools share it."""

@@ -15,6 +15,7 @@ from godotz.swarm.records import ToolCall
 
 _PROVIDER_ATTEMPTS = 6
 _LONGEST_PAUSE_SECONDS = 30
+_EMBEDDING_SECONDS = 20
 _REASONS = {
     "budget_exceeded": "BudgetExceeded",
     "fallback_over_budget": "BudgetExceeded",
@@ -74,6 +75,18 @@ class ModelClient:
                 raise Refusal(_REASONS.get(code, "ProviderError"), self.last_obstacle)
             pause = random.uniform(0.5, 1) * min(3**failures / 3, _LONGEST_PAUSE_SECONDS)
             await asyncio.sleep(pause + int(response.headers.get("retry-after", 0)))
+
+    async def embed(self, model: str, text: str) -> list[float] | None:
+        """None if that fails, since memory can do with words alone."""
+        body = {"model": model, "input": text, "encoding_format": "float"}
+        try:
+            async with (
+                asyncio.timeout(_EMBEDDING_SECONDS),
+                self._session.post(f"{self._url}/v1/embeddings", json=body, headers=self._headers) as response,
+            ):
+                return list(map(float, (await response.json())["data"][0]["embedding"]))
+        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
+            return None
 
     async def report_score(self, deployment: str, score: float) -> None:
         with suppress(aiohttp.ClientError, TimeoutError):  # it only steers the routing

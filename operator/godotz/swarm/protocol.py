@@ -180,6 +180,8 @@ class TurnResult:
     needs: list[list[int]] = field(default_factory=list)
     """Pairs of a work item and one that it depends on."""
     approvals: list[Approval] = field(default_factory=list)
+    uncaged: list[int] = field(default_factory=list)
+    """Those of the tool calls that run no code, and so need no sandbox."""
 
 
 @dataclass(frozen=True)
@@ -232,6 +234,8 @@ class AgentState:
     phase: str = "Pending"
     done: int = 0
     total: int = 1
+    began: float | None = None
+    ended: float | None = None
 
 
 @dataclass
@@ -280,6 +284,8 @@ class Checkpoint:
     tool_calls: int = 0
     seconds: float = 0
     seconds_waited: float = 0
+    times: dict[str, list[float | None]] = field(default_factory=dict)
+    """When each agent began and ended."""
 
 
 @dataclass(frozen=True)

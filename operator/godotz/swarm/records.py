@@ -59,6 +59,7 @@ class Use(Timed):
     seconds_at_work: float
     workspace: str | None
     """Digest of the task's changes to the workspace afterwards."""
+    sandbox_id: str | None = None
 
 
 class Permit(Stored):
@@ -81,6 +82,10 @@ class Proposal(Stored):
     agent: str
     patch: Json
     rationale: str
+
+
+class Recalled(Stored):
+    text: str
 
 
 class SharedState(Stored):
@@ -135,6 +140,8 @@ class Result(Stored):
     notification: tuple[str, str] | None = None
     """The reason and message of how telling the team went, once that is over."""
     score: float | None = None
+    above: list[tuple[str, str]] = Field(default_factory=list)
+    """The id and the agent of each run above it."""
     cost_usd: float = 0
     tokens: int = 0
     is_settled: bool = False

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from godotz.audit.events import Event
+from godotz.audit.spool import Spool
 from godotz.errors import GodotzError, Refusal, Unavailable
 from godotz.sandbox.process import Process
 from godotz.store import Store
@@ -19,7 +22,7 @@ from godotz.swarm.graph import CHANGES
 from godotz.swarm.items import work_items
 from godotz.swarm.outputs import Unusable, to_output, to_review
 from godotz.swarm.protocol import Task
-from godotz.swarm.records import Finished
+from godotz.swarm.records import Finished, Use
 from godotz.swarm.run_files import RunFiles
 from godotz.trust.seal import Seal
 
@@ -36,6 +39,28 @@ class Run:
     files: RunFiles
     seal: Seal
     gateway_url: str
+    store: Store
+
+    @property
+    def namespace(self) -> str:
+        return self.files.id.partition("/")[0]
+
+    async def report_use(self, use: Use, result: str) -> None:
+        """To the audit trail first, so that a crash can leave a call reported twice, and never not at all."""
+        texts = {"arguments": self.grant.redact(use.arguments), "result": self.grant.redact(result)}
+        event = Event(
+            id=uuid.uuid4().hex,
+            kind="tool",
+            outcome="Failed" if use.is_error else "Succeeded",
+            at=use.finished_at,
+            seconds=use.seconds,
+            namespace=self.namespace,
+            subject=use.name[:200],
+            actor=use.task.agent,
+            lineage=self.grant.lineage(self.files.id, use.task.agent),
+            details=texts | {"item": use.task.item, "sandbox": self.grant.sandbox, "sandboxId": use.sandbox_id},
+        )
+        await Spool(self.store, self.seal).put(event)
 
     def gateway(self, task: Task) -> tuple[str, str]:
         """Its URL, and the run's key with the agent's name, marked if the agent must not get its own earlier answer."""
@@ -125,7 +150,7 @@ class Runs:
                 raise Refusal("NoGrant", f"{message} GODOTZ_STORE_URL.")
             if await files.result():
                 raise Refusal("NoGrant", "its grant ended with its SwarmRun.")
-            yield Run(grant, files, self.seal, self.gateway_url)
+            yield Run(grant, files, self.seal, self.gateway_url, self.store)
         except Refusal as refusal:
             log.info("%s: %s failed: %s", run_id, who, refusal)
             benign = ApplicationErrorCategory.BENIGN

@@ -9,12 +9,15 @@ runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>
     rulings/<approval>            sealed; a person's answer. <approval>.used once the call has begun
     briefs/<child run>            sealed; the input that an agent gives its child swarm
     proposals/<agent>             sealed; the last Mutation that it has proposed
+    recalled/<task>.json          the memories in its prompt
+    memory/                       what its agents remember for this run only
     shared.json                   the last saved state of the shared workspace
     files/<sha256>
     result.json                   how the run ended
 """
 
 import hashlib
+import re
 from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
@@ -26,11 +29,24 @@ from godotz.store import Store
 from godotz.stored import Stored
 from godotz.swarm.grant import Grant
 from godotz.swarm.protocol import Approval, Task
-from godotz.swarm.records import Brief, Call, Finished, Permit, Proposal, Result, Ruling, SharedState, ToolCall, Use
+from godotz.swarm.records import (
+    Brief,
+    Call,
+    Finished,
+    Permit,
+    Proposal,
+    Recalled,
+    Result,
+    Ruling,
+    SharedState,
+    ToolCall,
+    Use,
+)
 from godotz.trust.seal import Seal
 
 S = TypeVar("S", bound=Stored)
 
+_CALL_KEY = re.compile(r"([-\w]+/\w+/\d+\.\d+/\d+)/(?:\d+|(\d+-\w+))", re.ASCII)
 _load_grant = lru_cache(maxsize=64)(Grant.load)  # every activity opens it
 
 
@@ -82,6 +98,12 @@ class RunFiles:
     async def put_proposal(self, proposal: Proposal, seal: Seal) -> None:
         await self._seal(f"proposals/{proposal.agent}", proposal, seal)
 
+    async def recalled(self, task: Task) -> Recalled | None:
+        return await self._read(Recalled, f"recalled/{task.path}.json")
+
+    async def put_recalled(self, task: Task, recalled: Recalled) -> None:
+        await self._write(f"recalled/{task.path}.json", recalled)
+
     async def shared_state(self) -> SharedState | None:
         return await self._read(SharedState, "shared.json")
 
@@ -106,13 +128,19 @@ class RunFiles:
     async def call(self, task: Task, turn: int, part: str = "") -> Call | None:
         return await self._read(Call, _call_path(task, turn, part))
 
+    async def call_by_key(self, key: str) -> Call | None:
+        """By the idempotency key that it was made with."""
+        if (found := _CALL_KEY.fullmatch(key)) is None:
+            return None
+        return await self._read(Call, f"calls/{found[1]}{f'-{found[2]}' if found[2] else ''}.json")
+
     async def tool_call(self, approval: Approval) -> ToolCall:
         if (call := await self.call(approval.task, approval.turn)) is None:
             raise Refusal("DamagedState", f"A model call of '{approval.task}' is missing from the object store.")
         return call.tool_calls[approval.index]
 
-    async def calls(self) -> list[Call]:
-        return sorted(await self._read_all(Call, "calls"), key=lambda call: call.finished_at)
+    async def calls(self, agent: str = "") -> list[Call]:
+        return sorted(await self._read_all(Call, f"calls/{agent}"), key=lambda call: call.finished_at)
 
     async def put_call(self, call: Call) -> None:
         await self._write(_call_path(call.task, call.turn, call.part), call)
@@ -137,7 +165,10 @@ class RunFiles:
 
     async def finished(self, agent: str = "") -> list[Finished]:
         """The last word on each item of the last plan."""
-        return _last_words(await self._read_all(Finished, f"tasks/{agent}"))
+        return _last_words(await self.all_finished(agent))
+
+    async def all_finished(self, agent: str) -> list[Finished]:
+        return await self._read_all(Finished, f"tasks/{agent}")
 
     async def finished_item(self, agent: str, item: int) -> list[Finished]:
         """The same for one item, or for the work as a whole if the agent has had no items."""

@@ -1,12 +1,19 @@
 """A worker polls several queues, and has one number of slots for them all."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from prometheus_client import Gauge, Histogram
 from temporalio import activity
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+_ACTIVITIES = Histogram(
+    "godotz_worker_activity_seconds", "With the wait for a slot.", ["activity", "result"], buckets=(0.1, 1, 10, 60, 600)
+)
+_BUSY = Gauge("godotz_worker_busy_slots", "Activities under way.", ["activity"])
 
 
 class Slots(Interceptor):
@@ -34,10 +41,14 @@ class _InSlot(ActivityInboundInterceptor):
         task = asyncio.current_task()
         assert task
         self._slots.taken.add(task)
+        name, began, result = activity.info().activity_type, time.monotonic(), "failed"
         try:
             async with heartbeat(), self._slots.free:
-                return await super().execute_activity(input)
+                with _BUSY.labels(name).track_inprogress():
+                    returned, result = await super().execute_activity(input), "succeeded"
+                return returned
         finally:
+            _ACTIVITIES.labels(name, result).observe(time.monotonic() - began)
             self._slots.taken.remove(task)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 
+from godotz.api.agent import MEMORY_TOOLS
 from godotz.api.findings import Finding
 from godotz.api.swarm import SwarmSpec
 from godotz.errors import suggest
@@ -73,6 +74,10 @@ def _needs(graph: Graph, spec: SwarmSpec) -> Iterator[Finding]:
         if agent.is_sandboxed and not spec.sandbox:
             message = "it runs only under a signed Sandbox; name one, as in sandbox: default"
             yield Finding(("agents", index, "cmd" if agent.cmd else "tools"), "Blocked", message)
+        if not spec.memory and (tool := next((name for name in agent.tools if name in MEMORY_TOOLS), None)):
+            yield Finding(
+                ("agents", index, "tools"), "InvalidSpec", f"{tool} needs the Swarm's memory; add memory: {{}}"
+            )
         if stranded := templates.in_quoted_here_document(agent.cmd or ""):
             message = (
                 f"{{{{{stranded}}}}} has no value in a quoted here-document; pass it as an argument, or read /inputs"

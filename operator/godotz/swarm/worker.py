@@ -23,6 +23,7 @@ from godotz.settings import Setting, temporal_namespace
 from godotz.store import Store
 from godotz.swarm import protocol
 from godotz.swarm.activities import ModelActivities
+from godotz.swarm.caged_tools import CagedTools
 from godotz.swarm.children import ChildActivities
 from godotz.swarm.commands import CommandActivities
 from godotz.swarm.inspections import InspectionActivities
@@ -67,7 +68,7 @@ async def serve(slots: int, sandboxes: int, roles: list[str], ready: asyncio.Eve
         http = await resources.enter_async_context(aiohttp.ClientSession(timeout=timeout, connector=connector))
         desks = [
             _model_desk(runs, http, slots),
-            *([_sandbox_desk(runs, machine, sandboxes, resources)] if machine else []),
+            *([_sandbox_desk(runs, http, machine, sandboxes, resources)] if machine else []),
         ]
 
         def busy() -> int:
@@ -92,13 +93,16 @@ def _model_desk(runs: Runs, http: aiohttp.ClientSession, size: int) -> _Desk:
         models.read_outline,
         models.call_model,
         models.reject,
+        ToolActivities(runs, http).use_tool,
         children.brief_child,
         children.collect_child,
     ]
     return _Desk(protocol.TASK_QUEUE, SwarmWorkflow, activities, size, Slots(size))
 
 
-def _sandbox_desk(runs: Runs, machine: Machine, size: int, resources: AsyncExitStack) -> _Desk:
+def _sandbox_desk(
+    runs: Runs, http: aiohttp.ClientSession, machine: Machine, size: int, resources: AsyncExitStack
+) -> _Desk:
     own_queue, workspaces = f"{protocol.SANDBOX_QUEUE}/{uuid.uuid4().hex}", Workspaces(runs, machine)
     resources.push_async_callback((sessions := Sessions(machine, runs.store, workspaces)).close)
 
@@ -111,7 +115,7 @@ def _sandbox_desk(runs: Runs, machine: Machine, size: int, resources: AsyncExitS
         workspaces.merge,
         workspaces.combine,
         CommandActivities(runs, machine, workspaces).run_command,
-        ToolActivities(runs, machine, sessions, workspaces).use_tool,
+        ToolActivities(runs, http, CagedTools(machine, sessions, workspaces)).use_tool,
         InspectionActivities(runs, machine).inspect_tool,
     ]
     return _Desk(protocol.SANDBOX_QUEUE, InspectionWorkflow, activities, size, Slots(size), own_queue)

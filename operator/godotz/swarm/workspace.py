@@ -115,8 +115,7 @@ class Workspaces:
                 await self._set_up(workspace.setup, run, target)
 
         # Never shared between namespaces, since a setup runs the repository's code with the namespace's secrets.
-        namespace = run.files.id.partition("/")[0]
-        identity = [namespace, workspace.commit, workspace.setup, workspace.permissions.model_dump_json()]
+        identity = [run.namespace, workspace.commit, workspace.setup, workspace.permissions.model_dump_json()]
         return await folders.cached("workspaces", short_hash(identity, 40), build, _KEEP_DAYS)
 
     async def _set_up(self, command: str, run: Run, target: Path) -> None:

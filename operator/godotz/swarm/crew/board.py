@@ -22,13 +22,20 @@ class Board:
         self._approvals: dict[str, Approval] = {}
         self._signals: list[asyncio.Task[None]] = []
         self._has_news = False
-        self._since = workflow.time()
+        self._since = self._opened_at = workflow.time()
 
     async def wait_for(self, agents: list[str]) -> None:
         await workflow.wait_condition(lambda: all(self.states[id_].phase in ("Succeeded", "Skipped") for id_ in agents))
 
     def mark(self, agent: str, phase: str) -> None:
-        self.states[agent].phase = phase
+        state, now = self.states[agent], workflow.time()
+        began, ended = self._checkpoint.times.get(agent) or (now if phase == "Running" else None, None)
+        state.phase, state.began = phase, began
+        # A history that has continued as new walks through what is finished once more, with nothing to wait for.
+        is_replay = now == self._opened_at and ended
+        state.ended = None if phase == "Running" or not began else ended if is_replay else now
+        if began:
+            self._checkpoint.times[agent] = [began, state.ended or ended]
         self._has_news = True
 
     def count_done(self, agent: str) -> None:

@@ -55,7 +55,7 @@ class Conversations:
             turn, workspace = replace(at.turn, seconds_left=at.turn.seconds_left - result.seconds), at.workspace
             async with self._step(task):
                 for index in range(result.tool_calls):
-                    used = await self._use_tool(node, ToolUse(turn, index, workspace))
+                    used = await self._use_tool(node, ToolUse(turn, index, workspace), index not in result.uncaged)
                     turn, workspace = replace(turn, seconds_left=turn.seconds_left - used.seconds), used.workspace
                 at = positions[task.path] = Position(replace(turn, number=turn.number + 1), workspace)
         return at.result
@@ -71,13 +71,17 @@ class Conversations:
         )
         return result
 
-    async def _use_tool(self, node: Node, use: ToolUse) -> ToolResult:
+    async def _use_tool(self, node: Node, use: ToolUse, is_caged: bool) -> ToolResult:
         self._checkpoint.tool_calls += 1
         if self._checkpoint.tool_calls > self._outline.tool_calls:
             shared = " here and in its parent, whose children share theirs" if workflow.info().parent else ""
             message = f"Agent '{use.turn.task}' failed: the run has no tool calls left. Raise budget.toolCalls{shared}."
             raise ApplicationError(message, type="BudgetExceeded")
-        used: ToolResult = await self._in_sandbox(protocol.USE_TOOL, use, ToolResult, node, use.turn.task)
+        used: ToolResult = await (
+            self._in_sandbox(protocol.USE_TOOL, use, ToolResult, node, use.turn.task)
+            if is_caged
+            else run_activity(protocol.USE_TOOL, use, ToolResult, use.turn.task, node.model_queue)
+        )
         return used
 
     async def _in_sandbox(self, name: str, argument: object, result: type, node: Node, task: Task) -> Any:

@@ -1,0 +1,66 @@
+"""NATS JetStream: life-cycle events out, as CloudEvents, and triggers in."""
+
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import nats
+from nats.js import JetStreamContext
+from nats.js.errors import NotFoundError
+
+from godotz.api.values import Json
+from godotz.audit.entries import Entry
+from godotz.errors import Unavailable
+
+EVENTS, TRIGGERS = "godotz.events", "godotz.triggers"
+_KEPT_SECONDS = 7 * 86400
+_NOT_LIFE_CYCLE = ("model", "tool")
+
+
+def url() -> str | None:
+    return os.environ.get("NATS_URL") or None
+
+
+@asynccontextmanager
+async def stream_of(prefix: str) -> AsyncIterator[JetStreamContext]:
+    """It makes a stream for those subjects, unless there is one."""
+
+    async def ignore(_: Exception) -> None:
+        """The client would log a traceback, and the call that fails says enough."""
+
+    credentials = os.environ.get("NATS_CREDS") or None
+    try:
+        options: Json = {"allow_reconnect": False, "max_reconnect_attempts": 1, "reconnect_time_wait": 0}
+        async with await nats.connect(url() or "", error_cb=ignore, user_credentials=credentials, **options) as client:
+            jetstream = client.jetstream()
+            try:
+                await jetstream.find_stream_name_by_subject(subjects := f"{prefix}.>")
+            except NotFoundError:
+                name = prefix.upper().replace(".", "_")
+                await jetstream.add_stream(name=name, subjects=[subjects], max_age=_KEPT_SECONDS)
+            yield jetstream
+    except (nats.errors.Error, OSError) as error:
+        raise Unavailable("NatsUnavailable", f"NATS did not answer ({type(error).__name__}).") from None
+
+
+async def publish(jetstream: JetStreamContext, entry: Entry) -> None:
+    if (event := entry.event).kind in _NOT_LIFE_CYCLE:
+        return
+    data = {"namespace": event.namespace, "actor": event.actor, "seconds": event.seconds, **event.details}
+    cloud_event = {
+        "specversion": "1.0",
+        "id": event.id,
+        "source": f"/godotz/{event.namespace}".rstrip("/"),
+        "type": f"ai.godotz.{event.kind}.{event.outcome}.v1",
+        "subject": event.subject,
+        "time": event.at.isoformat(),
+        "sequence": f"{entry.seq:020}",
+        "datacontenttype": "application/json",
+        "data": data,
+    }
+    await jetstream.publish(
+        f"{EVENTS}.{event.namespace or '_cluster'}.{event.kind}.{event.outcome}",
+        json.dumps(cloud_event).encode(),
+        headers={"Nats-Msg-Id": event.id, "Content-Type": "application/cloudevents+json"},
+    )

@@ -1,0 +1,40 @@
+"""An event in its place in the chain, and how entries are looked for."""
+
+import hashlib
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import PositiveInt
+
+from godotz.api.base import Ref
+from godotz.audit.events import Event, Kind
+from godotz.notes import Note
+from godotz.stored import Data
+
+TRAIL = Ref("Audit", "", "trail")
+
+
+class Entry(NamedTuple):
+    seq: int
+    hash: str
+    event: Event
+
+
+class Anchor(Note):
+    """The end of the chain, kept apart from the database. Whoever cuts or rewrites the one must reach the other."""
+
+    seq: int
+    hash: str
+
+
+class Filter(Data):
+    namespace: str | None = None
+    run: str | None = None
+    kinds: list[Kind] | None = None
+    actor: str | None = None
+    since: datetime | None = None
+    last: PositiveInt | None = None
+
+
+def link(previous: str, event: str) -> str:
+    return hashlib.sha256(f"{previous}\n{event}".encode()).hexdigest()

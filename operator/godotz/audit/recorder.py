@@ -1,0 +1,23 @@
+"""The operator's own events, on their way to the trail.
+
+A reconcile reports what it finds, each time. So nothing waits for the database, and what a crash loses here is
+reported again after it.
+"""
+
+import asyncio
+
+from cachetools import LRUCache
+
+from godotz.audit.events import Event
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.pending: dict[str, Event] = {}
+        self.has_news = asyncio.Event()
+        self._seen: LRUCache[str, None] = LRUCache(100_000)
+
+    def record(self, event: Event) -> None:
+        if event.id not in self._seen:
+            self._seen[event.id], self.pending[event.id] = None, event
+            self.has_news.set()

@@ -1,0 +1,94 @@
+"""The append-only table. Every method blocks."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import sqlalchemy as sql
+
+from godotz.audit.database import engine_for, reaching, take_turn
+from godotz.audit.entries import Anchor, Entry, Filter, link
+from godotz.audit.events import Event
+from godotz.errors import Refusal
+
+_INDEXED = ("id", "at", "kind", "namespace", "run", "actor")
+_AUDIT = sql.table("godotz_audit", *map(sql.column, ("seq", *_INDEXED, "event", "hash")))
+_CURSORS = sql.table("godotz_cursors", sql.column("name"), sql.column("seq"))
+_ENTRIES = sql.select(_AUDIT.c.seq, _AUDIT.c.hash, _AUDIT.c.event)
+
+
+class Trail:
+    def __init__(self, url: str) -> None:
+        self.engine = engine_for(url)
+
+    def append(self, events: Iterable[Event]) -> tuple[int, str]:
+        """Those that it does not have yet. Returns the number and hash of its last entry."""
+        new = {event.id: event for event in sorted(events, key=lambda event: event.at)}
+        with reaching(self.engine) as connection:
+            take_turn(connection)
+            known = set(connection.scalars(sql.select(_AUDIT.c.id).where(_AUDIT.c.id.in_(new))))
+            (seq, hash_), rows = _head(connection), []
+            for event in (event.masked() for id_, event in new.items() if id_ not in known):
+                seq, hash_ = seq + 1, link(hash_, text := event.dump())
+                rows.append(_index(event) | {"seq": seq, "event": text, "hash": hash_})
+            if rows:
+                connection.execute(_AUDIT.insert(), rows)
+        return seq, hash_
+
+    def has(self, id_: str) -> bool:
+        with reaching(self.engine) as connection:
+            return connection.scalar(sql.select(_AUDIT.c.seq).where(_AUDIT.c.id == id_)) is not None
+
+    def holds(self, anchor: Anchor) -> bool:
+        with reaching(self.engine) as connection:
+            return bool(connection.scalar(sql.select(_AUDIT.c.hash).where(_AUDIT.c.seq == anchor.seq)) == anchor.hash)
+
+    def find(self, wanted: Filter) -> list[Entry]:
+        query = _ENTRIES.filter_by(**wanted.model_dump(include={"namespace", "run", "actor"}, exclude_none=True))
+        query = query.where(_AUDIT.c.kind.in_(wanted.kinds)) if wanted.kinds else query
+        query = query.where(_AUDIT.c.at >= _sortable(wanted.since)) if wanted.since else query
+        return self._entries(query.order_by(_AUDIT.c.seq.desc()).limit(wanted.last))[::-1]
+
+    def unsent(self, receiver: str, most: int) -> list[Entry]:
+        """A receiver that is new starts at the end."""
+        with reaching(self.engine) as connection:
+            if (seq := connection.scalar(sql.select(_CURSORS.c.seq).filter_by(name=receiver))) is None:
+                connection.execute(_CURSORS.insert().values(name=receiver, seq=(seq := _head(connection)[0])))
+        return self._entries(_ENTRIES.where(_AUDIT.c.seq > seq).order_by(_AUDIT.c.seq).limit(most))
+
+    def mark_sent(self, receiver: str, seq: int) -> None:
+        with reaching(self.engine) as connection:
+            connection.execute(_CURSORS.update().filter_by(name=receiver).values(seq=seq))
+
+    def verify(self, anchor: Anchor | None) -> tuple[int, str]:
+        """Returns the number and hash of the last entry, or raises `Refusal`."""
+        seq, hash_ = 0, ""
+        with reaching(self.engine) as connection:
+            rows = connection.execute(sql.select(_AUDIT).order_by(_AUDIT.c.seq).execution_options(yield_per=1000))
+            for row in rows.mappings():
+                seq, hash_ = seq + 1, link(hash_, row["event"])
+                if (row["seq"], row["hash"]) != (seq, hash_) or _index(Event.load(row["event"])).items() - row.items():
+                    raise _broken(f"entry {seq} has been {'changed' if row['seq'] == seq else 'removed'}")
+        if anchor and not self.holds(anchor):
+            raise _broken(f"it lacks entry {anchor.seq} as the cluster remembers it, so it was cut or rewritten")
+        return seq, hash_
+
+    def _entries(self, query: sql.Executable) -> list[Entry]:
+        with reaching(self.engine) as connection:
+            return [Entry(row.seq, row.hash, Event.load(row.event)) for row in connection.execute(query)]
+
+
+def _head(connection: sql.Connection) -> tuple[int, str]:
+    row = connection.execute(_ENTRIES.order_by(_AUDIT.c.seq.desc()).limit(1)).first()
+    return (row.seq, row.hash) if row else (0, "")
+
+
+def _index(event: Event) -> dict[str, str]:
+    return {name: getattr(event, name) for name in _INDEXED} | {"at": _sortable(event.at)}
+
+
+def _sortable(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def _broken(what: str) -> Refusal:
+    return Refusal("BrokenChain", f"The audit trail is broken: {what}. Compare it with a backup.")

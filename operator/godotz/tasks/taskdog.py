@@ -1,0 +1,68 @@
+"""Keeps a run's tasks on a taskdog server. It has no field for an outside id, so a tag names the run."""
+
+from typing import Any
+
+import httpx
+
+from godotz.api import SwarmRun
+from godotz.api.values import Json
+from godotz.errors import Refusal, Unavailable
+from godotz.tasks.forecast import Forecast, Task
+
+_STATUSES = {"Running": "IN_PROGRESS", "Succeeded": "COMPLETED"} | dict.fromkeys(
+    ("Failed", "Cancelled", "Skipped"), "CANCELED"
+)
+
+
+class Taskdog:
+    def __init__(self, client: httpx.AsyncClient) -> None:
+        self._client = client
+
+    async def sync(self, run: SwarmRun, outlook: Forecast) -> int:
+        """Returns how many tasks it has made or changed."""
+        tag, ids, changed = f"godotz-{run.metadata.uid[:8]}", dict[str, int](), 0
+        complete, skipped = set[str](), {task.agent.id for task in outlook.tasks if task.state == "Skipped"}
+        known = {
+            each["name"]: each for each in (await self._ask("GET", "", params={"tags": tag, "all": True}))["tasks"]
+        }
+        for task in outlook.tasks:
+            name = f"{run.name[:180]}: {task.agent.id}"
+            fields: Json = {"name": name, "priority": 2 if task.is_critical else 1, "tags": ["godotz", tag]}
+            fields |= {"estimated_duration": task.usual_seconds / 3600} if task.usual_seconds else {}
+            stored = known.get(name) or await self._ask("POST", "", json=fields)
+            # taskdog starts no task before its deps are complete, which a critic's are not while they revise.
+            is_free = set(task.deps) <= complete | skipped
+            ids[task.agent.id], steps = stored["id"], _steps(stored, task, is_free)
+            complete |= {task.agent.id} if "complete" in steps or stored["status"] == "COMPLETED" else set()
+            for dep in {ids[dep] for dep in task.deps if dep not in skipped} - set(stored["depends_on"]):
+                await self._ask("POST", f"/{stored['id']}/dependencies", json={"depends_on_id": dep})
+            for step in steps:
+                await self._ask("POST", f"/{stored['id']}/{step}")
+            if steps and task.agent.started_at and task.start:
+                times = {"actual_start": task.start, "actual_end": task.end if task.agent.finished_at else None}
+                local = {field: at.astimezone().replace(tzinfo=None).isoformat() for field, at in times.items() if at}
+                await self._ask("POST", f"/{stored['id']}/fix-actual", json=local)
+            changed += name not in known or bool(steps)
+        return changed
+
+    async def _ask(self, method: str, path: str, **options: Any) -> Json:
+        try:
+            response = await self._client.request(method, f"/api/v1/tasks{path}", **options)
+            answer: Json = response.json()
+        except (httpx.HTTPError, ValueError) as error:
+            message = f"taskdog at {self._client.base_url} did not answer ({type(error).__name__})."
+            raise Unavailable("TaskdogUnavailable", message) from None
+        if not response.is_success:
+            hint = " Set TASKDOG_API_KEY." * (response.status_code == 401)
+            raise Refusal("TaskdogRefused", f"taskdog answered {response.status_code}: {response.text[:300]}{hint}")
+        return answer
+
+
+def _steps(stored: Json, task: Task, is_free: bool) -> list[str]:
+    """From its status there to the one that it should have. A task that is over there stays so."""
+    has, wanted = stored["status"], _STATUSES.get(task.state, "PENDING")
+    if has in (wanted, "COMPLETED", "CANCELED") or wanted == "PENDING" or not (is_free or wanted == "CANCELED"):
+        return []
+    return (
+        ["cancel"] if wanted == "CANCELED" else ["start"] * (has == "PENDING") + ["complete"] * (wanted == "COMPLETED")
+    )

@@ -1,0 +1,115 @@
+"""The audit trail, on SQLite and on a real PostgreSQL."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from godotz.audit.database import migrate, reaching
+from godotz.audit.entries import TRAIL, Anchor, Filter
+from godotz.audit.events import Event, masked
+from godotz.audit.trail import Trail
+from godotz.errors import Refusal, Unavailable
+from tests.support import servers
+from tests.support.waiting import at_once
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    with servers.postgresql() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def trail(request, tmp_path):
+    """With the first schema, and three entries."""
+    is_file = request.param == "sqlite"
+    trail = Trail(f"sqlite:///{tmp_path}/new/audit.db" if is_file else request.getfixturevalue("postgresql"))
+    if not is_file:
+        execute(trail, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+    migrate(trail.engine, "0001")
+    trail.append(map(event, range(3)))
+    yield trail
+    trail.engine.dispose()
+
+
+def event(number, **fields):
+    return Event(**{"id": str(number), "kind": "tool", "outcome": "Succeeded", "subject": "shell"} | fields)
+
+
+def execute(trail, *statements):
+    with reaching(trail.engine) as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+
+
+def tamper(trail, statement):
+    is_file = trail.engine.dialect.name == "sqlite"
+    guards = ["godotz_no_UPDATE", "godotz_no_DELETE"] if is_file else ["godotz_append_only ON godotz_audit"]
+    execute(trail, *(f"DROP TRIGGER {guard}" for guard in guards), statement)
+
+
+def test_migration_keeps_the_chain_and_a_newer_schema_is_refused(trail):
+    before = trail.verify(None)
+
+    migrate(trail.engine)
+
+    assert (trail.verify(None), trail.unsent("new", 10)) == (before, [])
+    trail.append([event(3)])
+    assert [entry.seq for entry in trail.unsent("new", 10)] == [4]
+    execute(trail, "UPDATE godotz_schema SET version_num = '9999'")
+    with pytest.raises(Refusal, match="Upgrade"):
+        migrate(trail.engine)
+
+
+def test_writers_side_by_side_make_one_chain_with_each_event_once(trail):
+    at_once(8, lambda thread: [trail.append([event(number)]) for number in range(thread, thread + 20)])
+
+    assert trail.verify(None)[0] == 27
+
+
+@pytest.mark.parametrize("statement", ["UPDATE godotz_audit SET kind = 'x'", "DELETE FROM godotz_audit"])
+def test_database_takes_no_change(trail, statement):
+    with pytest.raises(Unavailable, match="append-only"):
+        execute(trail, statement)
+
+
+@pytest.mark.parametrize(
+    ("statement", "complaint"),
+    [
+        ("UPDATE godotz_audit SET event = replace(event, 'shell', 'read') WHERE seq = 2", "entry 2 has been changed"),
+        ("UPDATE godotz_audit SET run = 'elsewhere' WHERE seq = 1", "entry 1 has been changed"),
+        ("DELETE FROM godotz_audit WHERE seq = 2", "entry 2 has been removed"),
+        ("DELETE FROM godotz_audit WHERE seq = 3", "cut or rewritten"),
+    ],
+)
+def test_tampering_shows(trail, statement, complaint):
+    seq, hash_ = trail.verify(None)
+
+    tamper(trail, statement)
+
+    with pytest.raises(Refusal, match=complaint):
+        trail.verify(Anchor(about=TRAIL, seq=seq, hash=hash_))
+
+
+def test_any_text_is_stored_and_found(trail):
+    later, lineage = datetime.now(UTC) + timedelta(hours=1), [("team/child/1", "a"), ("team/top/2", "b")]
+    details = {"result": "\0'; DROP TABLE \ud800 é"}
+    trail.append([event(4, at=later, lineage=lineage, actor="a", subject="\0", details=details), event(5, kind="run")])
+
+    for wanted in ({"run": "top"}, {"actor": "a"}, {"since": later}, {"kinds": ["tool"], "last": 1}):
+        (found,) = trail.find(Filter(**wanted))
+        assert found.event.details == {"result": "\0'; DROP TABLE ? é"}
+    assert trail.verify(None)[0] == 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "key sk-ant-hunter2hunter2hunter2",
+        "Authorization: Bearer hunter2hunter2hunter2",
+        "https://me:hunter2@git.example/a",
+        "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2",
+    ],
+)
+def test_what_looks_like_a_credential_is_masked(text):
+    assert "hunter2" not in masked({"deep": [text]})["deep"][0]
