@@ -17,7 +17,7 @@ from godotz.gateway.ledger import OPEN
 from godotz.gateway.redis_layout import connect
 from godotz.kube import Kube
 from godotz.local.home import Home
-from godotz.settings import Setting, temporal_namespace
+from godotz.settings import Setting
 from godotz.store import Store
 from godotz.swarm.engine import Engine
 
@@ -140,7 +140,7 @@ async def _operator() -> list[Check]:
 
 async def _temporal() -> list[Check]:
     address = Setting.TEMPORAL_ADDRESS.require()
-    workers = await (await Engine.connect(address, temporal_namespace())).workers()
+    workers = await (await Engine.connect()).workers()
     checks = [Check("temporal", "ok", address)]
     if not workers:
         return [*checks, Check("workers", "failed", "No worker is polling. Start one with `omc worker`.")]

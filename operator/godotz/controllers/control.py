@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import activity
-from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
+from godotz import temporal
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.controllers.loop import Loop
@@ -35,10 +35,10 @@ class Control:
         self._errands = MutationErrands(loop.world_of)
         self._kube, self._store, self._seal = backends.kube, backends.store, backends.seal
 
-    async def serve(self, address: str, namespace: str) -> None:
+    async def serve(self) -> None:
         while True:
             with suppress(RuntimeError):  # Temporal is not there yet, which holds up nothing else
-                client = await Client.connect(address, namespace=namespace)
+                client = await temporal.connect()
                 break
             await asyncio.sleep(1)
         async with Worker(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from itertools import groupby
 
 from godotz.api import GitSource
@@ -15,10 +16,17 @@ from godotz.git import credentials
 from godotz.git.checkouts import Checkout
 from godotz.git.plan import APPLIED_KINDS, Plan, desired_objects, drift, plan, reaches
 from godotz.kube import Rejected
+from godotz.notes import Note
 from godotz.trust.hosts import release
 
 _PARALLEL_WRITES = 16
 _RETRY_SECONDS = 10
+
+
+class Push(Note):
+    """The last that a webhook has told of. It may reach a replica that does not lead."""
+
+    at: datetime
 
 
 async def reconcile(source: GitSource, world: World) -> Ready:
@@ -29,7 +37,8 @@ async def reconcile(source: GitSource, world: World) -> Ready:
         return Ready("WriteBackOnly", "It applies nothing, and only writes Mutations back.")
     checkout = world.checkouts.of(source.metadata.uid)
     try:
-        await checkout.refresh(source.spec, await credentials_of(source, world))
+        push = world.objects.note(Push, source.ref)
+        await checkout.refresh(source.spec, await credentials_of(source, world), push.at if push else None)
         world.recheck_in(checkout.seconds_to_next_fetch)
         return await _apply_newest(source, checkout, world)
     except GodotzError:

@@ -45,7 +45,7 @@ from godotz.gateway.registry import Registry
 from godotz.git.checkouts import Checkouts
 from godotz.kube import Kube
 from godotz.service import Address, listening
-from godotz.settings import Setting, database_url, temporal_namespace
+from godotz.settings import Setting, database_url
 from godotz.store import Store
 from godotz.swarm.engine import Engine
 from godotz.swarm.schedules import Schedules
@@ -77,7 +77,7 @@ async def serve(
         backends = await _connect(resources, Setting.OUTPUTS_URL.require() if outputs_at else None)
         loop = Loop(CONTROLLERS, backends)
         await watch.prime(loop.cache, backends.kube)
-        control = Control(loop, backends).serve(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace())
+        control = Control(loop, backends).serve()
         keeper = LedgerKeeper(loop, backends)
         world = loop.world_of(None)
         auditor = AuditKeeper(Trail(database_url()), world.objects, backends)
@@ -118,7 +118,7 @@ async def serve(
 
 async def _connect(resources: AsyncExitStack, outputs_url: str | None) -> Backends:
     redis = await resources.enter_async_context(connect(Setting.REDIS_URL.require()))
-    engine = await Engine.connect(Setting.TEMPORAL_ADDRESS.require(), temporal_namespace())
+    engine = await Engine.connect()
     store = Store(Setting.STORE_URL.require())
     return Backends(
         kube=await resources.enter_async_context(Kube.connect()),

@@ -1,14 +1,18 @@
 """Takes signed webhooks: one that triggers a Swarm, and a forge's word of a push."""
 
+from datetime import UTC, datetime
+
 from aiohttp import web
 
 from godotz.api import GitSource, Swarm
 from godotz.api.base import Ref
 from godotz.api.gitsource import SecretRef
 from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.controllers.gitsource import Push
 from godotz.controllers.triggers import Triggers
 from godotz.controllers.world import World
 from godotz.errors import GodotzError, Refusal
+from godotz.kube import new_object
 from godotz.trust.hosts import secret_values
 from godotz.trust.webhooks import message_id
 
@@ -45,9 +49,11 @@ class Webhooks:
         ref = Ref("GitSource", "", request.match_info["name"])
         source = self._world.policy.in_force(GitSource, ref)
         await self._checked(request, SYSTEM_NAMESPACE, source.spec.webhook_secret_ref if source else None)
-        assert source
-        self._world.checkouts.of(source.metadata.uid).expire()
-        self._world.wake(ref)
+        note = Push(about=ref, at=datetime.now(UTC))
+        try:
+            await self._world.kube.apply(new_object(Push.location(ref), data=note.config_map_data()))
+        except GodotzError:
+            raise web.HTTPServiceUnavailable from None
         return web.json_response({}, status=202)
 
     async def _checked(self, request: web.Request, namespace: str, secret: SecretRef | None) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from godotz.api.gitsource import GitSourceSpec
@@ -33,20 +34,17 @@ class Checkout:
     failure: GodotzError | None = None
     _fetched_with: object = field(default=None, repr=False)
     _due: float = 0
-    _is_expired: bool = False
+    _last_push: datetime | None = None
 
     @property
     def seconds_to_next_fetch(self) -> float:
         return max(self._due - time.monotonic(), 0.01)
 
-    def expire(self) -> None:
-        self._is_expired = True
-
-    async def refresh(self, spec: GitSourceSpec, secret: Mapping[str, bytes]) -> None:
-        """Fetches if the interval has passed, or the spec or the credentials have changed."""
-        if self._fetched_with == (spec, secret) and time.monotonic() < self._due and not self._is_expired:
+    async def refresh(self, spec: GitSourceSpec, secret: Mapping[str, bytes], pushed_at: datetime | None) -> None:
+        """Fetches if the interval has passed, a push is news, or the spec or the credentials have changed."""
+        if self._fetched_with == (spec, secret) and time.monotonic() < self._due and pushed_at == self._last_push:
             return
-        self._is_expired = False
+        self._last_push = pushed_at
         if self._fetched_with != (spec, secret):
             self._fetched_with, self.newest = (spec, secret), None
         interval = max(seconds(spec.interval), _SHORTEST_INTERVAL_SECONDS)

@@ -15,6 +15,7 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from godotz import temporal
 from godotz.api.swarm import Phase
 from godotz.errors import Unavailable
 from godotz.swarm import protocol
@@ -49,8 +50,8 @@ class Engine:
         self.client = client
 
     @classmethod
-    async def connect(cls, address: str, namespace: str) -> Self:
-        return cls(await Client.connect(address, namespace=namespace, lazy=True))
+    async def connect(cls) -> Self:
+        return cls(await temporal.connect(lazy=True))
 
     async def start(self, run_id: str) -> None:
         with reaching_temporal(), suppress(WorkflowAlreadyStartedError):

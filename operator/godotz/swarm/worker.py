@@ -17,9 +17,10 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker
 
+from godotz import temporal
 from godotz.errors import Refusal, Unavailable
 from godotz.sandbox.machine import Machine
-from godotz.settings import Setting, temporal_namespace
+from godotz.settings import Setting
 from godotz.store import Store
 from godotz.swarm import protocol
 from godotz.swarm.activities import ModelActivities
@@ -186,6 +187,6 @@ async def _probe(roles: list[str]) -> tuple[Machine | None, WorkerInfo]:
 async def _connect(info: WorkerInfo) -> Client:
     address = Setting.TEMPORAL_ADDRESS.require()
     try:
-        return await Client.connect(address, namespace=temporal_namespace(), identity=info.identity)
+        return await temporal.connect(identity=info.identity)
     except RuntimeError:
         raise Unavailable("TemporalUnavailable", f"Temporal at {address} did not answer.") from None
