@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Self
 from urllib.parse import quote
@@ -22,6 +22,7 @@ _BUILT_IN = {
     "Secret": ("v1", "secrets"),
     "Event": ("v1", "events"),
     "Namespace": ("v1", "namespaces"),
+    "Lease": ("coordination.k8s.io/v1", "leases"),
     "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions"),
 }
 _PAGE_SIZE = 500
@@ -56,27 +57,31 @@ def _path(kind: str, namespace: str, name: str = "") -> str:
     return "/".join([*parts, plural, quote(name, safe="")] if name else [*parts, plural])
 
 
+async def _configuration(kubeconfig: str | None) -> Configuration:
+    configuration = Configuration()
+    try:
+        if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
+            config.load_incluster_config(client_configuration=configuration)
+        else:
+            await config.load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)
+    except Exception as error:  # the loader lets through whatever a broken file causes
+        raise Refusal(
+            "NoCluster",
+            f"No cluster to talk to ({error}). Start one with `omc up --detach`, or set KUBECONFIG.",
+        ) from None
+    return configuration
+
+
 class Kube:
-    def __init__(self, client: ApiClient) -> None:
-        self._client = client
+    def __init__(self, client: ApiClient, kubeconfig: str | None) -> None:
+        self._client, self._kubeconfig = client, kubeconfig
 
     @classmethod
     @asynccontextmanager
     async def connect(cls, kubeconfig: str | None = None) -> AsyncIterator[Self]:
-        configuration = Configuration()
         kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-        try:
-            if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
-                config.load_incluster_config(client_configuration=configuration)
-            else:
-                await config.load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)
-        except Exception as error:  # the loader lets through whatever a broken file causes
-            raise Refusal(
-                "NoCluster",
-                f"No cluster to talk to ({error}). Start one with `omc up --detach`, or set KUBECONFIG.",
-            ) from None
-        async with ApiClient(configuration) as client:
-            yield cls(client)
+        async with ApiClient(await _configuration(kubeconfig)) as client:
+            yield cls(client, kubeconfig)
 
     async def get(self, ref: Ref) -> Json | None:
         try:
@@ -89,17 +94,25 @@ class Kube:
     async def list(self, kind: str, namespace: str = "", labels: str = "") -> list[Json]:
         return (await self.snapshot(kind, namespace, labels))[0]
 
-    async def snapshot(self, kind: str, namespace: str = "", labels: str = "") -> "tuple[Objects, int]":
-        """All objects of a kind, and the resource version at which they were listed."""
+    async def snapshot(
+        self, kind: str, namespace: str = "", labels: str = "", each: Callable[[Json], Json] = dict
+    ) -> "tuple[Objects, int]":
+        """What `each` keeps of the objects of a kind, and the resource version at which they were listed."""
         items: Objects = []
         query = {"limit": str(_PAGE_SIZE), "labelSelector": labels}
         while True:
             page = await self.request("GET", _path(kind, namespace), query=query)
             # Lists of built-in kinds leave the kind out of their items.
-            items += [item | {"kind": kind} for item in page["items"]]
+            items += [each(item | {"kind": kind}) for item in page["items"]]
             if not (token := page["metadata"].get("continue")):
                 return items, int(page["metadata"]["resourceVersion"])
             query["continue"] = token
+
+    async def count(self, kind: str) -> int | None:
+        """Without fetching them. None if the server does not say."""
+        page = await self.request("GET", _path(kind, ""), query={"limit": "1"})
+        rest = page["metadata"].get("remainingItemCount", None if page["metadata"].get("continue") else 0)
+        return None if rest is None else len(page["items"]) + int(rest)
 
     async def create(self, manifest: Json) -> Json:
         path = _path(manifest["kind"], manifest["metadata"].get("namespace", ""))
@@ -141,6 +154,15 @@ class Kube:
         content_type: str = "application/json",
         query: dict[str, str] | None = None,
     ) -> Json:
+        try:
+            return await self._send(method, path, body, content_type, query)
+        except Rejected as error:
+            if error.status != 401:
+                raise
+        self._client.configuration = await _configuration(self._kubeconfig)  # its token may have been rotated
+        return await self._send(method, path, body, content_type, query)
+
+    async def _send(self, method: str, path: str, body: Any, content_type: str, query: dict[str, str] | None) -> Json:
         method, url, headers, *_ = await self._client.param_serialize(
             method,
             path,

@@ -55,8 +55,8 @@ def run(serve: Callable[[asyncio.Event, asyncio.Event], Awaitable[None]], ready_
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
         async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            await reader.read(4096)
-            status = "200 OK" if ready.is_set() else "503 Service Unavailable"
+            asks_liveness = b" /health/liveness" in await reader.read(4096)
+            status = "200 OK" if ready.is_set() or asks_liveness else "503 Service Unavailable"
             writer.write(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
             writer.close()
 

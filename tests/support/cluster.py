@@ -76,6 +76,12 @@ class Cluster:
     def list(self, kind, namespace=None):
         return _checked(self.http.get(self.path(kind, "", namespace)))["items"]
 
+    def answers(self):
+        try:
+            return self.http.get("/readyz").is_success
+        except httpx.HTTPError:
+            return False
+
     def names(self, kind):
         return sorted(item["metadata"]["name"] for item in self.list(kind))
 

@@ -102,6 +102,13 @@ class Stack:
         with self._process("gateway", "--listen", self._shell.environment | known) as process:
             yield process
 
+    @contextmanager
+    def operator(self, **variables):
+        """A second replica."""
+        known = {name.value: value for name, value in self.settings.items()}
+        with self._process("operator", "--health", self._shell.environment | known | variables) as process:
+            yield process
+
     def redis(self):
         return redis.Redis.from_url(self.settings[Setting.REDIS_URL])
 

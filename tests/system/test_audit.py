@@ -13,8 +13,8 @@ from tests.support.waiting import eventually
 
 
 def test_story_of_a_run_outlives_it_and_holds_no_secret(team, cluster, route, sandbox, shell, stack):
-    cluster.apply(manifest("Secret", "token", stringData={"TOKEN": "hunter2"}))
-    route.script = calling(("shell", {"command": 'echo "it is $TOKEN" # hunter2'}))
+    cluster.apply(manifest("Secret", "token", stringData={"TOKEN": 'hunter2"'}))
+    route.script = calling(("shell", {"command": 'echo "it is $TOKEN" # hunter2"'}))
     limits = {"sandbox": sandbox(secrets=["TOKEN"]), "secrets": ["TOKEN"]}
     team.start(route, [{"id": "worker", "tools": ["shell"]}], name="child", input=None, **limits)
     team.start(route, [{"id": "caller", "swarm": "child"}, {"id": "program", "cmd": "echo hello"}], **limits)
@@ -66,3 +66,15 @@ def test_signatures_verdicts_and_promotions_are_recorded_once_through_a_restart(
     assert signed[f"Sandbox/{tools.sandbox}"] == ("Accepted", "alice")
     assert signed[f"Sandbox/{team.namespace}"] == ("Unsigned", "")
     assert len(team.audited("model")) == len(lab.route.requests)
+
+
+def test_run_that_is_deleted_in_mid_command_has_an_end(team, cluster, route, sandbox, site):
+    command = f"python3 -c \"import urllib.request as r; r.urlopen('{site.url}')\"; tail -f /dev/null"
+    team.start(route, [{"id": "endless", "cmd": command}], sandbox=sandbox(network={"allow": [site.address]}))
+    eventually(lambda: site.requests)
+
+    cluster.delete("SwarmRun", "job-1")
+
+    eventually(lambda: [each["outcome"] for each in team.audited("run")] == ["Started", "Cancelled", "Deleted"])
+    (call,) = eventually(lambda: team.audited("tool"))
+    assert (call["outcome"], len(call["details"]["sandboxId"])) == ("Failed", 16)

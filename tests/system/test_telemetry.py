@@ -136,6 +136,9 @@ def test_signed_webhook_starts_one_run_for_each_message_also_after_its_deletion(
     others = {post(standard(body, id_)).json()["run"] for id_ in "121"}
     assert (cluster.names("SwarmRun"), len(others)) == (sorted(others), 2)
     assert "goal:\n```\nwin" in route.requests[0].user
+    deep, huge = b"[" * 600 + b"]" * 600, bytes(200_000)
+    team.ended(name=httpx.post(url, content=deep, headers=github(deep)).json()["run"])
+    assert httpx.post(url, content=huge, headers=github(huge)).status_code == 409
     cluster.patch("Swarm", "job", {"spec": {"suspend": True}})
     cluster.wait("Swarm", "job", "Suspended")
     assert post(standard(body, "3")).status_code == 409

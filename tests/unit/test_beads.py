@@ -22,6 +22,14 @@ def test_open_issues_wait_for_their_blockers_and_an_epic_for_its_children():
     assert [each.deps for each in (epic, child, blocked, related)] == [[child.id], [], ["bd-1"], []]
 
 
+def test_child_waits_for_what_blocks_its_parent():
+    (manifest,) = convert(
+        "\n".join([issue("a"), issue("epic", "a"), issue("kid", "epic", kind="parent-child")]), "x"
+    ).manifests
+
+    assert manifest["spec"]["agents"][2]["deps"] == ["a"]
+
+
 @pytest.mark.parametrize(
     ("lines", "complaint"),
     [

@@ -54,9 +54,9 @@ async def test_full_shelf_evicts_its_weakest(store, monkeypatch):
 
 
 async def test_any_title_stays_in_its_folder_and_in_its_front_matter(store):
-    vault, titles = Vault(store, "team"), ["../../../x", "---\na: b", "日本", "中国", "x" * 300]
+    vault, titles = Vault(store, "team"), ["../../../x", "---\na: b", "日本", "中国", "C++", "C#", "x" * 300]
     for title in titles:
-        await vault.write(Draft("Shop", "../Café", title, "text", "test"), date(2026, 1, 31))
+        await vault.write(Draft("Shop", "Café", title, "text", "test"), date(2026, 1, 31))
     for _ in range(2):
         await vault.recap(date(2026, 1, 31), "uid", "## A run")
 

@@ -105,6 +105,7 @@ def test_any_text_is_stored_and_found(trail):
 @pytest.mark.parametrize(
     "text",
     [
+        '{"keys": "\\nghp_hunter2hunter2hunter2"}',
         "key sk-ant-hunter2hunter2hunter2",
         "Authorization: Bearer hunter2hunter2hunter2",
         "https://me:hunter2@git.example/a",

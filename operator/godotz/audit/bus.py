@@ -38,7 +38,11 @@ async def stream_of(prefix: str) -> AsyncIterator[JetStreamContext]:
                 await jetstream.find_stream_name_by_subject(subjects := f"{prefix}.>")
             except NotFoundError:
                 name = prefix.upper().replace(".", "_")
-                await jetstream.add_stream(name=name, subjects=[subjects], max_age=_KEPT_SECONDS)
+                # A stream drops a repeated id whatever its subject, so one team's trigger could swallow another's.
+                window = 0.1 if prefix == TRIGGERS else 120
+                await jetstream.add_stream(
+                    name=name, subjects=[subjects], max_age=_KEPT_SECONDS, duplicate_window=window
+                )
             yield jetstream
     except (nats.errors.Error, OSError) as error:
         raise Unavailable("NatsUnavailable", f"NATS did not answer ({type(error).__name__}).") from None

@@ -33,6 +33,7 @@ class Filter(Data):
     kinds: list[Kind] | None = None
     actor: str | None = None
     since: datetime | None = None
+    before: PositiveInt | None = None
     last: PositiveInt | None = None
 
 

@@ -16,8 +16,8 @@ LONGEST_TEXT = 32_000
 # For secrets that godotz was never told about. Those that it knows are taken out by whoever holds them.
 _CREDENTIAL = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)"
-    r"|\b(sk-|gh[pousr]_|github_pat_|glpat-|tskey-|xox[abprs]-|whsec_|AIza|hf_)[-\w.]{16,}"
-    r"|\b(AKIA|ASIA)[A-Z0-9]{16}\b"
+    r"|(\b|(?<=\\[nrt]))(sk-|gh[pousr]_|github_pat_|glpat-|tskey-|xox[abprs]-|whsec_|AIza|hf_)[-\w.]{16,}"
+    r"|(\b|(?<=\\[nrt]))(AKIA|ASIA)[A-Z0-9]{16}\b"
     r"|(?<=[Bb]earer )[-\w.~+/=]{16,}"
     r"|(?<=://)[^\s/:@]{0,256}:[^\s/@]{1,256}(?=@)",
     re.DOTALL,

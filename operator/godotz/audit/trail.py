@@ -46,6 +46,7 @@ class Trail:
         query = _ENTRIES.filter_by(**wanted.model_dump(include={"namespace", "run", "actor"}, exclude_none=True))
         query = query.where(_AUDIT.c.kind.in_(wanted.kinds)) if wanted.kinds else query
         query = query.where(_AUDIT.c.at >= _sortable(wanted.since)) if wanted.since else query
+        query = query.where(_AUDIT.c.seq < wanted.before) if wanted.before else query
         return self._entries(query.order_by(_AUDIT.c.seq.desc()).limit(wanted.last))[::-1]
 
     def unsent(self, receiver: str, most: int) -> list[Entry]:

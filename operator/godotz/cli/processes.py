@@ -11,7 +11,9 @@ from godotz.api.values import LABEL
 
 commands = typer.Typer()
 
-HealthOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Answer readiness probes here.")]
+HealthOption = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Answer /health/liveness and /health/readiness here.")
+]
 MetricsOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")]
 
 
@@ -38,10 +40,10 @@ def operator(
     webhooks: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Take signed webhooks here.")] = None,
 ) -> None:
     """Run the operator: the only process that talks to Kubernetes."""
-    from godotz.controllers.main import serve
+    from godotz.controllers.main import Addresses, serve
 
     service.serve_metrics(address(metrics))
-    service.run(partial(serve, address(outputs), address(webhooks)), address(health))
+    service.run(partial(serve, Addresses(address(health), address(outputs), address(webhooks))), address(health))
 
 
 @commands.command()

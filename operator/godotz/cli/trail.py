@@ -74,10 +74,15 @@ def _find(wanted: Filter) -> list[Entry]:
     from godotz.cli.run_store import served
 
     async def ask(kube: Kube) -> list[Entry]:
-        own = wanted.model_copy(update={"namespace": (namespace := wanted.namespace or DEFAULT_NAMESPACE)})
+        namespace, found = wanted.namespace or DEFAULT_NAMESPACE, list[Entry]()
         async with served(namespace, kube, Setting.DATABASE_URL) as operator:
-            response = await operator.ask("POST", "audit", content=own.model_dump_json())
-        return [Entry(seq, hash_, Event.load(event)) for seq, hash_, event in response.json()]
+            while len(found) != wanted.last:
+                rest = {"before": found[0].seq if found else None, "last": wanted.last and wanted.last - len(found)}
+                page = wanted.model_copy(update=rest | {"namespace": namespace})
+                if not (rows := (await operator.ask("POST", "audit", content=page.model_dump_json())).json()):
+                    break
+                found[:0] = [Entry(seq, hash_, Event.load(event)) for seq, hash_, event in rows]
+        return found
 
     return with_cluster(ask)
 

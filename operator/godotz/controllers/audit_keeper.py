@@ -35,19 +35,22 @@ class AuditKeeper:
     def length(self) -> int:
         return self._head[0]
 
-    async def run(self) -> None:
-        jobs = {"audit": self._own, "audit-calls": self._of_gateways, "audit-tools": self._of_workers}
+    async def collect(self) -> None:
+        jobs = {"audit-calls": self._of_gateways, "audit-tools": self._of_workers, "audit-anchor": self._anchor}
+        await asyncio.gather(*map(persist, jobs, jobs.values()))
+
+    async def write_own(self) -> None:
         try:
-            await asyncio.gather(*map(persist, jobs, jobs.values()), persist("audit-anchor", self._anchor))
+            await persist("audit", self._own)
         finally:
             with suppress(Exception):
                 self.trail.append(islice(self._recorder.pending.values(), _BATCH))
 
     async def append(self, events: list[Event]) -> None:
         await self.is_open.wait()
-        if (head := await asyncio.to_thread(self.trail.append, events)) != self._head:
-            async with self._growth:
-                self._head, self._grew_at = max(head, self._head), time.monotonic()
+        async with self._growth:
+            if (head := await asyncio.to_thread(self.trail.append, events)) != self._head:
+                self._head, self._grew_at = head, time.monotonic()
                 self._growth.notify_all()
 
     async def grown_past(self, seq: int) -> None:

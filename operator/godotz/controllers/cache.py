@@ -16,6 +16,8 @@ from godotz.api.values import Json
 
 Facet = Literal["declared", "readiness", "status"]
 """What a reader cares about. Each includes those before it."""
+# So that a late answer cannot bring an object back.
+_DELETIONS_KEPT = 20_000
 
 
 class Topic(NamedTuple):
@@ -80,6 +82,9 @@ class Cache:
     def refs(self, kind: str, group: str | None = None) -> list[Ref]:
         return sorted(self._entries[kind] if group is None else self._groups.get((kind, group), ()))
 
+    def count(self, kind: str) -> int:
+        return len(self._entries[kind])
+
     def subscribe(self, reader: Ref | None, topic: Topic) -> None:
         if reader:
             self._readers[topic].add(reader)
@@ -93,16 +98,17 @@ class Cache:
 
     def observe(self, raw: Json, *, written_by: Ref | None = None) -> None:
         """From a watch, a list or the answer to a write, which may arrive in any order."""
-        ref, new = Ref.of(raw), Entry(_slim(raw))
-        old = self.entry(ref)
-        if new.version > (old.version if old else self._deleted_at.get(ref, 0)):
-            self._change(ref, old, new, written_by)
+        old = self.entry(ref := Ref.of(raw))
+        if int(raw["metadata"]["resourceVersion"]) > (old.version if old else self._deleted_at.get(ref, 0)):
+            self._change(ref, old, Entry(slim(raw)), written_by)
 
     def observe_deletion(self, ref: Ref, version: int) -> None:
         old = self.entry(ref)
         if old is None or old.version <= version:
             self._deleted_at[ref] = max(version, self._deleted_at.get(ref, 0))
             self._change(ref, old, None, None)
+            if len(self._deleted_at) > _DELETIONS_KEPT:
+                del self._deleted_at[next(iter(self._deleted_at))]
 
     def observe_list(self, kind: str, items: Iterable[Json], version: int) -> None:
         """Also finds the deletions that a broken watch has missed."""
@@ -141,9 +147,9 @@ class Cache:
             self._wake(reader)
 
 
-def _slim(raw: Json) -> Json:
+def slim(raw: Json) -> Json:
     """No Secret's content is kept in memory, not even the copy that `kubectl apply` puts in an annotation."""
     if raw["kind"] == "Secret":
         metadata = {key: raw["metadata"][key] for key in ("name", "namespace", "resourceVersion")}
-        return {"kind": "Secret", "metadata": metadata, "keys": list(raw.get("data") or ())}
+        return {"kind": "Secret", "metadata": metadata, "keys": list(raw.get("data") or raw.get("keys") or ())}
     return raw | {"metadata": {key: value for key, value in raw["metadata"].items() if key != "managedFields"}}

@@ -13,6 +13,7 @@ from godotz.swarm.grant import Grant
 from godotz.swarm.records import Result, Ruling
 from godotz.tools.model import GATES
 from godotz.tools.verdicts import Verdict
+from godotz.trust.root import TRUST_ROOT
 
 
 def signature(raw: Json, refusal: Refusal | None, world: World) -> None:
@@ -21,6 +22,7 @@ def signature(raw: Json, refusal: Refusal | None, world: World) -> None:
     details = {"serial": raw["spec"].get("serial"), "specDigest": digest(raw["spec"])}
     details |= {"message": refusal.message} if refusal else {}
     occasion = [metadata["uid"], metadata["generation"], metadata.get("annotations", {}).get(SIGNATURES), signers]
+    occasion += [(world.objects.raw(TRUST_ROOT) or {}).get("data")]  # under another root, it is another verdict
     outcome = refusal.reason if refusal else "Accepted"
     world.audit.record(Event.about(Ref.of(raw), "signature", outcome, occasion, actor=signers, details=details))
 
@@ -52,9 +54,9 @@ def run_ended(run: SwarmRun, result: Result, world: World) -> None:
     world.audit.record(Event.about(run.ref, "run", result.phase, run.id, **fields))
 
 
-def run_deleted(run: Metadata, world: World) -> None:
+def run_deleted(run: Metadata, above: list[tuple[str, str]], world: World) -> None:
     ref, id_ = Ref("SwarmRun", run.namespace, run.name), run_id(run)
-    world.audit.record(Event.about(ref, "run", "Deleted", id_, lineage=[(id_, "")]))
+    world.audit.record(Event.about(ref, "run", "Deleted", id_, lineage=[(id_, ""), *above]))
 
 
 def ruling(run: SwarmRun, grant: Grant, approval: str, given: Ruling, world: World) -> None:

@@ -1,8 +1,11 @@
 """`omc operator`: connects the backends, and runs the watches and the loop until one of them ends."""
 
 import asyncio
+import socket
+import uuid
+from collections.abc import Coroutine
 from contextlib import AsyncExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 import prometheus_client
@@ -25,6 +28,7 @@ from godotz.controllers import (
 )
 from godotz.controllers.audit_keeper import AuditKeeper
 from godotz.controllers.control import Control
+from godotz.controllers.leadership import Leadership
 from godotz.controllers.ledger_keeper import LedgerKeeper
 from godotz.controllers.loop import Loop
 from godotz.controllers.metrics import ObjectMetrics
@@ -33,7 +37,6 @@ from godotz.controllers.relays import relay
 from godotz.controllers.triggers import Triggers
 from godotz.controllers.webhooks import Webhooks
 from godotz.controllers.world import Backends, Controller
-from godotz.errors import Unavailable
 from godotz.fleet.services import FleetServices
 from godotz.gateway.call_log import CallLog
 from godotz.gateway.checkpoints import LedgerState
@@ -70,50 +73,65 @@ CONTROLLERS: list[Controller[Any]] = [
 ]
 
 
-async def serve(
-    outputs_at: Address | None, webhooks_at: Address | None, ready: asyncio.Event, stop: asyncio.Event
-) -> None:
+class Addresses(NamedTuple):
+    health: Address | None
+    outputs: Address | None
+    webhooks: Address | None
+
+
+async def serve(at: Addresses, ready: asyncio.Event, stop: asyncio.Event) -> None:
+    """Every replica watches and answers requests. Only the leader acts."""
     async with AsyncExitStack() as resources:
-        backends = await _connect(resources, Setting.OUTPUTS_URL.require() if outputs_at else None)
-        loop = Loop(CONTROLLERS, backends)
-        await watch.prime(loop.cache, backends.kube)
-        control = Control(loop, backends).serve()
-        keeper = LedgerKeeper(loop, backends)
+        backends = await _connect(resources, Setting.OUTPUTS_URL.require() if at.outputs else None)
+        await watch.prime((loop := Loop(CONTROLLERS, backends)).cache, backends.kube)
         world = loop.world_of(None)
-        auditor = AuditKeeper(Trail(database_url()), world.objects, backends)
-        triggers = Triggers(world, auditor)
-        prometheus_client.REGISTRY.register(ObjectMetrics(loop.cache))
-        if outputs_at:
-            await resources.enter_async_context(
-                listening(OutputServer(loop.cache, backends, auditor.trail).app(), outputs_at)
-            )
-        if webhooks_at:
-            await resources.enter_async_context(listening(Webhooks(world, triggers).app(), webhooks_at))
-        jobs = [
-            asyncio.create_task(job)
-            for job in (
-                loop.run(),
-                watch.relist_periodically(loop.cache, backends.kube),
-                keeper.follow_spend(),
-                keeper.keep(),
-                control,
-                auditor.run(),
-                relay(auditor, backends.store),
-                triggers.listen(),
-            )
-        ]
-        for job in jobs:
-            job.add_done_callback(lambda _: stop.set())
+        triggers = Triggers(world, auditor := AuditKeeper(Trail(database_url()), world.objects, backends))
+        if at.outputs:
+            outputs = OutputServer(loop.cache, backends, auditor.trail)
+            await resources.enter_async_context(listening(outputs.app(), at.outputs))
+        if at.webhooks:
+            await resources.enter_async_context(listening(Webhooks(world, triggers).app(), at.webhooks))
+        # Only one process of a host can have that port.
+        leadership = Leadership(backends.kube, f"{socket.gethostname()}/{at.health[1] if at.health else uuid.uuid4()}")
+        resources.push_async_callback(leadership.release)
         ready.set()
-        try:
-            await watch.watch(loop.cache, stop)
-        finally:
-            for job in jobs:
-                job.cancel()
-            endings = await asyncio.gather(*jobs, return_exceptions=True)
-        # Ending is better than living on with a dead part: whatever supervises us starts afresh.
-        if failure := next((ending for ending in endings if isinstance(ending, Exception)), None):
-            raise Unavailable("InternalError", f"A part of the operator failed: {failure!r}") from failure
+        await _until_one_ends(
+            watch.watch(loop.cache, stop),
+            watch.recount(loop.cache, backends.kube),
+            auditor.write_own(),
+            _lead(leadership, loop, backends, auditor, triggers),
+        )
+
+
+async def _lead(
+    leadership: Leadership, loop: Loop, backends: Backends, auditor: AuditKeeper, triggers: Triggers
+) -> None:
+    await leadership.acquire()
+    prometheus_client.REGISTRY.register(ObjectMetrics(loop.cache))
+    keeper = LedgerKeeper(loop, backends)
+    await _until_one_ends(
+        leadership.keep(),
+        loop.run(),
+        keeper.follow_spend(),
+        keeper.keep(),
+        Control(loop, backends).serve(),
+        auditor.collect(),
+        relay(auditor, backends.store),
+        triggers.listen(),
+    )
+
+
+async def _until_one_ends(*jobs: Coroutine[Any, Any, None]) -> None:
+    """Ending is better than living on with a dead part: whatever supervises us starts afresh."""
+    tasks = list(map(asyncio.create_task, jobs))
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in ended:
+        task.result()
 
 
 async def _connect(resources: AsyncExitStack, outputs_url: str | None) -> Backends:

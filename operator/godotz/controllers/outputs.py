@@ -28,7 +28,7 @@ _READABLE = re.compile(
     rf"runs/({_SEGMENT})/{_SEGMENT}/{_SEGMENT}/(result\.json|(calls|uses|tasks|files)(/{_SEGMENT})*)"
 )
 _WRITABLE = re.compile(rf"memory/({_SEGMENT})(/{_SEGMENT})*")
-_MOST_ENTRIES = 20_000
+_MOST_ENTRIES = 200
 
 
 async def offer(namespace: str, world: World, *, check_address: bool) -> None:

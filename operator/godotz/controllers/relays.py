@@ -38,6 +38,7 @@ async def _follow(
     while True:
         known = keeper.length
         if not (entries := await asyncio.to_thread(keeper.trail.unsent, receiver, _BATCH)):
+            succeeded()
             await keeper.grown_past(known)
             continue
         await send(entries)

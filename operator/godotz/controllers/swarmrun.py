@@ -3,6 +3,7 @@
 How far a run has come is read from the object store and Temporal, never from its status.
 """
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from godotz.api import SwarmRun
@@ -68,9 +69,23 @@ async def withdraw(metadata: Metadata, world: World) -> None:
 
 async def finalize(metadata: Metadata, world: World) -> None:
     await withdraw(metadata, world)
-    history.run_deleted(metadata, world)
+    await _tell_of_deletion(metadata, world)
     await world.ledger.forget(*Account.of_run(run_id(metadata)))
     await RunFiles(world.store, run_id(metadata)).delete()
+
+
+async def _tell_of_deletion(metadata: Metadata, world: World) -> None:
+    files, above = RunFiles(world.store, run_id(metadata)), []
+    with suppress(Refusal):  # what cannot be read must still be deletable
+        result, grant = await files.result(), await files.grant(world.seal)
+        run = SwarmRun.without_input(world.objects.raw(Ref("SwarmRun", metadata.namespace, metadata.name)) or {})
+        if grant and not (result and result.is_settled):
+            result = result or ending(
+                grant, await world.engine.describe(run.id), "Cancelled", "Deleted", "It was deleted."
+            )
+            history.run_ended(run, await with_cost(result, run, world), world)
+        above = result.above if result else []
+    history.run_deleted(metadata, above, world)
 
 
 async def _advance(run: SwarmRun, world: World) -> Ready | Result:

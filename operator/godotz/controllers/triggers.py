@@ -23,6 +23,7 @@ from godotz.kube import Rejected
 log = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 256 * 1024
+_DEEPEST = 50
 _REDELIVERY_SECONDS = 5
 
 
@@ -86,10 +87,15 @@ class Triggers:
 
 def _input_of(body: bytes) -> Json:
     """Under a key of its own, so that a sender cannot replace the goal."""
-    if len(body) > LARGEST_MESSAGE:
+    event: object = body.decode(errors="replace")
+    with suppress(ValueError, RecursionError):
+        if _depth(parsed := json.loads(body)) <= _DEEPEST and digest(parsed):
+            event = parsed
+    if len(body) > LARGEST_MESSAGE or len(json.dumps(event)) > 3 * LARGEST_MESSAGE:
         raise Refusal("TooLarge", f"A message may have {LARGEST_MESSAGE // 1024} KiB at most.")
-    try:
-        digest(parsed := json.loads(body))
-    except (ValueError, RecursionError):
-        parsed = body.decode(errors="replace")
-    return {"event": parsed}
+    return {"event": event}
+
+
+def _depth(value: object) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + max(map(_depth, inner), default=0)

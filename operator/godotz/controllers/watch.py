@@ -6,39 +6,68 @@ and fire on changes to labels.
 
 import asyncio
 import logging
+import math
+import time
+from contextlib import suppress
 from typing import Any
 
 import kopf
 
 from godotz.api import KINDS
 from godotz.api.base import Ref
-from godotz.controllers.cache import Cache
-from godotz.errors import GodotzError
+from godotz.controllers.cache import Cache, slim
+from godotz.errors import GodotzError, Unavailable
 from godotz.kube import Kube, endpoint
 
 log = logging.getLogger(__name__)
 
 WATCHED = (*KINDS, "ConfigMap", "Secret")
-_RELIST_SECONDS = 300
+# The server ends each watch after this time, so one that has died in silence is soon noticed.
+_WATCH_SECONDS = 10
+_RECOUNT_SECONDS = 10
+# Blind for longer, the operator would go on permitting what the policy may have taken back.
+_BLIND_SECONDS = 30
 
 
 async def prime(cache: Cache, kube: Kube) -> None:
     """Before any reconcile, or what has not arrived yet would pass for absent."""
     for kind in WATCHED:
-        cache.observe_list(kind, *await kube.snapshot(kind))
+        cache.observe_list(kind, *await kube.snapshot(kind, each=slim))
 
 
-async def relist_periodically(cache: Cache, kube: Kube) -> None:
+async def recount(cache: Cache, kube: Kube) -> None:
     """A watch that starts over does not report what was deleted in between."""
+    surplus = dict.fromkeys(WATCHED, 0)
     while True:
-        await asyncio.sleep(_RELIST_SECONDS)
-        try:
-            await prime(cache, kube)
-        except GodotzError as error:
-            log.warning("Could not list the cluster's objects: %s", error)
+        await asyncio.sleep(_RECOUNT_SECONDS)
+        with suppress(GodotzError):
+            for kind in WATCHED:
+                stored = await kube.count(kind)
+                # Twice, since a busy watch is always a little behind.
+                surplus[kind] = surplus[kind] + 1 if stored is not None and cache.count(kind) > stored else 0
+                if surplus[kind] > 1:
+                    cache.observe_list(kind, *await kube.snapshot(kind, each=slim))
 
 
 async def watch(cache: Cache, stop: asyncio.Event) -> None:
+    """Until SIGTERM. It starts over after a failure, and raises `Unavailable` if that does not help."""
+    logging.getLogger("kopf").setLevel(logging.CRITICAL)  # its failures end up here, and are told in one line
+    logging.getLogger("asyncio").addFilter(lambda record: "/kopf/" not in record.getMessage())
+    blind_since = failed_at = -math.inf
+    while True:
+        try:
+            return await _watch(cache, stop)
+        except Exception as error:  # kopf's errors share no base class
+            cause, now = str(error)[:300] or type(error).__name__, time.monotonic()
+        if now - failed_at > _BLIND_SECONDS / 2:
+            log.warning("The watches have failed, and start over: %s", cause)
+            blind_since = now
+        if (failed_at := now) - blind_since > _BLIND_SECONDS:
+            raise Unavailable("CannotWatch", f"The API server refuses the operator's watches: {cause}")
+        await asyncio.sleep(1)
+
+
+async def _watch(cache: Cache, stop: asyncio.Event) -> None:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.login(registry=registry)
@@ -50,11 +79,14 @@ async def watch(cache: Cache, stop: asyncio.Event) -> None:
 
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.networking.error_backoffs = (1,)
     settings.queueing.worker_limit = 64
     settings.queueing.idle_timeout = 0.05
-    # A connection that has died in silence is noticed within this time.
-    settings.watching.server_timeout = 120
-    settings.watching.client_timeout = 150
+    settings.watching.chunk_size = 500
+    settings.watching.reconnect_backoff = 0.5
+    settings.watching.server_timeout = _WATCH_SECONDS
+    settings.watching.inactivity_timeout = _WATCH_SECONDS + 3
     # Not `kopf.operator`, which on leaving cancels every task that began after it, Temporal's too.
     tasks = await kopf.spawn_tasks(
         registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=stop

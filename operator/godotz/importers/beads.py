@@ -41,7 +41,7 @@ def convert(text: str, name: str) -> Imported:
     left_out = {id_ for id_, issue in issues.items() if issue.status in _LEFT_OUT}
     deps: dict[str, list[str]] = {id_: [] for id_ in issues if id_ not in left_out}
     for id_ in deps:
-        for link in issues[id_].dependencies or ():
+        for link in _links(id_, issues):
             other = link.depends_on_id
             if link.type == "blocks" and (other not in issues or issues[other].status == "deferred"):
                 raise Unreadable(0, f"'{id_}' waits for '{other}', which is deferred or not here; close it, or add it")
@@ -67,6 +67,18 @@ def convert(text: str, name: str) -> Imported:
     imported.add("Swarm", name, {"agents": agents})
     imported.notes += [f"left out as closed or deferred: {len(left_out)}"] if left_out else []
     return imported
+
+
+def _links(id_: str, issues: dict[str, _Issue]) -> list[_Dependency]:
+    """Its own, and what blocks its ancestors."""
+    links, family = list(issues[id_].dependencies or ()), [id_]
+    for member in family:
+        for link in issues[member].dependencies or ():
+            if link.type == "parent-child" and link.depends_on_id in issues.keys() - family:
+                family.append(link.depends_on_id)
+            elif link.type == "blocks" and member != id_ and link.depends_on_id != id_:
+                links.append(link)
+    return links
 
 
 def _issues(text: str) -> dict[str, _Issue]:

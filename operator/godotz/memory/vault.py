@@ -75,8 +75,8 @@ def _front_matter(fields: Json) -> str:
 
 
 def _slug(title: str) -> str:
-    """With a hash if it leaves out letters, so that two titles do not meet in one file."""
+    """With a hash if it leaves out more than spaces, so that two titles do not meet in one file."""
     letters = "".join(each for each in unicodedata.normalize("NFKD", title.lower()) if not unicodedata.combining(each))
     slug = re.sub("[^a-z0-9]+", "-", letters).strip("-")
-    is_whole = slug and letters.isascii() and len(slug) <= 63
+    is_whole = slug and re.fullmatch("[-_ a-z0-9]{1,63}", letters)
     return slug if is_whole else f"{slug[:50]}-{short_hash(ascii(title), 8)}".lstrip("-")

@@ -1,6 +1,7 @@
 """What a program is given, and whether a Sandbox permits that much."""
 
 import asyncio
+import json
 import re
 from pathlib import Path
 from typing import AnyStr, Self
@@ -93,7 +94,12 @@ class Permissions(Data):
 
     def _hidden(self, token: str) -> list[tuple[str, str]]:
         keys = [("the run's key", key) for key in (token, token.partition(".")[0])]  # with the agent's name, or without
-        return sorted([*self.secrets.items(), *keys], key=lambda entry: -len(entry[1]))
+        in_json = [
+            (name, json.dumps(value, ensure_ascii=is_ascii)[1:-1])
+            for name, value in self.secrets.items()
+            for is_ascii in (True, False)
+        ]
+        return sorted(dict.fromkeys([*self.secrets.items(), *in_json, *keys]), key=lambda entry: -len(entry[1]))
 
 
 async def installed(bundle: Bundle) -> Path:

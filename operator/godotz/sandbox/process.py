@@ -6,6 +6,7 @@ import signal
 import uuid
 from collections.abc import Awaitable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -18,6 +19,8 @@ from godotz.sandbox.watchdog import Watchdog, descendants
 
 T = TypeVar("T")
 _TAIL_BYTES = 1500
+STARTED: ContextVar[list[str]] = ContextVar("started")
+"""Gathers the ids of the sandboxes that a task starts."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Process:
         assert child.stdout
         assert child.stderr
         self.id = uuid.uuid4().hex[:16]
+        STARTED.get([]).append(self.id)
         self.stdin, self.stdout = child.stdin, child.stdout
         self.limits, self.egress, self._disks = limits, egress, disks
         self.disk = disks[-1]

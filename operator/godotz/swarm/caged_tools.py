@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     workspace: str | None
     seconds: float = 0
     sandbox_id: str | None = None
+    """Of a server that an earlier call has started."""
 
 
 class CagedTools:
@@ -44,15 +45,14 @@ class CagedTools:
             return await self._run_built_in(name, arguments, request, place)
 
     async def _run_built_in(self, name: str, arguments: Json, request: ToolUse, place: Workplace) -> Outcome:
-        run, task, workspace, seconds, sandbox = place.run, request.turn.task, request.workspace, 0.0, None
+        run, task, workspace, seconds = place.run, request.turn.task, request.workspace, 0.0
         permissions = run.grant.steps[task.agent].permissions
         assert permissions
         cage = place.furnishings.around(await permissions.cage(run.gateway(task)))
 
         async def shell(command: list[str], stdin: bytes) -> tuple[bytes, str | None]:
-            nonlocal workspace, seconds, sandbox
+            nonlocal workspace, seconds
             async with self._machine.start(cage, command, place.furnishings) as process, run.guarding(process):
-                sandbox = process.id
                 try:
                     result = await process.finish(stdin, request.turn.seconds_left - seconds)
                 except Refusal as refusal:
@@ -65,7 +65,7 @@ class CagedTools:
                 return result.stdout, f"Exit status {result.status}. {process.explain()}" if result.status else None
 
         answer = await builtin_tools.call(name, arguments, shell)
-        return Outcome(answer, workspace, seconds, sandbox)
+        return Outcome(answer, workspace, seconds)
 
     async def _run_script(self, tool: GrantedTool, arguments: Json, request: ToolUse, place: Workplace) -> Outcome:
         surroundings = place.for_tool(request.turn.task)
@@ -75,7 +75,7 @@ class CagedTools:
             answer = (
                 Answer(f"{printed}\n{process.explain()}".strip(), is_error=True) if result.status else Answer(printed)
             )
-            return Outcome(answer, await place.save(process), process.watchdog.seconds, process.id)
+            return Outcome(answer, await place.save(process), process.watchdog.seconds)
 
     async def _call_server(self, tool: GrantedTool, name: str, arguments: Json, request: ToolUse, run: Run) -> Outcome:
         session = await self._sessions.take(run, request.turn, tool, request.workspace)

@@ -1,5 +1,6 @@
 """Runs an agent's `cmd` in the sandbox. Only its declared outputs leave."""
 
+import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -62,7 +63,7 @@ class CommandActivities:
         async with self._machine.start(cage, command, furnish) as process, run.guarding(process):
             try:
                 result = await process.finish(seconds=turn.seconds_left)
-            except Refusal:
+            except (Refusal, asyncio.CancelledError):
                 await _log(turn, run, started_at, process, None)
                 raise
             await _log(turn, run, started_at, process, result)

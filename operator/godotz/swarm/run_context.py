@@ -157,8 +157,9 @@ class Runs:
             raise ApplicationError(
                 f"{who} failed: {refusal}", type=refusal.reason, non_retryable=True, category=benign
             ) from None
-        except Unavailable:
-            raise
+        except Unavailable as error:
+            log.warning("%s: %s waits: %s", run_id, who, error)
+            raise ApplicationError(error.message, type=error.reason, category=ApplicationErrorCategory.BENIGN) from None
         except Exception as error:
             message = (
                 f"{who} failed: the worker met {type(error).__name__}. Its log has the details; please report them."

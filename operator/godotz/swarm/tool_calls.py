@@ -9,7 +9,8 @@ from temporalio import activity
 
 from godotz.api.agent import PROPOSE_MUTATION
 from godotz.api.values import Json
-from godotz.errors import Refusal, suggest
+from godotz.errors import GodotzError, suggest
+from godotz.sandbox.process import STARTED
 from godotz.schemas import mismatch
 from godotz.swarm import approvals, builtin_tools, protocol
 from godotz.swarm.caged_tools import CagedTools, Outcome
@@ -37,6 +38,7 @@ class ToolActivities:
         call, started_at = await run.files.call(request.turn.task, request.turn.number), datetime.now(UTC)
         assert call
         asked = call.tool_calls[request.index]
+        STARTED.set(sandboxes := list[str]())
 
         async def reported(outcome: Outcome) -> Use:
             use = Use(
@@ -51,7 +53,7 @@ class ToolActivities:
                 is_error=outcome.answer.is_error,
                 seconds_at_work=outcome.seconds,
                 workspace=outcome.workspace,
-                sandbox_id=outcome.sandbox_id,
+                sandbox_id=outcome.sandbox_id or next(reversed(sandboxes), None),
             )
             await run.report_use(use, outcome.answer.text)
             return use
@@ -59,7 +61,7 @@ class ToolActivities:
         try:
             objection = await approvals.objection(call, request.index, run)
             outcome = _mistake(objection, request) if objection else await self._answer(asked, request, run)
-        except (Refusal, asyncio.CancelledError) as error:
+        except (GodotzError, asyncio.CancelledError) as error:
             await reported(_mistake(run.grant.redact(str(error)) or "It was interrupted.", request))
             raise
         await run.files.put_use(use := await reported(outcome))

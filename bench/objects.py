@@ -1,0 +1,221 @@
+"""Many objects: of each 100, 1 route, 33 keys and 66 swarms of three agents, in a namespace of their own."""
+
+import asyncio
+import json
+import os
+import re
+import ssl
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+import httpx
+import yaml
+
+from bench.measuring import REPEATS, Figure, median, p99, running, timed
+from godotz.settings import Setting
+from tests.support.cluster import Cluster, condition, manifest, unique
+from tests.support.repository import Repository
+from tests.support.stack import Shell, Stack, clean_environment
+from tests.support.team import PRICE
+from tests.support.waiting import eventually
+
+KINDS = ("ModelRoute", "VirtualKey", "Swarm")
+SWARM = {"agents": [{"id": "a", "prompt": "Plan."}, {"id": "b", "deps": ["a"]}, {"id": "c", "deps": ["b"]}]}
+
+
+def mixed(number):
+    objects = []
+    for team in map(unique, ["team"] * (number // 100)):
+        deployment = {
+            "model": "openai/glm-5.1",
+            "apiBase": "http://127.0.0.1:9/v1",
+            "price": PRICE,
+            "maxOutputTokens": 99,
+        }
+        objects.append(manifest("ModelRoute", team, {"deployments": [deployment]}))
+        objects += [manifest("VirtualKey", f"key-{n}", {"budget": {"usd": 1}}, team) for n in range(33)]
+        specs = (SWARM | {"virtualKey": f"key-{n % 33}", "defaults": {"model": f"omp/{team}"}} for n in range(66))
+        objects += [manifest("Swarm", f"swarm-{n}", spec, team) for n, spec in enumerate(specs)]
+    return objects
+
+
+def files_of(objects):
+    """Ten to a file."""
+    return {
+        f"{n}.yaml": "---\n".join(yaml.safe_dump(each) for each in objects[n : n + 10])
+        for n in range(0, len(objects), 10)
+    }
+
+
+def with_namespaces(cluster, objects):
+    cluster.apply(
+        *(manifest("Namespace", each["metadata"]["name"]) for each in objects if each["kind"] == "ModelRoute")
+    )
+    return objects
+
+
+def bare(stack, cluster, objects):
+    """Each applied and given a status, over 32 connections."""
+    ready = {
+        "type": "Ready",
+        "status": "True",
+        "reason": "Done",
+        "message": "",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }
+    status, queue = json.dumps({"status": {"observedGeneration": 1, "conditions": [ready]}}), iter(objects)
+
+    async def write(session):
+        for each in queue:
+            path = cluster.path(each["kind"], each["metadata"]["name"], each["metadata"].get("namespace"))
+            for suffix, body, kind in (
+                ("?fieldManager=bare", json.dumps(each), "apply-patch+yaml"),
+                ("/status", status, "merge-patch+json"),
+            ):
+                async with session.patch(
+                    path + suffix, data=body, headers={"Content-Type": f"application/{kind}"}
+                ) as answer:
+                    await answer.read()
+
+    async def all_of_them():
+        connector = aiohttp.TCPConnector(
+            ssl=ssl.create_default_context(cafile=stack.home.root / "credentials/apiserver.crt")
+        )
+        options = {"connector": connector, "headers": {"Authorization": cluster.http.headers["Authorization"]}}
+        async with aiohttp.ClientSession(str(cluster.http.base_url), raise_for_status=True, **options) as session:
+            await asyncio.gather(*(write(session) for _ in range(32)))
+
+    return timed(lambda: asyncio.run(all_of_them()))
+
+
+class Readiness:
+    """Which objects are Ready, by watches of its own."""
+
+    def __init__(self, cluster):
+        self.generations, self._news = {}, threading.Condition()
+        for kind in KINDS:
+            threading.Thread(target=self._watch, args=[cluster, kind], daemon=True).start()
+
+    def wait_for(self, objects, generation=1):
+        for each in objects:
+            with self._news:
+                assert self._news.wait_for(lambda each=each: self.generations.get(_key(each), 0) >= generation, 900)
+
+    def _watch(self, cluster, kind):
+        path = f"/apis/godotz.ai/v1alpha1/{kind.lower()}s?watch=true&timeoutSeconds=3600"
+        with suppress(httpx.HTTPError), cluster.http.stream("GET", path, timeout=None) as events:
+            for each in (json.loads(line)["object"] for line in events.iter_lines() if '"Ready"' in line):
+                if condition(each)["status"] == "True":
+                    with self._news:
+                        self.generations[_key(each)] = each["status"]["observedGeneration"]
+                        self._news.notify_all()
+
+
+def _key(each):
+    return each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]
+
+
+def pushed(stack, cluster, readiness, scratch, objects):
+    """From the source's creation, which fetches at once as a webhook would make it."""
+    (repository := Repository(stack.shell(scratch), cluster)).push(files_of(with_namespaces(cluster, objects)))
+    return timed(lambda: (repository.follow(interval="1m"), readiness.wait_for(objects)))
+
+
+def floors(scratch, number, repeats):
+    with running(Stack(scratch / "bare")) as stack, stack.without("operator"):
+        cluster = Cluster(stack.settings[Setting.KUBECONFIG])
+        return median(lambda: bare(stack, cluster, with_namespaces(cluster, mixed(number))), repeats)
+
+
+def push(scratch):
+    floor = floors(scratch, 1000, REPEATS)
+    with running(Stack(scratch / "home")) as stack:
+        readiness = Readiness(cluster := Cluster(stack.settings[Setting.KUBECONFIG]))
+        objects = with_namespaces(cluster, mixed(1000))
+        for each in objects:
+            cluster.apply(each)
+        readiness.wait_for(objects)
+
+        def edit(swarm):
+            patch = ("Swarm", swarm["metadata"]["name"], {"spec": {"maxRounds": 3}}, swarm["metadata"]["namespace"])
+            return timed(lambda: (cluster.patch(*patch), readiness.wait_for([swarm], 2)))
+
+        seconds = p99([edit(each) for each in objects if each["kind"] == "Swarm"])
+        yield Figure("one edit to Ready among 1,000, p99 of 660", f"{1000 * seconds:.0f} ms", "250 ms", seconds < 0.25)
+
+        with stack.operator(), stack.without("operator"):
+            began, last = time.monotonic(), objects[-1]
+            cluster.patch("Swarm", last["metadata"]["name"], {"spec": {"maxRounds": 4}}, last["metadata"]["namespace"])
+            readiness.wait_for([last], 3)
+            seconds = time.monotonic() - began
+        yield Figure(
+            "fail-over at 1,000 objects, to the last one's edit being Ready, once",
+            f"{seconds:.3g} s",
+            "20 s",
+            seconds < 20,
+        )
+        stack.wait_until_ready("operator")
+        settled(stack)
+        seconds = median(lambda: pushed(stack, cluster, readiness, scratch, mixed(1000)))
+    yield Figure.times("1,000 objects, push to all Ready", seconds, 2, "bare applies and status patches", floor)
+
+
+def processor_seconds(stack):
+    fields = Path(f"/proc/{stack.pid('operator')}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def share_of_a_core(stack, seconds):
+    before = processor_seconds(stack)
+    time.sleep(seconds)
+    return (processor_seconds(stack) - before) / seconds
+
+
+def settled(stack):
+    eventually(lambda: share_of_a_core(stack, 1) < 0.1, 600)
+
+
+def at_rest(scratch):
+    """Once."""
+    floor = floors(scratch, 10_000, 1)
+    with running(Stack(scratch / "home")) as stack:
+        readiness, objects = Readiness(cluster := Cluster(stack.settings[Setting.KUBECONFIG])), mixed(10_000)
+        seconds = pushed(stack, cluster, readiness, scratch, objects)
+        yield Figure.times(
+            "10,000 objects, push to all Ready, once", seconds, 2, "bare applies and status patches", floor
+        )
+
+        def writes():
+            lines = cluster.http.get("/metrics").text.splitlines()
+            counted = [
+                line for line in lines if line.startswith("apiserver_request_total") and 'resource="leases"' not in line
+            ]
+            return sum(
+                float(line.split()[-1]) for line in counted if re.search('verb="(POST|PUT|PATCH|APPLY|DELETE)"', line)
+            )
+
+        settled(stack)
+        share_of_a_core(stack, 10)
+        before, share = writes(), share_of_a_core(stack, 60)
+        yield Figure(
+            "10,000 at rest: writes in a minute, but for the lease", f"{(made := writes() - before):.0f}", "0", not made
+        )
+        yield Figure("10,000 at rest: the operator's share of a core", f"{share:.1%}", "5%", share < 0.05)
+        memory = int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{stack.pid('operator')}/status").read_text())[1]) / 1000
+        yield Figure("10,000 at rest: the operator's resident memory", f"{memory:.0f} MB", "400 MB", memory < 400)
+        seconds = timed(lambda: (stack.kill("operator"), stack.wait_until_ready("operator"), settled(stack))) - 1
+        yield Figure("10,000 objects: restart, until all are reconciled", f"{seconds:.3g} s", "30 s", seconds < 30)
+
+
+def validate(scratch):
+    shell = Shell(clean_environment(scratch), scratch)
+    floor = median(lambda: timed(lambda: shell.omc("--help")))
+    for number, target in ((100, 1), (1000, 10)):
+        (folder := scratch / str(number)).mkdir()
+        for index, each in enumerate(mixed(number)):
+            (folder / f"{index}.yaml").write_text(yaml.safe_dump(each))
+        seconds = median(lambda folder=folder: timed(lambda: shell.omc("validate", folder)))
+        yield Figure.within(f"`omc validate`, {number:,} files", seconds, target, "`omc --help`", floor)

@@ -1,0 +1,85 @@
+"""Runs, from the creation of the SwarmRun to its status saying Succeeded."""
+
+import asyncio
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+
+from bench.baselines import Caller, bare_chain, langgraph_items
+from bench.measuring import REPEATS, Figure, in_turns, running, timed
+from godotz.settings import Setting
+from tests.support.cluster import Cluster, manifest, unique
+from tests.support.provider import Provider
+from tests.support.scripts import PLANNER, asked, scripted
+from tests.support.stack import Stack
+from tests.support.team import Team
+
+
+@contextmanager
+def team_on_a_stack(scratch):
+    with running(Stack(scratch / "home")) as stack:
+        team = Team(Cluster(stack.settings[Setting.KUBECONFIG]), Provider(), stack)
+        yield team, stack, team.key(usd=1000)
+
+
+def run(team, swarm):
+    cluster, name = team.cluster, unique(swarm)
+    query = {"watch": "true", "fieldSelector": f"metadata.name={name}"}
+    cluster.wait("Swarm", swarm)
+    with cluster.http.stream("GET", cluster.path("SwarmRun"), params=query, timeout=None) as events:
+        began = time.monotonic()
+        cluster.apply(manifest("SwarmRun", name, {"swarm": swarm, "input": {"goal": "win"}}))
+        phases = (json.loads(line)["object"]["status"].get("phase") for line in events.iter_lines())
+        assert next(phase for phase in phases if phase in ("Succeeded", "Failed")) == "Succeeded"
+        return time.monotonic() - began
+
+
+def chain(scratch):
+    with team_on_a_stack(scratch) as (team, stack, token):
+        caller = Caller(stack.gateway_url, token, (route := team.route()).alias)
+        for length in (20, 200):
+            agents = [{"id": f"a{n}", "deps": [f"a{n - 1}"] * bool(n)} for n in range(length)]
+            team.start(route, agents, input=None)
+            seconds, floor = in_turns(
+                lambda: run(team, "job"),
+                lambda length=length: asyncio.run(bare_chain(stack.settings[Setting.TEMPORAL_ADDRESS], caller, length)),
+            )
+            yield Figure.times(
+                f"a chain of {length} agents, instant provider", seconds, 1.3, "bare Temporal activities", floor
+            )
+
+
+def items(scratch):
+    with team_on_a_stack(scratch) as (team, stack, token):
+        caller = Caller(stack.gateway_url, token, (route := team.route()).alias)
+        team.start(route, [PLANNER, {"id": "worker", "deps": ["planner"], "maxConcurrency": 18}], input=None)
+        for number, repeats in ((360, REPEATS), (3600, 1)):
+            plan = json.dumps(list(range(number)))
+            scripted(route, planner=lambda _, plan=plan: plan, worker=lambda _: time.sleep(1) or "done")
+            seconds, floor = in_turns(
+                lambda: run(team, "job"),
+                lambda: asyncio.run(langgraph_items(scratch / "graph.db", caller, 18)),
+                repeats,
+            )
+            work = f"{number:,} work items, 18 slots, 1 s provider{', once' * (repeats == 1)}"
+            yield Figure.times(work, seconds, 1.05, "LangGraph with SQLite checkpoints", floor)
+
+
+def many_items(scratch):
+    """With an editor whose input must be condensed."""
+    with team_on_a_stack(scratch) as (team, stack, token):
+        scripted(route := team.route(contextTokens=32_000), planner=[json.dumps(list(range(5000)))])
+        with ThreadPoolExecutor(32) as pool, httpx.Client(headers={"Authorization": f"Bearer {token}"}) as client:
+            body = {"model": route.alias, "messages": [{"role": "user", "content": "hello"}]}
+            url = f"{stack.gateway_url}/v1/chat/completions"
+            floor = timed(lambda: list(pool.map(lambda _: client.post(url, json=body, timeout=60), range(5000))))
+        agents = [PLANNER, {"id": "worker", "deps": ["planner"], "maxConcurrency": 32}]
+        team.start(route, [*agents, {"id": "editor", "role": "orchestrator", "deps": ["worker"]}], input=None)
+        seconds = run(team, "job")
+        assert len(asked(route, "worker")) == 5000
+        yield Figure.within(
+            "5,000 work items, instant provider, once", seconds, 600, "bare calls to the gateway", floor
+        )
