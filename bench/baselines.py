@@ -7,12 +7,10 @@ import uuid
 from datetime import timedelta
 from typing import Annotated, TypedDict
 
+import aiohttp
 from temporalio import activity, workflow
-
-with workflow.unsafe.imports_passed_through():
-    import aiohttp
-    from temporalio.client import Client
-    from temporalio.worker import Worker
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 
 class Caller:
@@ -30,13 +28,17 @@ class Caller:
     async def __aexit__(self, *_):
         await self._session.close()
 
+    def _idempotency(self):
+        """An activity may run twice, so it makes its call as godotz's workers do."""
+        return {"Idempotency-Key": uuid.uuid4().hex} if activity.in_activity() else {}
+
     @activity.defn(name="ask")
     async def ask(self, system: str, text: str) -> str:
         body = {
             "model": self._model,
             "messages": [{"role": "system", "content": system}, {"role": "user", "content": text}],
         }
-        async with self._session.post(self._url, json=body, headers=self._headers) as response:
+        async with self._session.post(self._url, json=body, headers=self._headers | self._idempotency()) as response:
             return (await response.json())["choices"][0]["message"]["content"]
 
 
@@ -55,7 +57,13 @@ async def bare_chain(address, caller, length):
     client, clock = await Client.connect(address), asyncio.get_running_loop().time
     async with (
         caller,
-        Worker(client, task_queue=(queue := uuid.uuid4().hex), workflows=[Chain], activities=[caller.ask]),
+        Worker(
+            client,
+            task_queue=(queue := uuid.uuid4().hex),
+            workflows=[Chain],
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            activities=[caller.ask],
+        ),
     ):
         await client.execute_workflow(Chain.run, 1, id=uuid.uuid4().hex, task_queue=queue)  # warms its worker
         began = clock()

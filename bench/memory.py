@@ -16,12 +16,12 @@ from bench.measuring import Figure, median, timed
 from godotz.memory import code_index, code_questions
 from godotz.memory.vault import Vault
 from godotz.memory.words import words_of
-from godotz.store import Store
+from godotz.store import open_store
 
 
 def recap(scratch):
     async def add(numbers):
-        vault = Vault(Store(scratch.as_uri()), "team")
+        vault = Vault(open_store(scratch.as_uri()), "team")
         for number in numbers:
             await vault.recap(date(2026, 1, 31), str(number), "## A run\n\n" + "word " * 50)
 

@@ -23,6 +23,10 @@ class Waiting(GodotzError):
     """Another object is missing or not ready. Its next change is the time to try again."""
 
 
+class NextInLine(Waiting):
+    """That object is about to be reconciled, which is not worth a write to say."""
+
+
 class Unavailable(GodotzError):
     """A backend did not answer, which says nothing about what it holds. Try again later."""
 

@@ -1,5 +1,6 @@
 """What must not be forged or lost with an object is kept in `godotz-system`, and never trusted from status."""
 
+from functools import lru_cache
 from typing import Self
 
 from godotz.api.base import Ref
@@ -10,6 +11,12 @@ from godotz.stored import Stored
 _DATA_KEY = "note.json"
 
 
+@lru_cache(maxsize=1024)
+def _location(kind: str, about: Ref) -> Ref:
+    name = f"{kind}-{about.kind}-{about.name[:40].replace('.', '-')}-{short_hash(list(about), 16)}"
+    return Ref("ConfigMap", SYSTEM_NAMESPACE, name.lower())
+
+
 class Note(Stored):
     """Something that the operator remembers about one object, in a ConfigMap."""
 
@@ -17,8 +24,7 @@ class Note(Stored):
 
     @classmethod
     def location(cls, about: Ref) -> Ref:
-        name = f"{cls.__name__}-{about.kind}-{about.name[:40].replace('.', '-')}-{short_hash(list(about), 16)}"
-        return Ref("ConfigMap", SYSTEM_NAMESPACE, name.lower())
+        return _location(cls.__name__, about)
 
     @classmethod
     def read(cls, config_map: Json | None) -> Self | None:

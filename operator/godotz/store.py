@@ -1,9 +1,15 @@
 """The object store that the operator, the workers and `omc` share: `file://` or `s3://`."""
 
+import asyncio
+import os
+import random
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
-from typing import Any
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import obstore
 from obstore.exceptions import BaseError
@@ -11,14 +17,42 @@ from obstore.store import from_url
 
 from godotz.errors import Refusal, Unavailable
 
+_LARGE_BYTES = 2**20
+_UNFINISHED = "#"
 
-class Store:
+
+class Store(ABC):
+    @abstractmethod
+    async def get(self, path: str) -> bytes | None: ...
+
+    @abstractmethod
+    async def put(self, path: str, content: bytes) -> None:
+        """Whole or not at all."""
+
+    @abstractmethod
+    async def ages(self, prefix: str) -> dict[str, datetime]:
+        """When each path below that folder was last written."""
+
+    @abstractmethod
+    async def remove(self, paths: list[str]) -> None: ...
+
+    async def paths(self, prefix: str) -> list[str]:
+        return list(await self.ages(prefix))
+
+    async def delete(self, prefix: str) -> None:
+        await self.remove(await self.paths(prefix))
+
+
+def open_store(url: str) -> Store:
+    try:
+        return Folder(url) if url.startswith("file:") else Bucket(url)
+    except (BaseError, ValueError, OSError) as error:
+        raise Refusal("NotConfigured", f"The object store {url} cannot be opened: {_first_line(error)}") from None
+
+
+class Bucket(Store):
     def __init__(self, url: str) -> None:
-        options: dict[str, Any] = {"mkdir": True, "automatic_cleanup": True} if url.startswith("file:") else {}
-        try:
-            self._objects = from_url(url, **options)
-        except (BaseError, ValueError, OSError) as error:
-            raise Refusal("NotConfigured", f"The object store {url} cannot be opened: {_first_line(error)}") from None
+        self._objects = from_url(url)
 
     async def get(self, path: str) -> bytes | None:
         with _reaching_store():
@@ -31,26 +65,88 @@ class Store:
         with _reaching_store():
             await obstore.put_async(self._objects, path, content)
 
-    async def paths(self, prefix: str) -> list[str]:
-        return list(await self.ages(prefix))
-
     async def ages(self, prefix: str) -> dict[str, datetime]:
-        """When each path was last written."""
         with _reaching_store():
             entries = await obstore.list(self._objects, prefix).collect_async()
         return {entry["path"]: entry["last_modified"] for entry in entries}
 
     async def remove(self, paths: list[str]) -> None:
         with _reaching_store():
-            while paths:
-                try:
-                    await obstore.delete_async(self._objects, paths)
-                    return
-                except FileNotFoundError:  # someone else was faster with one of them
-                    paths = [path for path in paths if await self.get(path) is not None]
+            if paths:
+                await obstore.delete_async(self._objects, paths)
 
-    async def delete(self, prefix: str) -> None:
-        await self.remove(await self.paths(prefix))
+
+class Folder(Store):
+    """A step of a run touches a dozen small files, and handing each to a thread would cost ten times the work."""
+
+    def __init__(self, url: str) -> None:
+        if (parts := urlsplit(url)).netloc or not parts.path.startswith("/"):
+            raise ValueError("write file:///PATH, with three slashes")
+        self._root = Path(unquote(parts.path))
+        self._root.mkdir(parents=True, exist_ok=True)
+
+    async def get(self, path: str) -> bytes | None:
+        with _reaching_store():
+            try:
+                is_large = (file := self._file(path)).stat().st_size > _LARGE_BYTES
+                return await asyncio.to_thread(file.read_bytes) if is_large else file.read_bytes()
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                return None
+
+    async def put(self, path: str, content: bytes) -> None:
+        with _reaching_store():
+            if len(content) > _LARGE_BYTES:
+                await asyncio.to_thread(_write, self._file(path), content)
+            else:
+                _write(self._file(path), content)
+
+    async def ages(self, prefix: str) -> dict[str, datetime]:
+        found = {}
+        with _reaching_store():
+            for folder in (folders := [prefix.rstrip("/")]):
+                with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self._file(folder)) as entries:
+                    for entry in entries:
+                        if entry.is_dir():
+                            folders.append(f"{folder}/{entry.name}")
+                        elif _UNFINISHED not in entry.name:
+                            with suppress(FileNotFoundError):
+                                found[f"{folder}/{entry.name}"] = datetime.fromtimestamp(entry.stat().st_mtime, UTC)
+        return found
+
+    async def remove(self, paths: list[str]) -> None:
+        with _reaching_store():
+            await asyncio.to_thread(self._remove, paths)
+
+    def _remove(self, paths: list[str]) -> None:
+        for file in map(self._file, paths):
+            with suppress(FileNotFoundError):
+                file.unlink()
+            with suppress(OSError):  # at the first folder that is not empty
+                for folder in takewhile(self._root.__ne__, file.parents):
+                    folder.rmdir()
+
+    def _file(self, path: str) -> Path:
+        if {"", ".", ".."} & set(path.split("/")) or "\0" in path:
+            raise Refusal("DamagedState", f"{path!r} is not a path in the object store.")
+        return self._root / path
+
+
+def _write(file: Path, content: bytes) -> None:
+    partial = file.with_name(f"{file.name}{_UNFINISHED}{random.getrandbits(63)}")
+    try:
+        for tries_left in reversed(range(10)):
+            try:
+                partial.write_bytes(content)
+                break
+            except FileNotFoundError:
+                if not tries_left:
+                    raise
+                with suppress(FileNotFoundError):  # a removal may take an empty folder at any moment
+                    file.parent.mkdir(parents=True, exist_ok=True)
+        partial.replace(file)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
 
 
 @contextmanager

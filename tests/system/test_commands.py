@@ -10,7 +10,7 @@ import pytest
 from temporalio.client import Client, WorkflowFailureError
 
 from godotz.settings import Setting
-from godotz.store import Store
+from godotz.store import open_store
 from godotz.swarm.records import Permit
 from godotz.swarm.run_files import RunFiles
 from godotz.trust.seal import Seal
@@ -194,7 +194,7 @@ def test_tighter_sandbox_stops_a_run_and_a_looser_one_does_not(team, cluster, sa
 async def test_sandboxed_work_pauses_without_a_fresh_permit(team, cluster, stack, sandbox, endless):
     marker = endless(sandbox())
     files = RunFiles(
-        Store(stack.settings[Setting.STORE_URL]), cluster.wait("SwarmRun", "job-1")["status"]["workflowId"]
+        open_store(stack.settings[Setting.STORE_URL]), cluster.wait("SwarmRun", "job-1")["status"]["workflowId"]
     )
     lapsed = Permit(issued_at=datetime.now(UTC) - timedelta(seconds=61))
 

@@ -8,14 +8,14 @@ import yaml
 from godotz.memory import code_index, code_questions, recall
 from godotz.memory.recall import Memo, Shelf
 from godotz.memory.vault import Draft, Vault
-from godotz.store import Store
+from godotz.store import open_store
 
 DAY = 86400
 
 
 @pytest.fixture
 def store(tmp_path):
-    return Store(tmp_path.as_uri())
+    return open_store(tmp_path.as_uri())
 
 
 def memo(key, text="some text", importance=0.5):

@@ -18,7 +18,7 @@ from godotz.gateway.redis_layout import connect
 from godotz.kube import Kube
 from godotz.local.home import Home
 from godotz.settings import Setting
-from godotz.store import Store
+from godotz.store import open_store
 from godotz.swarm.engine import Engine
 
 _TIMEOUT_SECONDS = 10
@@ -151,5 +151,5 @@ async def _temporal() -> list[Check]:
 
 
 async def _store() -> list[Check]:
-    await Store(url := Setting.STORE_URL.require()).paths("doctor")
+    await open_store(url := Setting.STORE_URL.require()).paths("doctor")
     return [Check("store", "ok", url)]

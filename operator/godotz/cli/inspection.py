@@ -22,7 +22,7 @@ from godotz.sandbox.allowlist import Allowlist, Destination
 from godotz.sandbox.machine import Machine
 from godotz.sandbox.permissions import Permissions
 from godotz.settings import Setting
-from godotz.store import Store
+from godotz.store import open_store
 from godotz.tools import checks
 from godotz.tools.advisories import AdvisoryDatabase
 from godotz.tools.gates import Assessment, permissions_of
@@ -49,7 +49,9 @@ class _Preview(LocalInspector):
     async def resolve(self, source: Source, network: list[str]) -> Lock:
         """The operator's tree if it has one, since that is what the digest must match."""
         if Setting.STORE_URL.is_set:
-            stored = await Jobs(Store(Setting.STORE_URL.require())).result(Request(step="resolve", source=source).id)
+            stored = await Jobs(open_store(Setting.STORE_URL.require())).result(
+                Request(step="resolve", source=source).id
+            )
             if stored and stored.lock:
                 return stored.lock
         return await super().resolve(source, network)
@@ -109,7 +111,7 @@ async def _in_force(kube: Kube, tools: list[Tool]) -> _Policy:
     for tool in tools if Setting.STORE_URL.is_set else ():
         verdict = Verdict.read(await kube.get(Verdict.location(tool.ref)))
         if verdict and verdict.state == "denied" and verdict.digest and verdict.described_by:
-            result = await Jobs(Store(Setting.STORE_URL.require())).result(verdict.described_by)
+            result = await Jobs(open_store(Setting.STORE_URL.require())).result(verdict.described_by)
             changed |= {verdict.digest: result.description} if result and result.description else {}
     return _Policy(SecurityGateSpec.parse(gate.spec if gate else {}), sandboxes, changed)
 

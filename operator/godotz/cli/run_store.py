@@ -14,7 +14,7 @@ from godotz.api.names import OUTPUTS_SECRET
 from godotz.errors import Refusal, Unavailable
 from godotz.kube import Kube
 from godotz.settings import Setting
-from godotz.store import Store
+from godotz.store import Store, open_store
 from godotz.swarm.run_files import RunFiles
 from godotz.trust.hosts import secret_values
 
@@ -63,7 +63,7 @@ async def served(namespace: str, kube: Kube, instead: Setting) -> AsyncIterator[
 @asynccontextmanager
 async def store_of(namespace: str, kube: Kube) -> AsyncIterator[Store]:
     if Setting.STORE_URL.is_set:
-        yield Store(Setting.STORE_URL.require())
+        yield open_store(Setting.STORE_URL.require())
     else:
         async with served(namespace, kube, Setting.STORE_URL) as store:
             yield store

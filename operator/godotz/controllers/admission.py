@@ -14,6 +14,7 @@ from godotz.api.swarm import Memory, SwarmSpec
 from godotz.api.values import Json
 from godotz.controllers.dependencies import require, sandbox_for, with_secrets
 from godotz.controllers.prompts import prompt_of
+from godotz.controllers.routes import RoutesInForce
 from godotz.controllers.tool import grant_tool, still_trusted
 from godotz.controllers.world import World
 from godotz.errors import Refusal, Waiting, suggest
@@ -96,7 +97,7 @@ async def _admit_one(
     sandbox = sandbox_for(spec.sandbox, namespace, world) if spec.sandbox else SandboxSpec()
     asked = {agent.id: _permissions(agent, spec, sandbox) for agent in spec.agents}
     _check_permissions(spec, sandbox, asked)
-    catalog = Catalog(world.policy.all_in_force(ModelRoute))
+    catalog = RoutesInForce(world.policy)
     refuse(separation.findings(spec, catalog, children))
     prompts = {agent.id: prompt_of(index, agent, namespace, world) for index, agent in enumerate(spec.agents)}
     routes = {

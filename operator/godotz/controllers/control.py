@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.worker import Worker
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from godotz import temporal
 from godotz.api import Swarm, SwarmRun
@@ -54,6 +54,7 @@ class Control:
                 self._errands.run_trial,
                 self._errands.push,
             ],
+            workflow_runner=UnsandboxedWorkflowRunner(),
             max_concurrent_activities=_SLOTS,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
             max_heartbeat_throttle_interval=timedelta(seconds=1),

@@ -6,7 +6,7 @@ from godotz.api import Resource, Sandbox
 from godotz.api.base import Ref
 from godotz.api.sandbox import SandboxSpec
 from godotz.controllers.world import World
-from godotz.errors import GodotzError, Refusal, Waiting, suggest
+from godotz.errors import GodotzError, NextInLine, Refusal, Waiting, suggest
 from godotz.sandbox.allowlist import Destination
 from godotz.sandbox.permissions import Permissions
 from godotz.trust.hosts import release, secret_values
@@ -19,7 +19,7 @@ def require(kind: type[R], ref: Ref, field: str, world: World) -> R:
     resource, applied = in_force(kind, ref, field, world), world.objects.get(kind, ref, "readiness")
     assert applied
     if not applied.is_current:
-        raise Waiting("DependencyNotReady", f"{field}: {ref} has not been reconciled yet.")
+        raise NextInLine("DependencyNotReady", f"{field}: {ref} has not been reconciled yet.")
     # An edit that nobody signed stalls an object, while its last signed spec goes on serving.
     if (
         not applied.is_ready

@@ -49,7 +49,7 @@ from godotz.git.checkouts import Checkouts
 from godotz.kube import Kube
 from godotz.service import Address, listening
 from godotz.settings import Setting, database_url
-from godotz.store import Store
+from godotz.store import open_store
 from godotz.swarm.engine import Engine
 from godotz.swarm.schedules import Schedules
 from godotz.tools.advisories import AdvisoryDatabase
@@ -137,7 +137,7 @@ async def _until_one_ends(*jobs: Coroutine[Any, Any, None]) -> None:
 async def _connect(resources: AsyncExitStack, outputs_url: str | None) -> Backends:
     redis = await resources.enter_async_context(connect(Setting.REDIS_URL.require()))
     engine = await Engine.connect()
-    store = Store(Setting.STORE_URL.require())
+    store = open_store(Setting.STORE_URL.require())
     return Backends(
         kube=await resources.enter_async_context(Kube.connect()),
         registry=Registry(redis),

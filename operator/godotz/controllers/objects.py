@@ -83,7 +83,11 @@ class Objects:
         return await self.required_secret(namespace, named if named in holders else holders[0])
 
     def note(self, kind: type[N], about: Ref) -> N | None:
-        return kind.read(self.raw(kind.location(about)))
+        """Shared, like a resource."""
+        if self.raw(location := kind.location(about)) is None or (entry := self._cache.entry(location)) is None:
+            return None
+        entry.parsed = entry.parsed or kind.read(entry.raw)
+        return cast(N, entry.parsed)
 
     async def put_note(self, note: Note) -> None:
         """Fails if the note has changed since it was read, so that a stale cache can never roll one back."""

@@ -8,7 +8,8 @@ from godotz.controllers import history
 from godotz.controllers.world import World
 from godotz.errors import Waiting
 from godotz.evolution.classes import fault_of
-from godotz.evolution.edits import MUTABLE_KINDS, document_of
+from godotz.evolution.edits import MUTABLE_KINDS, Edit, between, document_of
+from godotz.evolution.overlay import Overlay
 from godotz.swarm import validation
 from godotz.swarm.grant import spec_digest
 
@@ -21,6 +22,10 @@ def declared(target: Ref, world: World) -> Json:
 
 def effective(target: Ref, world: World) -> Json:
     return world.policy.overlay(target).over(declared(target, world))
+
+
+def differences(target: Ref, world: World) -> list[Edit]:
+    return between(declared(target, world), effective(target, world)) if world.objects.note(Overlay, target) else []
 
 
 def texts_of(swarm: Swarm) -> list[Ref]:
@@ -42,7 +47,7 @@ async def settle(target: Ref, world: World) -> None:
             return False
         return target.kind != "Swarm" or not any(validation.findings(SwarmSpec.parse(document), target.name))
 
-    if target.kind in MUTABLE_KINDS and (overlay := world.policy.overlay(target)).promotions:
+    if target.kind in MUTABLE_KINDS and (overlay := world.objects.note(Overlay, target)):
         history.promotions(overlay, world)
         raw = world.policy.declared(target)
         if raw and (settled := overlay.settled(document_of(raw), is_valid)) != overlay:

@@ -23,6 +23,7 @@ from godotz.trust.root import LOCAL_DOMAIN, TRUST_ROOT, TrustRoot
 from godotz.trust.signatures import Signed
 
 R = TypeVar("R", bound=Resource)
+_NO_GATE = SecurityGateSpec()
 
 
 def with_spec(raw: Json, signed: Signed) -> Json:
@@ -40,7 +41,7 @@ class Policy:
         """Deleting the gate changes nothing. Removing its signers takes back what it allows, not what it forbids."""
         verified = self._objects.note(Verified, GATE)
         if verified is None:
-            return SecurityGateSpec()
+            return _NO_GATE
         gate = SecurityGateSpec.parse(verified.spec)
         if self._signers(verified):
             return SecurityGateSpec() if gate.revoked else gate
@@ -85,9 +86,9 @@ class Policy:
         """The very same object if there is no promotion."""
         if (ref := Ref.of(raw)).kind not in MUTABLE_KINDS:
             return raw
-        if not ((overlay := self.overlay(ref)).promotions or ref in self._tried):
+        if not (self._objects.note(Overlay, ref) or ref in self._tried):
             return raw
-        document = applied(overlay.over(document_of(raw)), self._tried.get(ref, ()))
+        document = applied(self.overlay(ref).over(document_of(raw)), self._tried.get(ref, ()))
         return raw | ({"data": document.get("data", {})} if ref.kind == "ConfigMap" else {"spec": document})
 
     def verify(self, signed: Signed) -> list[str]:

@@ -10,7 +10,7 @@ from godotz.api.base import Condition, Ref, Status
 from godotz.api.names import DEFAULT_NAMESPACE, MANAGER, ORIGIN
 from godotz.api.values import Json, plain_numbers, timestamp
 from godotz.controllers.world import Ready, World
-from godotz.errors import GodotzError, Refusal
+from godotz.errors import GodotzError, NextInLine, Refusal
 from godotz.kube import new_object
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ _ALARMS = {
 
 async def report(raw: Json, status: Status, outcome: Ready | GodotzError, world: World) -> None:
     """Writes nothing unless the status has changed."""
-    if outcome.reason in _RACES:
+    if outcome.reason in _RACES or isinstance(outcome, NextInLine):
         return
     message = outcome.message
     if isinstance(outcome, Refusal) and (origin := raw["metadata"].get("annotations", {}).get(ORIGIN)):

@@ -15,7 +15,6 @@ from godotz.controllers.lineage import is_trial
 from godotz.controllers.notifications import notify
 from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Waiting, count
-from godotz.evolution.edits import between
 from godotz.kube import new_object
 from godotz.notes import Note
 from godotz.swarm.grant import spec_digest
@@ -29,8 +28,7 @@ class Trigger(Note):
 
 
 async def reconcile(swarm: Swarm, world: World) -> Ready:
-    differences = between(overlays.declared(swarm.ref, world), overlays.effective(swarm.ref, world))
-    swarm.status.promoted = [edit.shown for edit in differences] or None
+    swarm.status.promoted = [edit.shown for edit in overlays.differences(swarm.ref, world)] or None
     try:
         await _schedule(swarm, world)
         for ref in overlays.texts_of(swarm):
@@ -100,8 +98,10 @@ async def _tell_blocked(swarm: Swarm, message: str, world: World) -> None:
 
 async def _trigger(swarm: Swarm, world: World) -> None:
     """The run comes before the note: after a crash in between, the same run is found again."""
-    digest, last = overlays.trigger_digest(swarm.ref, world), world.objects.note(Trigger, swarm.ref)
-    if (last.spec_digest == digest) if last else swarm.spec.input is None:
+    if (last := world.objects.note(Trigger, swarm.ref)) is None and swarm.spec.input is None:
+        return
+    digest = overlays.trigger_digest(swarm.ref, world)
+    if last and last.spec_digest == digest:
         return
     _check_not_drifted(swarm, world)
     number = last.number if last else 0

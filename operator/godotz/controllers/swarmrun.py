@@ -5,6 +5,7 @@ How far a run has come is read from the object store and Temporal, never from it
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from godotz.api import SwarmRun
 from godotz.api.base import Metadata, Ref
@@ -123,6 +124,7 @@ async def _advance(run: SwarmRun, world: World) -> Ready | Result:
     await _admit_key(run, grant, world)  # each time, since Redis may have lost it
     if execution is None and not grant.parents:  # a child's workflow is started by its parent's
         await world.engine.start(run.id)
+    world.engine.when_closed(run.id, partial(world.wake, run.ref))
     progress = await report_progress(run, grant, execution, world)
     if waiting := await approvals.attend(run, grant, execution.progress.approvals if execution else [], world):
         return Ready("AwaitingApproval", waiting)

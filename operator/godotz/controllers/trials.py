@@ -10,11 +10,11 @@ from godotz.controllers import overlays
 from godotz.controllers.admission import Admitted, children_of, spec_named
 from godotz.controllers.lineage import Parent
 from godotz.controllers.policy import Policy
+from godotz.controllers.routes import RoutesInForce
 from godotz.controllers.world import World
 from godotz.errors import Refusal
 from godotz.evolution import classes, scoring
 from godotz.evolution.edits import ref_of
-from godotz.gateway.catalog import Catalog
 from godotz.sandbox.permissions import Permissions
 from godotz.swarm import separation
 from godotz.swarm.evaluation import SCORER, subject_of
@@ -57,7 +57,7 @@ def prepare(run: SwarmRun, parent: Parent | None, world: World) -> tuple[Granted
 def for_case(spec: SwarmSpec, trial: Trial, granted: GrantedTrial, namespace: str, world: World) -> SwarmSpec:
     assert spec.evaluation
     assert granted.scored
-    case, catalog = spec.evaluation.cases[trial.case], Catalog(world.policy.all_in_force(ModelRoute))
+    case, catalog = spec.evaluation.cases[trial.case], RoutesInForce(world.policy)
     children = children_of(spec, namespace, world, {})
     if case.expect.judge and (
         conflict := separation.judge_conflict(spec.evaluation.judge_model, spec, catalog, children)

@@ -2,19 +2,19 @@
 
 import asyncio
 
-from godotz.api import ModelRoute, Mutation, Swarm
+from godotz.api import Mutation, Swarm
 from godotz.api.base import Ref
 from godotz.api.mutation import CaseScores, Report
 from godotz.api.names import MUTATION
 from godotz.api.values import Json, digest
 from godotz.controllers import overlays, trials
 from godotz.controllers.admission import admit, spec_named
+from godotz.controllers.routes import RoutesInForce
 from godotz.controllers.world import World
 from godotz.errors import Refusal, Waiting
 from godotz.evolution import verdict
 from godotz.evolution.overlay import Review
 from godotz.evolution.workflows import MEMO, VERIFICATION, Measurements, Subject, Verification
-from godotz.gateway.catalog import Catalog
 from godotz.swarm.grant import spec_digest
 
 _POLL_SECONDS = 0.3
@@ -50,7 +50,7 @@ def users_of(target: Ref, namespace: str, world: World) -> list[Swarm]:
 
 
 def _routes_of(swarm: Swarm, world: World) -> list[Ref]:
-    catalog = Catalog(world.policy.all_in_force(ModelRoute))
+    catalog = RoutesInForce(world.policy)
     own = filter(None, (catalog.resolve(swarm.spec.model_of(agent)) for agent in swarm.spec.agents))
     return [each.ref for route in own for each in catalog.with_fallbacks(route, for_images_too=True)]
 

@@ -1,6 +1,7 @@
 """Which route answers to a name. The gateway, the operator and `omc validate` all ask here."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Generic, Protocol, TypeVar
 
 
@@ -22,10 +23,18 @@ R = TypeVar("R", bound=Routable)
 
 class Catalog(Generic[R]):
     def __init__(self, routes: Iterable[R]) -> None:
-        self.by_alias: dict[str, R] = {}
-        self.routes = sorted(routes, key=lambda route: route.seniority)
+        self._given = list(routes)
+
+    @cached_property
+    def routes(self) -> list[R]:
+        return sorted(self._given, key=lambda route: route.seniority)
+
+    @cached_property
+    def by_alias(self) -> dict[str, R]:
+        claims: dict[str, R] = {}
         for route in self.routes:
-            self.by_alias.setdefault(route.alias, route)
+            claims.setdefault(route.alias, route)
+        return claims
 
     def resolve(self, name: str) -> R | None:
         """By alias, or else the route that serves a model of that name: the narrowest, then the oldest."""

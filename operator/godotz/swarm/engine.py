@@ -1,7 +1,8 @@
 """The operator's side of Temporal: starts a run's workflow, looks at it and stops it."""
 
+import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,7 +11,7 @@ from typing import Self, TypeVar
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -48,6 +49,7 @@ class Execution:
 class Engine:
     def __init__(self, client: Client) -> None:
         self.client = client
+        self._waiting: dict[str, asyncio.Task[None]] = {}
 
     @classmethod
     async def connect(cls) -> Self:
@@ -64,6 +66,21 @@ class Engine:
                 task_timeout=protocol.TASK_TIMEOUT,
                 rpc_timeout=RPC_TIMEOUT,
             )
+
+    def when_closed(self, run_id: str, callback: Callable[[], None]) -> None:
+        """Sooner than the next poll would find out. It is not called if Temporal fails."""
+
+        async def wait() -> None:
+            try:
+                with suppress(RPCError, RuntimeError):
+                    with suppress(WorkflowFailureError):
+                        await self.client.get_workflow_handle(run_id).result()
+                    callback()
+            finally:
+                del self._waiting[run_id]
+
+        if run_id not in self._waiting:
+            self._waiting[run_id] = asyncio.create_task(wait())
 
     async def inspect(self, job: str) -> None:
         await self.require_workers({"": True})

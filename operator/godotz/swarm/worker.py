@@ -15,13 +15,13 @@ from typing import Any
 import aiohttp
 from temporalio import activity
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from godotz import temporal
 from godotz.errors import Refusal, Unavailable
 from godotz.sandbox.machine import Machine
 from godotz.settings import Setting
-from godotz.store import Store
+from godotz.store import open_store
 from godotz.swarm import protocol
 from godotz.swarm.activities import ModelActivities
 from godotz.swarm.caged_tools import CagedTools
@@ -61,7 +61,7 @@ class _Desk:
 
 async def serve(slots: int, sandboxes: int, roles: list[str], ready: asyncio.Event, stop: asyncio.Event) -> None:
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # a server's faults are reported with its run
-    runs = Runs(Store(Setting.STORE_URL.require()), Seal.from_environment(), Setting.GATEWAY_URL.require())
+    runs = Runs(open_store(Setting.STORE_URL.require()), Seal.from_environment(), Setting.GATEWAY_URL.require())
     machine, info = await _probe(roles)
     client, duty = await _connect(info), Duty()
     async with AsyncExitStack() as resources:
@@ -164,6 +164,7 @@ def _worker(client: Client, desk: _Desk, queue: str) -> Worker:
         workflows=[desk.workflow] if queue == desk.queue else [],
         activities=desk.activities,
         interceptors=[desk.slots],
+        workflow_runner=UnsandboxedWorkflowRunner(),  # import-linter keeps the workflows pure, at no cost for each run
         max_concurrent_activities=_OWN_QUEUE_SIZE if queue == desk.own_queue else desk.size,
         graceful_shutdown_timeout=timedelta(days=31),
         # A dead worker's runs wait this long before another takes them.

@@ -11,6 +11,8 @@ from godotz.swarm import protocol
 from godotz.swarm.protocol import AgentState, Approval, Checkpoint, Outline, Progress
 
 _APPROVALS_SHOWN = 50
+# As often as the operator looks. Each time costs Temporal about as much as an activity.
+_PUBLISH_SECONDS = 0.5
 
 
 class Board:
@@ -99,12 +101,16 @@ class Board:
 
     async def keep_publishing(self) -> None:
         """Once for each round of changes, when all that it sets off has happened."""
+        is_throttled, due = workflow.patched("throttled-progress"), 0.0
         while True:
             await workflow.wait_condition(lambda: self._has_news)
+            if is_throttled and due > workflow.time():
+                await workflow.sleep(due - workflow.time())
             while self._has_news:
                 self._has_news = False
                 await workflow.wait_condition(lambda: True)
             self.publish()
+            due = workflow.time() + _PUBLISH_SECONDS
 
     def publish(self) -> None:
         """In the memo, which the operator can read with no worker alive and after the run has ended."""

@@ -1,0 +1,41 @@
+import asyncio
+
+import pytest
+
+from godotz.errors import Refusal
+from godotz.store import open_store
+from tests.support.waiting import at_once
+
+
+async def test_folder_lists_what_was_put_and_leaves_nothing_after_a_deletion(tmp_path):
+    store = open_store((root := tmp_path / "a store").as_uri())
+    for path, content in {"a/b/small": b"x", "a/large": bytes(2**21), "ab/other": b""}.items():
+        await store.put(path, content)
+        assert await store.get(path) == content
+    assert (sorted(await store.paths("a/")), await store.get("a/b"), await store.paths("none")) == (
+        ["a/b/small", "a/large"],
+        None,
+        [],
+    )
+
+    await store.delete("a")
+
+    assert [path.name for path in root.iterdir()] == ["ab"]
+
+
+def test_write_survives_the_removal_of_its_empty_folder(tmp_path):
+    store = open_store(tmp_path.as_uri())
+
+    async def come_and_go(thread):
+        for _ in range(50):
+            await store.put(path := f"a/b/{thread}", b"x")
+            assert await store.get(path) == b"x"
+            await store.remove([path])
+
+    at_once(2, lambda thread: asyncio.run(come_and_go(thread)))
+
+
+@pytest.mark.parametrize("path", ["../x", "/etc/passwd", "a/../../x", "a\0"])
+async def test_no_path_leads_out(tmp_path, path):
+    with pytest.raises(Refusal):
+        await open_store(tmp_path.as_uri()).get(path)
