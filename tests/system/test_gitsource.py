@@ -1,6 +1,9 @@
 import base64
+import hmac
 
+import httpx
 import pytest
+import yaml
 
 from tests.support.cluster import SYSTEM, condition, manifest, unique
 from tests.support.git_servers import https_server, ssh_server
@@ -8,10 +11,41 @@ from tests.support.repository import Repository
 from tests.support.signers import Person
 from tests.support.waiting import eventually
 
+DRY = "?dryRun=All"
+
 
 @pytest.fixture
 def key(cluster):
     return lambda name="key", usd=1: manifest("VirtualKey", name, {"budget": {"usd": usd}}, cluster.namespace)
+
+
+@pytest.fixture
+def forbid(cluster):
+    """Has the API server refuse an operation on one key, and returns what allows it again."""
+    name, root = unique("forbid"), "/apis/admissionregistration.k8s.io/v1/validatingadmission"
+
+    def allow():
+        for plural in ("policybindings", "policies"):
+            cluster.http.delete(f"{root}{plural}/{name}")
+
+    def start(operation, key, attempt):
+        rule = {
+            "apiGroups": ["godotz.ai"],
+            "apiVersions": ["*"],
+            "resources": ["virtualkeys"],
+            "operations": [operation],
+        }
+        expression = f"request.namespace != '{cluster.namespace}' || request.name != '{key}'"
+        validation = {"expression": expression, "message": "not today", "reason": "Forbidden"}
+        policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
+        binding = {"policyName": name, "validationActions": ["Deny"]}
+        for plural, spec in (("policies", policy), ("policybindings", binding)):
+            cluster.http.post(root + plural, json={"metadata": {"name": name}, "spec": spec}).raise_for_status()
+        eventually(lambda: attempt().status_code == 403)
+        return allow
+
+    yield start
+    allow()
 
 
 def credentials(cluster, hosts="127.0.0.1", **values):
@@ -34,16 +68,124 @@ def test_push_becomes_a_run_with_the_prompt_from_beside_the_file(team, route, re
     assert [request.system for request in route.requests] == ["First wording.", "Second wording."]
 
 
-def test_removed_object_is_pruned_and_a_moved_one_is_kept(cluster, repository, key):
-    cluster.apply(key("by-hand"))
+def test_removed_object_is_pruned_and_a_moved_one_keeps_its_key_and_spend(team, cluster, route, repository, key):
     repository.follow()
     repository.sync({"a.yaml": [key("moved")], "b.yaml": [key("removed")]})
-    uid = cluster.get("VirtualKey", "moved")["metadata"]["uid"]
+    uid, secret = cluster.wait("VirtualKey", "moved")["metadata"]["uid"], cluster.secret("moved")
+    assert team.chat(secret["OPENAI_API_KEY"], route.alias).is_success
+    spent = eventually(lambda: team.spent("moved"))
 
     repository.sync({"a.yaml": None, "b.yaml": None, "keys/c.yml": [key("moved")]})
 
-    eventually(lambda: cluster.names("VirtualKey") == ["by-hand", "moved"])
+    eventually(lambda: cluster.names("VirtualKey") == ["default", "moved"])
     assert cluster.get("VirtualKey", "moved")["metadata"]["uid"] == uid
+    assert (cluster.secret("moved"), team.spent("moved")) == (secret, spent)
+
+
+def test_delete_that_failed_is_retried(cluster, repository, key, forbid):
+    repository.follow()
+    repository.sync({"a.yaml": [key("kept"), key("removed")]})
+    allow = forbid("DELETE", "removed", lambda: cluster.http.delete(cluster.path("VirtualKey", "removed") + DRY))
+
+    commit = repository.push({"a.yaml": [key("kept")]})
+
+    assert "not today" in repository.refusal("Forbidden")
+    assert cluster.names("VirtualKey") == ["kept", "removed"]
+    allow()
+    repository.wait_until_applied(commit)
+    eventually(lambda: cluster.names("VirtualKey") == ["kept"])
+
+
+def test_object_that_an_admission_policy_refuses_stops_the_pruning(cluster, repository, key, forbid):
+    repository.follow()
+    repository.sync({"a.yaml": [key("old")]})
+    forbid("CREATE", "second", lambda: cluster.http.post(cluster.path("VirtualKey") + DRY, json=key("second")))
+
+    repository.push({"a.yaml": [key("first"), key("second")]})
+
+    assert "nothing was pruned" in repository.refusal("InvalidManifest")
+    assert cluster.names("VirtualKey") == ["first", "old"]
+
+
+def test_change_to_an_immutable_object_stops_the_whole_commit(cluster, repository):
+    def texts(text):
+        plain = manifest("ConfigMap", "plain", namespace=cluster.namespace, data={"a": text})
+        return [plain, manifest("ConfigMap", "frozen", namespace=cluster.namespace, data={"a": text}, immutable=True)]
+
+    repository.follow()
+    repository.sync({"a.yaml": texts("1")})
+
+    repository.push({"a.yaml": texts("2")})
+
+    assert "immutable" in repository.refusal("InvalidManifest")
+    assert cluster.get("ConfigMap", "plain")["data"] == {"a": "1"}
+
+
+def test_force_push_is_followed(cluster, repository, key):
+    first = repository.push({"a.yaml": [key("a")]})
+    repository.follow()
+    repository.sync({"b.yaml": [key("b")]})
+
+    repository.git("reset", "--hard", first)
+    repository.sync({"c.yaml": [key("c")]})
+
+    eventually(lambda: cluster.names("VirtualKey") == ["a", "c"])
+
+
+def test_tag_or_commit_is_applied_in_place_of_the_branch(cluster, repository, key):
+    first, second, _ = (repository.push({"a.yaml": [key(usd=usd)]}) for usd in (1, 2, 3))
+
+    def tag(commit):
+        repository.git("tag", "--force", "--message=release", "v1", commit)
+        repository.git("push", "--force", repository.origin, "v1")
+        repository.wait_until_applied(commit)
+
+    repository.follow(tag="v1")
+    assert "has no 'v1'" in repository.refusal("BranchNotFound")
+    tag(first)
+    tag(second)
+    assert cluster.get("VirtualKey", "key")["spec"]["budget"] == {"usd": 2}
+    repository.follow(commit=first)
+    repository.wait_until_applied(first)
+    assert cluster.get("VirtualKey", "key")["spec"]["budget"] == {"usd": 1}
+
+
+def test_kustomize_folder_is_applied_as_omc_renders_it(cluster, shell, repository):
+    overlay = f"resources: [../base]\nnamespace: {cluster.namespace}\nnamePrefix: prod-\n"
+    base = {"base/key.yaml": [manifest("VirtualKey", "key", {"budget": {"usd": 1}})]}
+    repository.follow(path="prod")
+    repository.sync(base | {"base/kustomization.yaml": "resources: [key.yaml]", "prod/kustomization.yaml": overlay})
+
+    rendered = yaml.safe_load(shell.omc("render", repository.directory / "prod").stdout)
+
+    assert cluster.get("VirtualKey", rendered["metadata"]["name"])["spec"] == rendered["spec"]
+    repository.push({"base/key.yaml": None})
+    assert "base/kustomization.yaml:1: resources: key.yaml: no such file" in repository.refusal("InvalidManifest")
+    assert cluster.names("VirtualKey") == ["prod-key"]
+
+
+def test_signed_push_from_each_forge_fetches_at_once(stack, cluster, repository, key):
+    def headers(token):
+        signature = hmac.digest(token.encode(), b"{}", "sha256").hex()
+        return {
+            "github": {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Event": "push"},
+            "gitlab": {"X-Gitlab-Token": token, "X-Gitlab-Event": "Push Hook"},
+            "gitea": {"X-Gitea-Signature": signature, "X-Gitea-Event": "push"},
+        }
+
+    commit = repository.push({"a.yaml": [key()]})
+    repository.follow(interval="1h", webhookSecretRef=credentials(cluster, token="shared"))
+    repository.wait_until_applied(commit)
+    path = f"/hooks/git/{repository.name}"
+
+    with httpx.Client(base_url=f"http://{stack.home.load().address('webhooks')}", trust_env=False) as forge:
+        for name, signed in headers("shared").items():
+            commit = repository.push({f"{name}.yaml": [key(name)]})
+            assert forge.post(path, content=b"{}", headers=headers("wrong")[name]).status_code == 401
+            assert forge.post(path, content=b"{}", headers=signed).status_code == 202
+            repository.wait_until_applied(commit)
+        assert forge.post(path, content=b"{ }", headers=headers("shared")["github"]).status_code == 401
+        assert forge.post(path, content=b"{}").status_code == 401
 
 
 def test_prune_can_be_off_and_deleting_the_source_leaves_its_objects(cluster, repository, key):

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from godotz.api.base import Column, Model, Observed, Resource, Rule, Spec, Status
-from godotz.api.gitsource import Branch, SecretRef
+from godotz.api.gitsource import Branch, Commit, SecretRef
 from godotz.api.values import Duration, Endpoint, HttpUrl, matching, published
 
 _HOST = r"[A-Za-z0-9][-A-Za-z0-9._]*(:[0-9]{1,5})?"
@@ -14,7 +14,6 @@ _PARTY = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?|(tag|group|autogroup):[A-Za-z][-A-Za-z0
 _TAILNET = r"-|[A-Za-z0-9][-A-Za-z0-9._@]*"
 
 FlakeUrl = Annotated[str, published(_FLAKE, 2048), matching(_FLAKE, "a flake such as git+https://host/team/fleet")]
-Commit = Annotated[str, published("[0-9a-f]{40}", 40), matching("[0-9a-f]{40}", "a commit's full id")]
 Folder = Annotated[str, published(_FOLDER, 255), matching(_FOLDER, "a folder in the repository")]
 Party = Annotated[str, published(_PARTY, 128), matching(_PARTY, "a role, or a tag:, group:, autogroup: or user")]
 TailnetName = Annotated[str, published(_TAILNET, 255), matching(_TAILNET, "a tailnet's name, or -")]

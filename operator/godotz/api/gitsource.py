@@ -25,6 +25,8 @@ GitUrl = Annotated[
     ),
 ]
 Branch = Annotated[str, published(_BRANCH, 255), matching(_BRANCH, "a branch's name")]
+Tag = Annotated[str, published(_BRANCH, 255), matching(_BRANCH, "a tag's name")]
+Commit = Annotated[str, published("[0-9a-f]{40}", 40), matching("[0-9a-f]{40}", "a commit's full id")]
 
 
 class SecretRef(Model):
@@ -36,15 +38,20 @@ class GitSourceSpec(Spec):
     url: GitUrl
     """The repository, over HTTPS or SSH, or a path on the operator's machine."""
     branch: Branch = "main"
-    """The branch to follow."""
+    """The branch to follow. Beside tag or commit, the one for which Mutations are proposed."""
+    tag: Tag | None = None
+    """A tag to apply in place of the branch. It is followed if it moves."""
+    commit: Commit | None = None
+    """A commit to apply in place of the branch."""
     path: str = Field(".", max_length=1024)
-    """The folder whose YAML is applied, with its subfolders."""
+    """The folder whose YAML is applied, with its subfolders. One with a kustomization.yaml is built by kustomize."""
     interval: Duration = "1m"
     """How often to fetch, at most once a second. Drift is undone at once, whatever the interval."""
     apply: bool = True
     """False where Flux or Argo CD applies the repository. This source then only writes Mutations back."""
     write_back: Literal["Commit", "Branch", "Never"] = "Commit"
-    """How a promoted Mutation reaches git. A protected branch, or a signed object, gets a branch in any case."""
+    """How a promoted Mutation reaches git. A protected branch, a signed object, and a source with a tag or a
+    commit get a branch in any case."""
     prune: bool = True
     """Deletes what this source applied once it is gone from git."""
     namespaces: list[NamespaceName] | None = Field(None, min_length=1, max_length=256)
@@ -60,6 +67,12 @@ class GitSourceSpec(Spec):
 
     rules = (
         Rule(
+            "a source applies one revision; keep either tag or commit",
+            "!(has(self.tag) && has(self.commit))",
+            lambda spec: not (spec.tag and spec.commit),
+            field="commit",
+        ),
+        Rule(
             "path must stay inside the repository; remove the leading '/' or the '..'",
             "!has(self.path) || !(self.path.startsWith('/') || self.path.matches('(^|/)[.][.](/|$)'))",
             lambda spec: not spec.path.startswith("/") and ".." not in spec.path.split("/"),
@@ -73,6 +86,11 @@ class GitSourceSpec(Spec):
         ),
     )
 
+    @property
+    def ref(self) -> str:
+        """What is fetched."""
+        return self.commit or (f"refs/tags/{self.tag}" if self.tag else f"refs/heads/{self.branch}")
+
 
 class GitSourceStatus(Status):
     applied_revision: str | None = None
@@ -84,7 +102,7 @@ class GitSourceStatus(Status):
 
 
 class GitSource(Resource):
-    """A git branch whose manifests the operator applies, prunes and keeps free of drift."""
+    """A git branch, tag or commit whose manifests the operator applies, prunes and keeps free of drift."""
 
     namespaced = False
     max_name_length = 63

@@ -19,11 +19,13 @@ from godotz.files.writer import to_yaml
 
 commands = typer.Typer()
 
-PathsArgument = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or folders to search.")]
+PathsArgument = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Files, folders to search, or kustomize folders.")
+]
 
 
-def read(paths: Sequence[Path], namespace: str = DEFAULT_NAMESPACE) -> Loaded:
-    loaded = load(Disk(), map(str, paths), namespace)
+def read(paths: Sequence[Path], namespace: str = DEFAULT_NAMESPACE, *, build: bool = True) -> Loaded:
+    loaded = load(Disk(), map(str, paths), namespace, build=build)
     if not (loaded.manifests or loaded.problems):
         message = "holds no manifest; expected apiVersion: godotz.ai/v1alpha1, or a swarm file with a list of agents"
         loaded.problems += [Problem(str(path), 0, message) for path in paths]

@@ -32,6 +32,8 @@ def add(
     name: str,
     url: Annotated[str, typer.Argument(help="An HTTPS or SSH URL, or a folder on this machine.")],
     branch: str = "main",
+    tag: Annotated[str | None, typer.Option(help="A tag to apply in place of the branch.")] = None,
+    commit: Annotated[str | None, typer.Option(help="A commit to apply in place of the branch.")] = None,
     path: Annotated[str, typer.Option(help="The folder within the repository.")] = ".",
     interval: Annotated[str | None, typer.Option(help="Default: 1m, or 2s for a folder on this machine.")] = None,
     secret: Annotated[str | None, typer.Option(help="A Secret in godotz-system with the credentials.")] = None,
@@ -41,7 +43,7 @@ def add(
         url, interval = str(Path(url).resolve()), interval or "2s"
     spec = {"url": url, "branch": branch, "path": path, "interval": interval, "secretRef": secret and {"name": secret}}
     try:
-        checked = GitSourceSpec.parse(spec)
+        checked = GitSourceSpec.parse(spec | {"tag": tag, "commit": commit})
     except ValidationError as error:
         refuse(explain(GitSourceSpec, error))
     manifest = {

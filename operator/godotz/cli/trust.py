@@ -27,7 +27,7 @@ def sign(
     """Show what each object changes, and sign it in place."""
     from godotz.cli.signing import sign_files
 
-    sign_files(read(paths, namespace).valid(), key.expanduser(), domain, ask=not yes)
+    sign_files(read(paths, namespace, build=False).valid(), key.expanduser(), domain, ask=not yes)
 
 
 @commands.command()

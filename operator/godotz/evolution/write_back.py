@@ -16,6 +16,7 @@ from godotz.errors import Refusal
 from godotz.evolution.edits import Edit, applied, document_of
 from godotz.files import editor
 from godotz.files.documents import Text
+from godotz.files.kustomize import kustomization_in
 from godotz.files.loader import Manifest, load
 from godotz.files.tree import Tree
 from godotz.git.mirror import Mirror
@@ -40,19 +41,24 @@ class Proposal:
 
 def write_back(source: GitSourceSpec, secret: Mapping[str, bytes], proposal: Proposal) -> tuple[str, str] | None:
     """Returns a reason and a message, or None if the repository does not declare the target."""
+    # A pinned source does not follow its branch. Whoever does has not had the change measured.
+    may_commit = proposal.may_commit and not (source.tag or source.commit)
     with tempfile.TemporaryDirectory() as scratch:
-        head = (mirror := Mirror(folder := Path(scratch, "git"))).fetch(source.url, source.branch, secret)
+        head = (mirror := Mirror(folder := Path(scratch, "git"))).fetch(
+            source.url, f"refs/heads/{source.branch}", secret
+        )
         with mirror.tree(head) as tree:
             files = edited_files(tree, source.path, proposal.target, proposal.edits)
         if not files:
             return None if files is None else ("NothingToWrite", f"{source.branch} needs no change.")
         with Remote.open(folder, source.url, secret, _IDENTITY) as remote:
             commit = _commit(remote, head, files, proposal.message, Path(scratch, "blob"))
-            if proposal.may_commit and _push(remote, source.url, commit, source.branch):
+            if may_commit and _push(remote, source.url, commit, source.branch):
                 return "Committed", f"It is {commit[:12]} on {source.branch}."
             is_there = remote.attempt("ls-remote", "--heads", "--", source.url, f"refs/heads/{proposal.branch}")[1]
             if is_there or _push(remote, source.url, commit, proposal.branch):
-                return "Branched", f"Merge the branch {proposal.branch}."
+                pin = ", and move the source's tag or commit there" if source.tag or source.commit else ""
+                return "Branched", f"Merge the branch {proposal.branch}{pin}."
     raise Refusal("PushFailed", f"{source.url} refuses the branch {proposal.branch}. Let the source's Secret write.")
 
 
@@ -87,6 +93,8 @@ class _Edited:
 
     def declared(self, under: str, target: Ref) -> dict[Ref, Manifest]:
         loaded = load(self, [under], target.namespace or DEFAULT_NAMESPACE)
+        if loaded.problems and not loaded.manifests:  # Flux may build a kustomization that we do not
+            loaded = load(self, [under], target.namespace or DEFAULT_NAMESPACE, build=False)
         if loaded.problems and not any(manifest.ref == target for manifest in loaded.manifests):
             raise Refusal("CannotEdit", f"It may be in a file that is not valid: {loaded.problems[0]}")
         return {manifest.ref: manifest for manifest in loaded.manifests}
@@ -98,11 +106,19 @@ def edited_files(tree: Tree, under: str, target: Ref, edits: list[Edit]) -> dict
     if target not in (before := edited.declared(under, target)):
         return None
     manifest, document = before[target], document_of(before[target].data)
+    if manifest.is_generated:
+        raise Refusal("CannotEdit", f"{manifest.file} generates or renames {target}. Make the change by hand.")
+    if posixpath.relpath(manifest.file, under or ".").startswith("../") and kustomization_in(tree, under):
+        raise Refusal("CannotEdit", f"{manifest.file} is in a base that others may share. Make the change by hand.")
     place = editor.locate(Text.decode(tree.read(manifest.file)).content, manifest.node)
     place += () if manifest.is_bare or target.kind == "ConfigMap" else ("spec",)
     for edit in edits:
         if edit.fits(document):
-            edited.files |= _with_edit(edited, posixpath.normpath(manifest.file), place, document, edit)
+            try:
+                edited.files |= _with_edit(edited, posixpath.normpath(manifest.file), place, document, edit)
+            except LookupError:
+                message = f"{edit.field} is not in {manifest.file}, but in a patch. Make the change by hand."
+                raise Refusal("CannotEdit", message) from None
             document = applied(document, [edit])
     expected = {ref: document_of(each.data) for ref, each in before.items()} | {target: document}
     if {ref: document_of(each.data) for ref, each in edited.declared(under, target).items()} != expected:

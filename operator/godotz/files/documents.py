@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ MAX_DEPTH = 64
 MAX_VALUES = 500_000
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_HALF_OF_A_PAIR = re.compile(r"\\u[dD][89abAB]")
 _CORE_TAG = "tag:yaml.org,2002:"
 
 
@@ -64,6 +67,15 @@ class Node:
             node, line = child, node.keys.get(str(part), child).line
         return line
 
+    def objects(self) -> "Iterator[Node]":
+        """The mapping itself, or the items of a `List`, however its kind is spelt."""
+        items = self.child("items")
+        if items and isinstance(items.value, list) and not (self.child("spec") or self.child("agents")):
+            for item in items.value:
+                yield from item.objects()
+        elif isinstance(self.value, dict):
+            yield self
+
     def data(self) -> Any:
         if isinstance(self.value, dict):
             return {key: child.data() for key, child in self.value.items()}
@@ -99,7 +111,7 @@ class Text(NamedTuple):
 
 def parse(text: str) -> list[Document]:
     # From events, because libyaml's own composer overflows the C stack on deep nesting.
-    events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    events = yaml.parse(_without_surrogates(text), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
         return [_Composer(events).document() for event in events if isinstance(event, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
@@ -111,6 +123,24 @@ def parse(text: str) -> list[Document]:
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Unreadable(line, "holds a control character; remove it, or save the file as UTF-8") from None
+
+
+def _without_surrogates(text: str) -> str:
+    """JSON may escape an emoji as two halves, which YAML refuses. Each text still ends where it did, for the editor."""
+
+    def whole(quoted: re.Match[str]) -> str:
+        if not _HALF_OF_A_PAIR.search(quoted[0]):
+            return quoted[0]
+        escaped = re.sub(r"(\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\.", joined, quoted[0])
+        return escaped.rjust(len(quoted[0]))
+
+    def joined(escape: re.Match[str]) -> str:
+        return "\\U" + format(ord(json.loads(f'"{escape[1]}"')), "08x") if escape[1] else escape[0]
+
+    try:
+        return _JSON_TEXT.sub(whole, text) if _HALF_OF_A_PAIR.search(text) and json.loads(text) else text
+    except (ValueError, RecursionError):
+        return text
 
 
 class _Composer:

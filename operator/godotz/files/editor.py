@@ -9,6 +9,7 @@ from typing import Any, cast
 from godotz.api.findings import FieldPath, spell
 from godotz.errors import Refusal
 from godotz.files.documents import Node, Unreadable, parse
+from godotz.files.scalars import resolve
 
 _LINE = re.compile("[^\r\n\x85\u2028\u2029]*(?:\r\n|[\r\n\x85\u2028\u2029]|$)")
 _FITS_A_BLOCK = re.compile(r"(?=.*\n)\S(.*\S)?\n?", re.DOTALL)
@@ -48,6 +49,16 @@ def insert(text: str, path: FieldPath, value: Any) -> str:
 
 def remove(text: str, path: FieldPath) -> str:
     return _checked(text, path, lambda holder: holder.pop(path[-1]), lambda it, top: it.remove(top, path))
+
+
+def _inline(value: Any) -> str:
+    """Both JSON and YAML, which lacks JSON's escapes for an emoji."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() or ord(each) > 0xFFFF else f"\\u{ord(each):04x}" for each in text)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"\w[-\w./]*", name, re.ASCII) and resolve(name) == name else _inline(name)
 
 
 def _documents(text: str) -> Node:
@@ -102,7 +113,7 @@ class _Editor:
 
     def add(self, top: Node, path: FieldPath, value: Any) -> str:
         parent, spans = self._spans(top, path)
-        index, entry = int(path[-1]), json.dumps(value, ensure_ascii=False)
+        index, entry = int(path[-1]), _inline(value)
         column = spans[0][0] - self._line_start(spans[0][0])
         margin = self._text[spans[0][0] - column : spans[0][0]]
         joint = ", " if parent.is_flow else self._newline + margin
@@ -149,7 +160,7 @@ class _Editor:
         start = self._text.index(":", self._offset(parent.keys[key].end)) + 1
         end = max(start, self._end(old))
         if parent.is_flow:
-            return f"{self._text[:start]} {json.dumps(value)}{self._text[end:]}"
+            return f"{self._text[:start]} {_inline(value)}{self._text[end:]}"
         line_end = self._line_end(end)
         first, *more = self._block(value, parent.keys[key].start.column)
         lines = [first + self._text[end:line_end], *more]  # a comment stays on the key's line
@@ -171,7 +182,7 @@ class _Editor:
     def _insert(self, parent: Node, key: str, value: Any) -> str:
         if parent.is_flow:
             is_json = self._text.lstrip().startswith("{")
-            entry = f"{json.dumps(key) if is_json else key}: {json.dumps(value)}"
+            entry = f"{_inline(key) if is_json else _key(key)}: {_inline(value)}"
             if not parent.keys:
                 at = self._offset(parent.end) - 1
                 return self._text[:at] + entry + self._text[at:]
@@ -181,7 +192,7 @@ class _Editor:
         anchor = self._anchor(parent)
         indent = anchor.start.column if anchor else parent.start.column
         first, *more = self._block(value, indent)
-        entry = self._newline.join([f"{key}:{first}", *more])
+        entry = self._newline.join([f"{_key(key)}:{first}", *more])
         follows_a_dash = (
             anchor and self._text[self._line_starts[anchor.start.line] : self._offset(anchor.start)].strip()
         )
@@ -206,10 +217,10 @@ class _Editor:
         if isinstance(value, dict) and len(value) == 1:
             ((key, inner),) = value.items()
             first, *more = self._block(inner, indent + 2)
-            return ["", f"{margin}{key}:{first}", *more]
+            return ["", f"{margin}{_key(key)}:{first}", *more]
         if isinstance(value, str) and _FITS_A_BLOCK.fullmatch(value) and value.replace("\n", "").isprintable():
             return [" |" if value.endswith("\n") else " |-", *(line and margin + line for line in value.splitlines())]
-        return [f" {json.dumps(value, ensure_ascii=not str(value).isprintable())}"]
+        return [f" {_inline(value)}"]
 
     def _offset(self, mark: Any) -> int:
         starts = self._line_starts

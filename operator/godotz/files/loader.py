@@ -1,7 +1,7 @@
 """From files to manifests: picks ours out, checks them, and inlines their prompts."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from godotz.api.swarm import SwarmSpec
 from godotz.api.tool import ToolSpec, is_script_path
 from godotz.api.values import Json
 from godotz.errors import Refusal, count, nearest, suggest
+from godotz.files import kustomize
 from godotz.files.documents import Document, Node, Problem, Text, Unreadable, parse
 from godotz.files.envelope import ConfigMapFile, Envelope
 from godotz.files.tree import Tree
@@ -36,6 +37,8 @@ class Manifest:
     """As it goes to the cluster."""
     resource: Resource | None = None
     """None for a ConfigMap."""
+    is_generated: bool = False
+    """By kustomize, so that no file has it to edit."""
 
     @property
     def ref(self) -> Ref:
@@ -80,9 +83,9 @@ class _Invalid(Exception):
         self.problems = problems
 
 
-def load(tree: Tree, paths: Iterable[str], namespace: str = DEFAULT_NAMESPACE) -> Loaded:
-    """`namespace` is for the namespaced objects that name none."""
-    loader = _Loader(tree, namespace)
+def load(tree: Tree, paths: Iterable[str], namespace: str = DEFAULT_NAMESPACE, *, build: bool = True) -> Loaded:
+    """`namespace` is for the namespaced objects that name none. Without `build`, a kustomization is passed over."""
+    loader = _Loader(tree, namespace, build)
     for path in paths:
         loader.add_path(path)
     loader.link_children()
@@ -90,8 +93,9 @@ def load(tree: Tree, paths: Iterable[str], namespace: str = DEFAULT_NAMESPACE) -
 
 
 class _Loader:
-    def __init__(self, tree: Tree, namespace: str) -> None:
+    def __init__(self, tree: Tree, namespace: str, build: bool) -> None:
         self._tree = tree
+        self._build = build
         self._namespace = namespace
         self._files: set[str] = set()
         self._seen: dict[Ref, Manifest] = {}
@@ -103,8 +107,27 @@ class _Loader:
         except Unreadable as error:
             self.loaded.problems.append(Problem(path, error.line, error.message))
             return
+        if self._build and files != [path] and (kustomization := kustomize.kustomization_in(self._tree, path, files)):
+            self._add_kustomization(kustomization)
+            return
         for file in files:
+            if self._build and posixpath.basename(file) in kustomize.NAMES:
+                message = "is not built, and the files beside it are read as they are; give its folder as the path"
+                self.loaded.warnings.append(Problem(file, 0, message))
             self._add_file(file)
+
+    def _add_kustomization(self, file: str) -> None:
+        try:
+            built = kustomize.build(self._tree, file)
+        except kustomize.Unbuildable as error:
+            self.loaded.problems.append(error.problem)
+            return
+        for each in built:
+            self._files.add(each.file)
+            if _is_ours(each.data):
+                self._try_to_add(Manifest(each.file, each.node, is_generated=each.is_generated), each.data)
+            else:
+                self._leave_out(each.file, each.node, each.data["kind"])
 
     def link_children(self) -> None:
         """A file that an `omc swarm run` names is read too, and its Swarm is the child."""
@@ -145,22 +168,28 @@ class _Loader:
 
     def _add_document(self, file: str, document: Document) -> None:
         ours = []
-        for node in _objects(document.root):
+        for node in document.root.objects():
             data = node.data()
             if _is_ours(data) or _is_bare_swarm(data):
                 ours.append((Manifest(file, node, is_bare=not _is_ours(data)), data))
             elif "apiVersion" in data and data.get("kind") not in (None, "Kustomization"):
-                message = f"{data['kind']} is left out: godotz applies only its own kinds and ConfigMaps"
-                self.loaded.warnings.append(Problem(file, node.line, message))
+                self._leave_out(file, node, data["kind"])
         if not ours:
             return
         self.loaded.warnings += [Problem(file, *warning) for warning in document.warnings]
         self.loaded.problems += [Problem(file, *fault) for fault in document.faults]
         for manifest, data in [] if document.faults else ours:
-            try:
-                self._add(manifest, _wrap(file, data) if manifest.is_bare else data)
-            except _Invalid as invalid:
-                self.loaded.problems += sorted(set(invalid.problems))
+            self._try_to_add(manifest, _wrap(file, data) if manifest.is_bare else data)
+
+    def _leave_out(self, file: str, node: Node, kind: str) -> None:
+        message = f"{kind} is left out: godotz applies only its own kinds and ConfigMaps"
+        self.loaded.warnings.append(Problem(file, node.line, message))
+
+    def _try_to_add(self, manifest: Manifest, data: Json) -> None:
+        try:
+            self._add(manifest, data)
+        except _Invalid as invalid:
+            self.loaded.problems += sorted(set(invalid.problems))
 
     def _add(self, manifest: Manifest, data: Json) -> None:
         if data.get("kind") == "ConfigMap":
@@ -247,16 +276,6 @@ def _parse(model: type[M], data: Json, manifest: Manifest, under: FieldPath = ()
         return model.parse(data)
     except ValidationError as error:
         raise _Invalid(*manifest.problems(explain(model, error), under)) from None
-
-
-def _objects(node: Node) -> Iterator[Node]:
-    """The mapping itself, or the items of a `List`, however its kind is spelt."""
-    items = node.child("items")
-    if items and isinstance(items.value, list) and not (node.child("spec") or node.child("agents")):
-        for item in items.value:
-            yield from _objects(item)
-    elif isinstance(node.value, dict):
-        yield node
 
 
 def _is_ours(data: Json) -> bool:

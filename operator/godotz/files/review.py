@@ -15,11 +15,11 @@ from godotz.tools import checks
 from godotz.trust.records import ALWAYS_SIGNED, GATE
 
 
-def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = ()) -> None:
+def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = (), *, signatures: bool = True) -> None:
     """Adds to the problems and warnings. A route in the files replaces the applied one of its name."""
     routes = {route.name: route for route in applied_routes}
     routes |= {m.resource.name: m.resource for m in loaded.manifests if isinstance(m.resource, ModelRoute)}
-    catalog, signed_kinds = Catalog(routes.values()), _signed_kinds(loaded)
+    catalog, signed_kinds = Catalog(routes.values()), _signed_kinds(loaded) if signatures else set()
     for manifest in loaded.manifests:
         resource = manifest.resource
         if isinstance(resource, ModelRoute):

@@ -9,28 +9,23 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from godotz.api.gitsource import GitSourceSpec
-from godotz.api.values import Json, seconds
+from godotz.api import GitSource
+from godotz.api.values import seconds
 from godotz.errors import GodotzError
-from godotz.files.loader import Loaded, load
 from godotz.git.mirror import Mirror
+from godotz.git.plan import Desired
+from godotz.git.revisions import Revision, read_revision
 
 _SHORTEST_INTERVAL_SECONDS = 1
 _RETRY_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Revision:
-    commit: str
-    loaded: Loaded
 
 
 @dataclass
 class Checkout:
     mirror: Mirror
     newest: Revision | None = None
-    applied: tuple[str, list[Json]] | None = None
-    """The last commit that was valid, and its objects. Drift is undone from it while a later one is broken."""
+    applied: Desired | None = None
+    """The objects of the last valid commit. Drift is undone from them while a later one is broken."""
     failure: GodotzError | None = None
     _fetched_with: object = field(default=None, repr=False)
     _due: float = 0
@@ -40,8 +35,9 @@ class Checkout:
     def seconds_to_next_fetch(self) -> float:
         return max(self._due - time.monotonic(), 0.01)
 
-    async def refresh(self, spec: GitSourceSpec, secret: Mapping[str, bytes], pushed_at: datetime | None) -> None:
+    async def refresh(self, source: GitSource, secret: Mapping[str, bytes], pushed_at: datetime | None) -> None:
         """Fetches if the interval has passed, a push is news, or the spec or the credentials have changed."""
+        spec = source.spec
         if self._fetched_with == (spec, secret) and time.monotonic() < self._due and pushed_at == self._last_push:
             return
         self._last_push = pushed_at
@@ -49,17 +45,19 @@ class Checkout:
             self._fetched_with, self.newest = (spec, secret), None
         interval = max(seconds(spec.interval), _SHORTEST_INTERVAL_SECONDS)
         try:
-            commit = await asyncio.to_thread(self.mirror.fetch, spec.url, spec.branch, secret)
-            if not (self.newest and self.newest.commit == commit):
-                self.newest = Revision(commit, await asyncio.to_thread(self._read, commit, spec.path))
+            if not (self.newest and self.newest.commit == spec.commit):  # which cannot move
+                self.newest = await asyncio.to_thread(self._fetch, source, secret)
             self.failure = None
         except GodotzError as error:
             self.failure, interval = error, min(interval, _RETRY_SECONDS)
         self._due = time.monotonic() + interval
 
-    def _read(self, commit: str, path: str) -> Loaded:
+    def _fetch(self, source: GitSource, secret: Mapping[str, bytes]) -> Revision:
+        commit = self.mirror.fetch(source.spec.url, source.spec.ref, secret)
+        if self.newest and self.newest.commit == commit:
+            return self.newest
         with self.mirror.tree(commit) as tree:
-            return load(tree, [path])
+            return read_revision(source, commit, tree, self.newest)
 
 
 class Checkouts(AbstractContextManager["Checkouts"]):

@@ -1,4 +1,4 @@
-"""A bare copy of one branch, and its commits as trees to read from. Nothing is ever checked out."""
+"""A bare copy of one branch, tag or commit, and its commits as trees to read from. Nothing is ever checked out."""
 
 import posixpath
 import shutil
@@ -6,85 +6,108 @@ import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import git
+from git.objects.fun import tree_entries_from_data
 
 from godotz.files.documents import MAX_BYTES, Unreadable
 from godotz.files.tree import MANIFEST_SUFFIXES, is_hidden
 from godotz.git.remote import Remote
 
 _MAX_LINKS = 16
+_SUBMODULE = 0o160000
 
 
 class Mirror:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
 
-    def fetch(self, url: str, branch: str, secret: Mapping[str, bytes]) -> str:
-        """The branch's commit. Earlier ones stay readable."""
+    def fetch(self, url: str, ref: str, secret: Mapping[str, bytes]) -> str:
+        """The commit of a full ref, or of a commit's id. Earlier ones stay readable."""
         if not self._directory.exists():
             git.Repo.init(self._directory, bare=True).close()
         for lock in self._directory.glob("*.lock"):  # left by a fetch that was killed
             lock.unlink()
         with Remote.open(self._directory, url, secret) as remote:
-            return remote.fetch(f"refs/heads/{branch}", depth=1)
+            return remote.fetch(ref, depth=1)
 
     @contextmanager
     def tree(self, revision: str) -> Iterator["CommitTree"]:
         with git.Repo(self._directory) as repository:
-            yield CommitTree(repository.commit(revision).tree)
+            yield CommitTree(repository, revision)
 
     def delete(self) -> None:
         shutil.rmtree(self._directory, ignore_errors=True)
 
 
+class _Entry(NamedTuple):
+    id: bytes
+    mode: int
+
+
 class CommitTree:
-    def __init__(self, root: git.Tree) -> None:
-        self._root = root
+    def __init__(self, repository: git.Repo, revision: str) -> None:
+        self._objects = repository.odb
+        self._root = _Entry(repository.commit(revision).tree.binsha, stat.S_IFDIR)
+        self._folders: dict[bytes, dict[str, _Entry]] = {}
 
     def manifests(self, under: str) -> list[str]:
         found = self._resolve(under)
-        return sorted(self._walk(found, under)) if isinstance(found, git.Tree) else [under]
+        return sorted(self._walk(found, under)) if stat.S_ISDIR(found.mode) else [under]
 
     def read(self, path: str) -> bytes:
-        blob = self._resolve(path)
-        if not isinstance(blob, git.Blob):
+        if stat.S_ISDIR((entry := self._resolve(path)).mode):
             raise Unreadable(0, "no such file")
-        if blob.size > MAX_BYTES:
-            return bytes(MAX_BYTES + 1)
-        content: bytes = blob.data_stream.read()
-        return content
+        return bytes(MAX_BYTES + 1) if self._objects.info(entry.id).size > MAX_BYTES else self._content(entry)
 
-    def _walk(self, tree: git.Tree, path: str) -> Iterator[str]:
-        for entry in (*tree.blobs, *tree.trees):
-            child = posixpath.normpath(posixpath.join(path, entry.name))
-            if is_hidden(entry.name):
+    def blob_id(self, path: str) -> bytes | None:
+        """Tells whether a file has changed without reading it. None if there is no such file."""
+        try:
+            entry = self._resolve(path)
+        except Unreadable:
+            return None
+        return None if stat.S_ISDIR(entry.mode) else entry.id
+
+    def _content(self, entry: _Entry) -> bytes:
+        return bytes(self._objects.stream(entry.id).read())
+
+    def _entries(self, folder: _Entry) -> dict[str, _Entry]:
+        """Without submodules."""
+        if not stat.S_ISDIR(folder.mode):
+            return {}
+        if folder.id not in self._folders:
+            listed = tree_entries_from_data(self._content(folder))
+            self._folders[folder.id] = {name: _Entry(id_, mode) for id_, mode, name in listed if mode != _SUBMODULE}
+        return self._folders[folder.id]
+
+    def _walk(self, folder: _Entry, path: str) -> Iterator[str]:
+        for name, entry in self._entries(folder).items():
+            child = posixpath.normpath(posixpath.join(path, name))
+            if is_hidden(name):
                 continue
-            if isinstance(entry, git.Tree):
+            if stat.S_ISDIR(entry.mode):
                 yield from self._walk(entry, child)
             elif child.endswith(MANIFEST_SUFFIXES):
                 yield child
 
-    def _resolve(self, path: str) -> git.Tree | git.Blob:
+    def _resolve(self, path: str) -> _Entry:
         """Follows links for as long as they stay inside the commit."""
-        trail: list[git.Tree | git.Blob] = [self._root]
-        parts, links = path.split("/"), 0
+        trail, parts, links = [self._root], path.split("/"), 0
         while parts:
-            part, here = parts.pop(0), trail[-1]
-            if part in ("", "."):
+            if (part := parts.pop(0)) in ("", "."):
                 continue
             if part == "..":
                 trail.pop()
                 if not trail:
                     raise Unreadable(0, "leads out of the repository; move it inside")
                 continue
-            entries = (*here.blobs, *here.trees) if isinstance(here, git.Tree) else ()
-            if (entry := next((entry for entry in entries if entry.name == part), None)) is None:
+            if (entry := self._entries(trail[-1]).get(part)) is None:
                 raise Unreadable(0, "no such file or folder in this commit")
             if not stat.S_ISLNK(entry.mode):
                 trail.append(entry)
                 continue
-            target, links = entry.data_stream.read().decode(errors="replace"), links + 1
+            target, links = self._content(entry).decode(errors="replace"), links + 1
             if target.startswith("/") or links > _MAX_LINKS:
                 raise Unreadable(0, "is a link that leads out of the repository, or in a circle; move the file inside")
             parts[:0] = target.split("/")

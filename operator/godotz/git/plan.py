@@ -1,6 +1,7 @@
 """What a commit changes in the cluster. Plain data, computed with no I/O."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from godotz.api import KINDS, GitSource, Swarm
@@ -14,6 +15,10 @@ from godotz.swarm.grant import spec_digest
 
 # What a source may write, in the order of writing. Prompts come before the Swarms that read them.
 APPLIED_KINDS = ("ConfigMap", *(kind for kind in KINDS if kind != "GitSource"))
+# Annotations may have 256 KiB, and a ConfigMap 1 MiB.
+_SURELY_FITS = 200_000
+
+Desired = dict[Ref, Json]
 
 
 @dataclass
@@ -22,17 +27,23 @@ class Plan:
     prune: list[Json] = field(default_factory=list)
 
 
-def desired_objects(source: GitSource, loaded: Loaded) -> list[Json]:
+def desired_objects(source: GitSource, loaded: Loaded) -> Desired:
     """Raises `Refusal` unless every file is valid and within the source's reach."""
-    trespasses = [problem for manifest in loaded.manifests if (problem := _trespass(source, manifest))]
-    manifests = Loaded(loaded.manifests, [*loaded.problems, *trespasses]).valid()
-    if not manifests:
+    manifests = Loaded(loaded.manifests, [*loaded.problems, *trespasses(source, loaded)]).valid()
+    return in_order(source, {manifest.ref: stamped(source, manifest) for manifest in manifests})
+
+
+def in_order(source: GitSource, objects: Desired) -> Desired:
+    if not objects:
         raise Refusal(
             "NoManifests",
             f"path: there is no manifest under '{source.spec.path}', so nothing is pruned either. Check spec.path.",
         )
-    ordered = sorted(manifests, key=lambda manifest: APPLIED_KINDS.index(manifest.ref.kind))
-    return [_stamped(source, manifest) for manifest in ordered]
+    return {ref: objects[ref] for ref in sorted(objects, key=lambda ref: APPLIED_KINDS.index(ref.kind))}
+
+
+def trespasses(source: GitSource, loaded: Loaded) -> list[Problem]:
+    return [problem for manifest in loaded.manifests if (problem := _trespass(source, manifest))]
 
 
 def reaches(source: GitSource, ref: Ref) -> bool:
@@ -56,7 +67,7 @@ def _trespass(source: GitSource, manifest: Manifest) -> Problem | None:
     return manifest.problem(("metadata", "namespace"), f"{confined}; set one of those in place of '{ref.namespace}'")
 
 
-def _stamped(source: GitSource, manifest: Manifest) -> Json:
+def stamped(source: GitSource, manifest: Manifest) -> Json:
     metadata = manifest.data["metadata"]
     stamps = {ORIGIN: manifest.origin, APPLIED_DIGEST: digest(manifest.data)}
     if isinstance(manifest.resource, Swarm):
@@ -70,23 +81,38 @@ def _stamped(source: GitSource, manifest: Manifest) -> Json:
     }
 
 
-def plan(source: GitSource, desired: Iterable[Json], live: Mapping[Ref, Json], other_sources: set[str]) -> Plan:
+def plan(source: GitSource, desired: Desired, live: Mapping[Ref, Json], other_sources: set[str]) -> Plan:
     """`live` has at least the desired objects that exist, and all that carry the source's label."""
-    result, wanted = Plan(), set()
-    for manifest in desired:
-        wanted.add(ref := Ref.of(manifest))
+    result = Plan()
+    for ref, manifest in desired.items():
         if existing := live.get(ref):
-            _check_claim(source, manifest, existing, other_sources)
+            _check_claim(ref, manifest, existing, other_sources)
         if existing is None or not (_has_metadata(existing, manifest) and not drift(existing, manifest)):
             result.apply.append(manifest)
     if source.spec.prune:
         result.prune = [
             existing
             for ref, existing in live.items()
-            if ref not in wanted and reaches(source, ref) and _was_applied_by(source, existing)
+            if ref not in desired and reaches(source, ref) and _was_applied_by(source, existing)
         ]
         result.prune.sort(key=lambda existing: -APPLIED_KINDS.index(existing["kind"]))
     return result
+
+
+def worth_a_dry_run(writes: list[Json], live: Mapping[Ref, Json]) -> list[Json]:
+    """The schemas have passed, so these are enough to find what the API server alone knows.
+
+    One of each kind in each namespace finds a missing namespace or permission. The others may be immutable or too big.
+    """
+    chosen, seen = [], set()
+    for manifest in writes:
+        existing = live.get(ref := Ref.of(manifest))
+        is_frozen = existing and (ref.kind == "SwarmRun" or existing.get("immutable"))
+        sort = ref.kind, ref.namespace, existing is None
+        if sort not in seen or is_frozen or "binaryData" in manifest or len(json.dumps(manifest)) > _SURELY_FITS:
+            seen.add(sort)
+            chosen.append(manifest)
+    return chosen
 
 
 def drift(existing: Json, manifest: Json) -> Json:
@@ -94,6 +120,8 @@ def drift(existing: Json, manifest: Json) -> Json:
     if manifest["kind"] == "ConfigMap":
         wanted = {part: manifest.get(part, {}) for part in ("data", "binaryData")}
     else:
+        if existing["spec"] == manifest["spec"]:
+            return {}
         answers = {field: value for field, value in existing["spec"].items() if field == "decisions"}
         wanted = {"spec": pulled_brakes(existing["spec"]) | answers | manifest["spec"]}
     return {part: value for part, value in wanted.items() if existing.get(part, {}) != value}
@@ -112,8 +140,8 @@ def _was_applied_by(source: GitSource, existing: Json) -> bool:
     return is_labelled and APPLIED_DIGEST in metadata.get("annotations", {}) and not metadata.get("deletionTimestamp")
 
 
-def _check_claim(source: GitSource, manifest: Json, existing: Json, other_sources: set[str]) -> None:
-    ref, origin = Ref.of(manifest), manifest["metadata"]["annotations"][ORIGIN]
+def _check_claim(ref: Ref, manifest: Json, existing: Json, other_sources: set[str]) -> None:
+    origin = manifest["metadata"]["annotations"][ORIGIN]
     owner = existing["metadata"].get("labels", {}).get(SOURCE)
     if owner in other_sources:
         raise Refusal(

@@ -38,9 +38,8 @@ class Remote:
         if status == 0:
             return self.git("rev-parse", f"{_FETCHED}^{{commit}}")
         if "couldn't find remote ref" in errors or "not our ref" in errors:
-            raise Refusal(
-                "BranchNotFound", f"{self._url} has no '{ref.removeprefix('refs/heads/')}'. Push it, or name another."
-            )
+            name = ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
+            raise Refusal("BranchNotFound", f"{self._url} has no '{name}'. Push it, or name another.")
         raise self.failure("FetchFailed", "fetch", errors)
 
     def git(self, *arguments: str) -> str:

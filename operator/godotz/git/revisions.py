@@ -1,0 +1,91 @@
+"""Turns a commit into the objects to apply. Only files that differ from the last commit's are parsed."""
+
+from dataclasses import dataclass, field
+
+from godotz.api import GitSource
+from godotz.api.base import Ref
+from godotz.api.names import ORIGIN
+from godotz.api.values import Json
+from godotz.errors import Refusal
+from godotz.files.documents import Problem, Unreadable
+from godotz.files.kustomize import kustomization_in
+from godotz.files.loader import Loaded, load
+from godotz.git.mirror import CommitTree
+from godotz.git.plan import Desired, in_order, stamped, trespasses
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What one file, or one kustomization, has given. It keeps no parse tree."""
+
+    read: dict[str, bytes | None]
+    """The blob at each path that was asked for, such as a prompt's."""
+    objects: Desired
+    problems: list[Problem]
+    warnings: list[Problem]
+
+
+@dataclass(frozen=True)
+class Revision:
+    commit: str
+    desired: Desired
+    refusal: Refusal | None
+    warnings: list[Problem]
+    parts: dict[str, _Part] = field(repr=False)
+
+
+@dataclass
+class _Recording:
+    tree: CommitTree
+    blobs: dict[str, bytes | None] = field(default_factory=dict)
+
+    def manifests(self, under: str) -> list[str]:
+        self.blobs[under] = self.tree.blob_id(under)
+        return self.tree.manifests(under)
+
+    def read(self, path: str) -> bytes:
+        self.blobs[path] = self.tree.blob_id(path)
+        return self.tree.read(path)
+
+
+def read_revision(source: GitSource, commit: str, tree: CommitTree, last: Revision | None) -> Revision:
+    """`last` must have been read for the same spec."""
+    path, known = source.spec.path, last.parts if last else {}
+    try:
+        files = tree.manifests(path)
+    except Unreadable as error:
+        return _joined(source, commit, {"": _Part({}, {}, [Problem(path, 0, error.message)], [])})
+    parts = {}
+    for name in [path] if kustomization_in(tree, path, files) else files:
+        part = known.get(name)
+        is_current = part and not part.problems and all(tree.blob_id(at) == blob for at, blob in part.read.items())
+        parts[name] = part if part and is_current else _read(source, name, _Recording(tree))
+    return _joined(source, commit, parts)
+
+
+def _read(source: GitSource, path: str, tree: _Recording) -> _Part:
+    loaded = load(tree, [path])
+    objects = {manifest.ref: stamped(source, manifest) for manifest in loaded.manifests}
+    return _Part(tree.blobs, objects, [*loaded.problems, *trespasses(source, loaded)], loaded.warnings)
+
+
+def _joined(source: GitSource, commit: str, parts: dict[str, _Part]) -> Revision:
+    # A child swarm's file is also read with each parent's, so the same thing may come twice.
+    problems = list(dict.fromkeys(problem for part in parts.values() for problem in part.problems))
+    warnings = list(dict.fromkeys(warning for part in parts.values() for warning in part.warnings))
+    objects: dict[Ref, Json] = {}
+    for part in parts.values():
+        for ref, manifest in part.objects.items():
+            if (first := objects.setdefault(ref, manifest)) is not manifest and _origin(first) != _origin(manifest):
+                file, _, line = _origin(manifest).rpartition(":")
+                message = f"metadata.name: {ref} is already defined at {_origin(first)}; rename or remove one"
+                problems.append(Problem(file, int(line), message))
+    try:
+        Loaded(problems=problems).valid()
+        return Revision(commit, in_order(source, objects), None, warnings, parts)
+    except Refusal as refusal:
+        return Revision(commit, {}, refusal.with_traceback(None), warnings, parts)
+
+
+def _origin(manifest: Json) -> str:
+    return str(manifest["metadata"]["annotations"][ORIGIN])
