@@ -1,0 +1,1 @@
+"""`omc plan`: what applying some files would do in every backend. It only reads."""

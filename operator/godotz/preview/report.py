@@ -1,0 +1,120 @@
+"""A plan as data, as text, and as Markdown."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+from godotz.api.base import Ref
+from godotz.api.values import Json, dollars
+from godotz.errors import count
+from godotz.preview import effects, tailnet
+from godotz.preview.change import Change
+
+_MARKS = {"create": "+", "change": "~", "prune": "-"}
+_LONGEST_VALUE = 120
+# GitHub takes 65,536 characters in a comment, and there are seven sections.
+_LONGEST_SECTION = 9000
+
+
+async def gather(change: Change) -> Json:
+    runs = list(effects.runs(change))
+    return {
+        "source": change.source.name if change.source else None,
+        "objects": list(effects.objects(change)),
+        "runs": runs,
+        "worstCaseUSD": round(sum(run["worstCaseUSD"] for run in runs if run["when"] == "now"), 9),
+        "routes": list(effects.routes(change)),
+        "tailnets": [each async for each in tailnet.policies(change)],
+        "nodes": list(effects.nodes(change)),
+        "signatures": await effects.signatures(change),
+        "warnings": list(map(str, change.files.warnings)),
+    }
+
+
+def as_text(plan: Json) -> str:
+    sections = ("\n  ".join([f"{title}:", *lines]) for title, lines in _sections(plan).items())
+    return "\n\n".join([*sections, _summary(plan)])
+
+
+def as_markdown(plan: Json) -> str:
+    """All that a user wrote stands in code blocks, where it can be no link, image, mention or HTML."""
+    sections = (f"#### {title}\n\n{_fenced(lines)}" for title, lines in _sections(plan).items())
+    return "\n\n".join(["### godotz plan", _summary(plan), *sections])
+
+
+def _fenced(lines: list[str]) -> str:
+    text = "\n".join(lines)
+    if len(text) > _LONGEST_SECTION:
+        text, rest = text[:_LONGEST_SECTION], text[_LONGEST_SECTION:]
+        text += f"…\n({count(len(rest.splitlines()), 'more line')}; run omc plan for all)"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}diff\n{text}\n{fence}"
+
+
+def _summary(plan: Json) -> str:
+    actions = [each["action"] for each in plan["objects"]]
+    parts = [", ".join(f"{actions.count(action):,} to {action}" for action in _MARKS) + "."] if actions else []
+    if runs := sum(run["when"] == "now" for run in plan["runs"]):
+        parts.append(f"It starts {count(runs, 'run')}, for at most {dollars(plan['worstCaseUSD'])}.")
+    if not parts:
+        parts.append("No object changes.")
+    if unsigned := len(plan["signatures"]):
+        parts.append(f"Until signed, {count(unsigned, 'object')} will have no effect; the plan shows them as signed.")
+    if plan["source"] is None:
+        parts.append("No GitSource is known to apply this path, so pruning is not shown; name one with --source.")
+    return " ".join(parts)
+
+
+def _sections(plan: Json) -> dict[str, list[str]]:
+    sections = {
+        "Objects": [line for each in plan["objects"] for line in _object(each)],
+        "Runs": [f"+ {_ref(run)}: {run['cause']}; at most {dollars(run['worstCaseUSD'])}" for run in plan["runs"]],
+        "Routes": list(map(_route, plan["routes"])),
+        "Tailnet policy": [line for each in plan["tailnets"] for line in _tailnet(each)],
+        "Nodes to deploy": [
+            f"~ {node['name']}: {node['before'] or 'nothing'} -> {node['after']}, since {node['cause']}"
+            for node in plan["nodes"]
+        ],
+        "Signatures": [f"! {each['reason']}: {each['message']}" for each in plan["signatures"]],
+        "Warnings": [f"! {warning}" for warning in plan["warnings"]],
+    }
+    # A line break in a file's name must not pass for a line of the plan.
+    return {title: [" ".join(line.splitlines()) for line in lines] for title, lines in sections.items() if lines}
+
+
+def _ref(entry: Json) -> Ref:
+    return Ref(entry["kind"], entry["namespace"], entry["name"])
+
+
+def _object(entry: Json) -> Iterator[str]:
+    yield f"{_MARKS[entry['action']]} {_ref(entry)}"
+    for each in entry["fields"]:
+        before, after = _shown(each["before"]), _shown(each["after"])
+        # Of two long values, the place where they differ.
+        same = next((at for at, pair in enumerate(zip_longest(before, after)) if pair[0] != pair[1]), 0)
+        start = max(same - _LONGEST_VALUE // 4, 0) if max(len(before), len(after)) > _LONGEST_VALUE else 0
+        yield f"    {each['field']}: {_excerpt(before, start)} -> {_excerpt(after, start)}"
+
+
+def _shown(value: Any) -> str:
+    return "(none)" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def _excerpt(text: str, start: int) -> str:
+    return "…" * bool(start) + text[start : start + _LONGEST_VALUE] + "…" * (len(text) > start + _LONGEST_VALUE)
+
+
+def _route(route: Json) -> str:
+    before, after = ", ".join(route["before"]), ", ".join(route["after"])
+    models = f"{before} -> {after}" if before and after and before != after else after or before
+    fallbacks = f"; falls back to {', '.join(route['fallbacks'])}" if route["fallbacks"] else ""
+    return f"{_MARKS[route['action']]} {route['alias']}: {models}{fallbacks}"
+
+
+def _tailnet(entry: Json) -> Iterator[str]:
+    yield f"Fleet '{entry['fleet']}':"
+    if entry["unread"]:
+        yield f"! The policy could not be read, so this compares only the Fleet's own entries. {entry['unread']}"
+    yield from (f"{line[0]} {line[1:].strip()}" for line in entry["diff"])
