@@ -19,9 +19,13 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m godotz.api.crd --check crds
+	$(BIN)/python -m godotz.api.editor_schemas --check schemas
+	$(BIN)/python -m godotz.api.reference --check docs/reference
 
 crds: $(INSTALLED)
 	$(BIN)/python -m godotz.api.crd crds
+	$(BIN)/python -m godotz.api.editor_schemas schemas
+	$(BIN)/python -m godotz.api.reference docs/reference
 
 bench: $(INSTALLED)
 	$(BIN)/python -m bench $(ARGS)

@@ -1,13 +1,10 @@
 """Turns the models into CustomResourceDefinitions. `python -m godotz.api.crd DIR` writes them."""
 
-import argparse
 import json
-import sys
-from pathlib import Path
 
 import yaml
 
-from godotz.api import KINDS
+from godotz.api import KINDS, generated
 from godotz.api.base import Column, Resource
 from godotz.api.names import GROUP, VERSION
 from godotz.api.values import Json, plain_numbers
@@ -45,14 +42,14 @@ def definition(kind: type[Resource]) -> Json:
                     "storage": True,
                     "subresources": {"status": {}},
                     "additionalPrinterColumns": printed,
-                    "schema": {"openAPIV3Schema": _root_schema(kind)},
+                    "schema": {"openAPIV3Schema": root_schema(kind)},
                 }
             ],
         },
     }
 
 
-def _root_schema(kind: type[Resource]) -> Json:
+def root_schema(kind: type[Resource]) -> Json:
     source = kind.model_json_schema()
     spec, status = (_structural(source["properties"][part], source["$defs"]) for part in ("spec", "status"))
     return {
@@ -116,22 +113,5 @@ def files() -> dict[str, str]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("directory", type=Path)
-    parser.add_argument("--check", action="store_true", help="fail if the files are stale, and write nothing")
-    arguments = parser.parse_args()
-    wanted = {arguments.directory / name: text for name, text in files().items()}
-    found = {path: path.read_text() for path in arguments.directory.glob("*.yaml")}
-    stale = sorted(path for path in wanted.keys() | found.keys() if wanted.get(path) != found.get(path))
-    if stale and arguments.check:
-        sys.exit(f"Stale: {', '.join(map(str, stale))}. Run: make crds")
-    for path in stale:
-        if path in wanted:
-            path.write_text(wanted[path])
-        else:
-            path.unlink()
-
-
 if __name__ == "__main__":
-    main()
+    generated.main(files(), "*.yaml")
