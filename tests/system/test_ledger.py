@@ -3,11 +3,14 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from godotz.gateway.ledger import Account, Hold, Ledger, Limit, Usage
 from godotz.gateway.redis_layout import connect
 from godotz.settings import Setting
 from tests.support.cluster import unique
+from tests.support.properties import seeded
 
 MINUTE = timedelta(minutes=1)
 
@@ -94,3 +97,42 @@ async def test_gateway_with_a_late_clock_does_not_reopen_the_period(ledger, cloc
     clock.now -= MINUTE
 
     assert not (await ledger.reserve([monthly], Usage(20, 0), MINUTE)).only_holds
+
+
+STEPS = st.tuples(st.sampled_from(["reserve", "reserve", "settle", "wait"]), st.integers(0, 1), st.integers(1, 60))
+
+
+@seeded(30)
+@given(steps=st.lists(STEPS, min_size=5, max_size=20))
+async def test_any_order_of_calls_adds_up_and_passes_no_ceiling(ledger, clock, steps):
+    """Two keys under one quota, against sums kept by the test. A hold may be settled twice, or left to lapse."""
+    keys, quota = [account(100), account(100)], account(150)
+    spent, holds, open_ = dict.fromkeys((each.owner for each in (*keys, quota)), 0), [], {}
+
+    def held(it):
+        return sum(hold.bound.nano_usd for hold in open_.values() if it in hold.accounts)
+
+    def close(hold, used):
+        for each in hold.accounts if open_.pop(hold.id, None) else ():
+            spent[each.owner] += used
+
+    for step, which, amount in steps:
+        if step == "reserve":
+            accounts = [keys[which], quota]
+            fits = all(spent[each.owner] + held(each) + amount <= each.limit.ceiling for each in accounts)
+            hold = await ledger.reserve(accounts, Usage(amount, 0), MINUTE)
+            assert isinstance(hold, Hold) == fits
+            if fits:
+                holds.append(open_.setdefault(hold.id, hold))
+        elif step == "settle" and holds:
+            used = min(amount // 2, (hold := holds[amount % len(holds)]).bound.nano_usd)
+            await ledger.settle(hold, Usage(used, 0))
+            close(hold, used)
+        elif step == "wait":
+            clock.now += 2 * MINUTE
+            for hold in holds:
+                close(hold, hold.bound.nano_usd)
+            holds.clear()
+        for each in (*keys, quota):
+            assert await ledger.balance(each) == (spent[each.owner], held(each))
+            assert spent[each.owner] + held(each) <= each.limit.ceiling

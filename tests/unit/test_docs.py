@@ -7,7 +7,7 @@ from godotz.files.loader import load
 from godotz.files.tree import Disk
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -17,4 +17,4 @@ def test_manifests_in_the_docs_are_valid_and_links_lead_somewhere(page, tmp_path
         (tmp_path / f"{number}.yaml").write_text(block)
 
     assert load(Disk(), [str(tmp_path)]).problems == []
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    assert [link for link in re.findall(r"\]\((?!https:)([^)#]+)", text) if not (page.parent / link).exists()] == []
