@@ -47,7 +47,7 @@ def test_plan_shows_the_acl_diff_the_nodes_and_the_signatures(cluster, shell, al
         access = [{"from": "worker", "to": "control", "ports": [7233]}]
         flake = {"url": "git+file:///fleet", "rev": "a" * 40}
         fleet = manifest("Fleet", "planned", {"serial": 1, "tailnet": settings, "access": access, "flake": flake})
-        ssh = {"address": "n", "user": "u", "keySecretRef": {"name": "k", "key": "k"}, "hostKey": "ssh-ed25519 AAAA"}
+        ssh = {"address": "a", "user": "u", "keySecretRef": {"name": "k", "key": "k"}, "hostKey": "ssh-ed25519 AAAA"}
         node = manifest("FleetNode", "node", {"fleet": "planned", "ssh": ssh})
         tampered = alice.sign(manifest("Sandbox", "planned", {"serial": 1})) | {"spec": {"serial": 2}}
         (tmp_path / "fleet.yaml").write_text(yaml.safe_dump_all([alice.sign(fleet), node, tampered]))

@@ -10,6 +10,8 @@ from godotz.evolution.edits import Edit
 from godotz.evolution.write_back import edited_files
 from godotz.files.loader import load
 from godotz.files.tree import Disk
+from godotz.starter import providers
+from godotz.starter.repository import starter_files
 
 SWARM = """\
 apiVersion: godotz.ai/v1alpha1
@@ -44,6 +46,17 @@ def test_overlay_is_built_and_a_prompt_is_read_beside_its_base(overlay):
 
     assert (swarm.origin, swarm.data["metadata"]) == ("base/job.yaml:1", {"name": "p-job", "namespace": "prod"})
     assert swarm.data["spec"] == {"agents": [{"id": "a", "prompt": "Base."}], "budget": {"usd": 9}}
+
+
+def test_starter_for_flux_gives_its_prompts_under_the_name_that_the_swarm_has(tmp_path):
+    for name, text in starter_files(providers.casting([providers.PROVIDERS["zai"]]), kustomize=True).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    built = {manifest.ref.kind: manifest for manifest in load(Disk(), [str(tmp_path)]).valid()}
+
+    assert built["ConfigMap"].is_generated
+    assert built["Swarm"].data["spec"]["agents"][0]["promptFrom"]["name"] == built["ConfigMap"].ref.name
 
 
 @pytest.mark.parametrize(

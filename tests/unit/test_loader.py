@@ -58,6 +58,7 @@ def read(tmp_path, monkeypatch):
         (KEY + "  models: omp/a\n", "7: models: expected a list, found 'omp/a'; write [omp/a]"),
         (KEY + "---\n" + KEY, "11: metadata.name: VirtualKey 'default/key' is already defined at f.yaml:1"),
         (KEY.replace("  budget", "\tbudget"), "6: is not valid YAML"),
+        (KEY.replace("apiVersion: ", "apiVersion:\xa0"), "replace its no-break spaces"),
         (KEY.replace("5}", "5"), "7: is not valid YAML"),
         (KEY.replace("5", "!env BUDGET"), "6: the tag !env means nothing here"),
         (KEY.replace("key", "k\0y"), "4: holds a control character"),

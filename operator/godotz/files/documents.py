@@ -119,6 +119,8 @@ def parse(text: str) -> list[Document]:
         context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         on_line = "".join(text.split("\n")[line - 1 : line])
         fix = "indent with spaces, not tabs" if "\t" in on_line else "check the indentation, quotes and brackets"
+        if re.search("[:-]\xa0|^ *\xa0", text, re.MULTILINE):
+            fix = "replace its no-break spaces (U+00A0), as pasted from a web page, with plain ones"
         raise Unreadable(line, f"is not valid YAML: {error.problem}{context}; {fix}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

@@ -82,7 +82,7 @@ def build(tree: Tree, kustomization: str) -> list[Built]:
             )
             if ran.returncode:
                 errors = (line for line in ran.stderr.decode(errors="replace").splitlines() if line[:1] != "#")
-                detail = " ".join(errors).replace(str(top.parent), ".").replace(f"{stage.root}/tree", "")
+                detail = " ".join(errors).replace(f"{stage.root}/tree", "").replace(f"{Path.cwd()}/", "")
                 raise Unreadable(0, f"kustomize failed: {detail.removeprefix('error: ')[:1500]}")
             return [stage.traced(each.root.data(), top) for each in parse(ran.stdout.decode())]
         except subprocess.TimeoutExpired:

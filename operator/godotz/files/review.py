@@ -1,6 +1,8 @@
 """The checks that need more than one manifest, or the price list. In a cluster, each object's status has them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from godotz.api import ModelRoute, SecurityGate, Swarm, Tool
 from godotz.api.names import SIGNATURES
@@ -20,15 +22,18 @@ def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = (), *, signatu
     routes = {route.name: route for route in applied_routes}
     routes |= {m.resource.name: m.resource for m in loaded.manifests if isinstance(m.resource, ModelRoute)}
     catalog, signed_kinds = Catalog(routes.values()), _signed_kinds(loaded) if signatures else set()
+    swarms_in, names = cache(loaded.swarms), defaultdict(list)
+    for manifest in loaded.manifests:
+        names[manifest.ref.kind].append(manifest.ref.name)
     for manifest in loaded.manifests:
         resource = manifest.resource
         if isinstance(resource, ModelRoute):
             loaded.problems += _route_problems(manifest, resource, catalog)
         elif isinstance(resource, Swarm):
             loaded.problems += manifest.problems(
-                separation.findings(resource.spec, catalog, loaded.swarms(resource.namespace))
+                separation.findings(resource.spec, catalog, swarms_in(resource.namespace))
             )
-            loaded.warnings += _likely_slips(manifest, resource, catalog, loaded)
+            loaded.warnings += _likely_slips(manifest, resource, catalog, names)
         elif isinstance(resource, Tool):
             loaded.problems += manifest.problems(checks.findings(resource.spec))
         if resource and resource.ref.kind in signed_kinds and SIGNATURES not in resource.metadata.annotations:
@@ -56,7 +61,9 @@ def _route_problems(manifest: Manifest, route: ModelRoute, catalog: Catalog[Mode
                 yield manifest.problem(("spec", "deployments", index), refusal.message)
 
 
-def _likely_slips(manifest: Manifest, swarm: Swarm, catalog: Catalog[ModelRoute], loaded: Loaded) -> Iterator[Problem]:
+def _likely_slips(
+    manifest: Manifest, swarm: Swarm, catalog: Catalog[ModelRoute], names: dict[str, list[str]]
+) -> Iterator[Problem]:
     """Only warnings, since what is not in these files may be in the cluster."""
     for index, agent in enumerate(swarm.spec.agents):
         model = swarm.spec.model_of(agent)
@@ -68,6 +75,5 @@ def _likely_slips(manifest: Manifest, swarm: Swarm, catalog: Catalog[ModelRoute]
         ("virtualKey", "VirtualKey", swarm.spec.virtual_key),
         ("sandbox", "Sandbox", swarm.spec.sandbox),
     ):
-        names = [other.ref.name for other in loaded.manifests if other.ref.kind == kind]
-        if name and name not in names and (similar := nearest(name, names)):
+        if name and name not in names[kind] and (similar := nearest(name, names[kind])):
             yield manifest.problem(("spec", field), f"no {kind} '{name}' here; did you mean '{similar}'?")
