@@ -20,6 +20,7 @@ RECONCILED = ("controllers", "git", "files", "fleet", "evolution", "trust", "too
 ELSEWHERE = {
     *("BrokenChain", "DatabaseUnavailable", "TooLarge", "WebhookUnavailable", "DeliveryFailed", "ScorerFailed"),
     *("PushFailed", "CannotEdit", "KomodoRefused", "KomodoUnavailable", "NoKey", "SigningFailed", "InstallScripts"),
+    *("CannotWatch", "LeadLost"),
 }
 
 

@@ -1,5 +1,7 @@
 """`omc`. A command imports what it needs when it runs, so that `omc validate` does not wait for Temporal."""
 
+import atexit
+import gc
 import re
 import sys
 
@@ -63,6 +65,9 @@ for module in (
 
 
 def main() -> None:
+    # What is imported or cached lives on, and scanning it again and again takes a fifth of the time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         # kubectl's users write -o=json.
         app([re.sub(r"^(-[no])=", r"\1", argument) for argument in sys.argv[1:]], prog_name="omc")
