@@ -26,6 +26,12 @@ crds: $(INSTALLED)
 	$(BIN)/python -m godotz.api.crd crds
 	$(BIN)/python -m godotz.api.editor_schemas schemas
 	$(BIN)/python -m godotz.api.reference docs/reference
+	$(BIN)/python manifests/render.py
+
+# After a change to the chart, crds/, policies/ or manifests/monitoring.
+.PHONY: manifests
+manifests: $(INSTALLED)
+	$(BIN)/python manifests/render.py
 
 bench: $(INSTALLED)
 	$(BIN)/python -m bench $(ARGS)

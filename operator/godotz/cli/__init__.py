@@ -16,6 +16,7 @@ from godotz.cli import (
     gateway,
     importing,
     init,
+    install,
     memory,
     money,
     mutation,
@@ -58,6 +59,7 @@ for module in (
     memory,
     ui,
     importing,
+    install,
     processes,
     gateway,
 ):

@@ -1,0 +1,1016 @@
+# Generated from operator/godotz/api by `make crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: swarmruns.godotz.ai
+spec:
+  group: godotz.ai
+  names:
+    categories:
+    - godotz
+    kind: SwarmRun
+    plural: swarmruns
+    singular: swarmrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.swarm
+      name: Swarm
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.costUSD
+      name: Cost
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'One execution of a Swarm: a Temporal workflow with its own key and budget.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            properties:
+              name:
+                maxLength: 253
+                type: string
+            type: object
+          spec:
+            description: What to run. Immutable but for cancel and decisions.
+            properties:
+              cancel:
+                description: Stops the run for good. What it has produced stays.
+                type: boolean
+              decisions:
+                additionalProperties:
+                  properties:
+                    approve:
+                      description: Whether the tool call may go ahead.
+                      type: boolean
+                    reason:
+                      description: What the model is told about a refusal.
+                      maxLength: 2000
+                      type: string
+                  required:
+                  - approve
+                  type: object
+                description: Answers to status.approvals, by id. The first answer to each stands.
+                maxProperties: 10000
+                type: object
+              inline:
+                description: A spec to run in place of the Swarm's, as `omc swarm run FILE` sends. Refused where
+                  Swarms must be signed.
+                properties:
+                  agents:
+                    description: The graph. An agent starts as soon as its deps have finished.
+                    items:
+                      properties:
+                        allowSameFamily:
+                          description: Lets this critic share a model family with what it reviews.
+                          type: boolean
+                        cmd:
+                          description: A shell command to run in the Sandbox, in place of a model call. {{input.KEY}},
+                            {{outputs.NAME}}, {{item}} and {{run}} stand for values, which stay text.
+                          maxLength: 100000
+                          minLength: 1
+                          type: string
+                        deps:
+                          description: Agents that must finish first.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9][-A-Za-z0-9_]*)$
+                            type: string
+                          maxItems: 256
+                          type: array
+                        env:
+                          additionalProperties:
+                            type: string
+                          description: Variables for cmd, on top of the Swarm's.
+                          maxProperties: 256
+                          type: object
+                        id:
+                          description: The name that deps, inputs and outputs know it by.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9][-A-Za-z0-9_]*)$
+                          type: string
+                        input:
+                          description: 'The input of that Swarm, with the placeholders of cmd in its strings. Absent:
+                            this run''s input, the agent''s inputs and its work item.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        inputFrom:
+                          description: Takes that Swarm's input whole from item, input.KEY or outputs.NAME.
+                          maxLength: 300
+                          pattern: ^(item|input|input\.[-A-Za-z0-9_.]+|outputs\.[-A-Za-z0-9_./]+)$
+                          type: string
+                        inputs:
+                          description: 'Outputs of earlier agents, as <file> or <agent>.outputs.<file>, with globs.
+                            Absent: all outputs of its deps.'
+                          items:
+                            maxLength: 300
+                            minLength: 1
+                            type: string
+                          maxItems: 256
+                          type: array
+                        isolation:
+                          description: Overrides defaults.isolation.
+                          enum:
+                          - rcopy
+                          - shared
+                          - none
+                          type: string
+                        maxConcurrency:
+                          description: Overrides defaults.maxConcurrency.
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                        maxRounds:
+                          description: Overrides the Swarm's maxRounds for the work that this agent reviews.
+                          maximum: 20
+                          minimum: 0
+                          type: integer
+                        model:
+                          description: A route's alias, or the bare name of a model that a route serves.
+                          maxLength: 253
+                          pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                          type: string
+                        needsApproval:
+                          description: Those of its tools, or of their functions as <tool>/<function>, for which
+                            each call waits for a person.
+                          items:
+                            maxLength: 300
+                            type: string
+                          maxItems: 64
+                          type: array
+                        outputs:
+                          description: 'The file that the reply becomes, or the files that cmd writes in its workspace;
+                            a .json file must parse. Absent: output.md, which for cmd is what it prints.'
+                          items:
+                            maxLength: 200
+                            pattern: ^([A-Za-z0-9_][-A-Za-z0-9._]*(/[A-Za-z0-9_][-A-Za-z0-9._]*)*)$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        placement:
+                          description: Overrides defaults.placement.
+                          properties:
+                            role:
+                              description: Only workers that were started with this role.
+                              maxLength: 48
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                              type: string
+                            system:
+                              description: Only workers on this platform.
+                              enum:
+                              - x86_64-linux
+                              - aarch64-linux
+                              - aarch64-darwin
+                              - x86_64-darwin
+                              type: string
+                          type: object
+                        prompt:
+                          description: 'The system prompt, or the path of a .md or .txt file that GitSource and
+                            omc read beside the YAML. Absent: the role''s own prompt.'
+                          minLength: 1
+                          type: string
+                        promptFrom:
+                          description: The system prompt from a ConfigMap, which is the way under Flux and Argo
+                            CD.
+                          properties:
+                            digest:
+                              description: Pins the text. Required where Swarms must be signed, because a ConfigMap
+                                is not.
+                              maxLength: 71
+                              pattern: ^(sha256:[0-9a-f]{64})$
+                              type: string
+                            key:
+                              description: 'Key within the ConfigMap. Absent: its only key.'
+                              maxLength: 253
+                              pattern: ^([-._a-zA-Z0-9]+)$
+                              type: string
+                            name:
+                              description: Name of a ConfigMap in the Swarm's namespace.
+                              maxLength: 253
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        quorum:
+                          description: 'How many of the critics that review the same work must accept it. Absent:
+                            more than half.'
+                          maximum: 256
+                          minimum: 1
+                          type: integer
+                        role:
+                          description: 'What the agent is for. Absent: the id if that is a role''s name, else worker.'
+                          enum:
+                          - orchestrator
+                          - worker
+                          - critic
+                          - arbiter
+                          - verifier
+                          type: string
+                        schema:
+                          description: A JSON Schema that the .json output must match.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secrets:
+                          description: Secrets for cmd, on top of the Swarm's.
+                          items:
+                            maxLength: 128
+                            pattern: ^([A-Za-z_][A-Za-z0-9_]*)$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        skills:
+                          description: ConfigMaps whose texts are added to the prompt. Refused where Swarms must
+                            be signed.
+                          items:
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                          maxItems: 32
+                          type: array
+                        slice:
+                          description: Takes work items [slice::n], where n agents share the list.
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                        swarm:
+                          description: A Swarm of the same namespace to run in place of a model call, within this
+                            run's budget and Sandbox.
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
+                        timeoutSeconds:
+                          description: Overrides defaults.timeoutSeconds, which a child swarm does not inherit.
+                          maximum: 2592000
+                          minimum: 1
+                          type: integer
+                        tools:
+                          description: 'What the model may call: read, search, edit, shell, code_graph, propose_mutation,
+                            memory_recall, memory_remember, vault_search and vault_write, and Tools in the Swarm''s
+                            namespace.'
+                          items:
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|code_graph|propose_mutation|memory_recall|memory_remember|vault_search|vault_write)$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - id
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .promptFrom
+                        message: an agent has one prompt; keep either prompt or promptFrom
+                        rule: '!(has(self.prompt) && has(self.promptFrom))'
+                      - fieldPath: .outputs
+                        message: a model's reply becomes one file; declare one output, or split the agent
+                        rule: has(self.cmd) || has(self.swarm) || !has(self.outputs) || size(self.outputs) <= 1
+                      - fieldPath: .tools
+                        message: tools are for a model, and cmd runs in place of one; keep either
+                        rule: '!(has(self.cmd) && has(self.tools) && size(self.tools) > 0)'
+                      - fieldPath: .swarm
+                        message: a child swarm has agents of its own; remove cmd, tools, model and the prompt here
+                        rule: '!has(self.swarm) || !(has(self.cmd) || has(self.model) || has(self.prompt) || has(self.promptFrom)
+                          || has(self.tools) && size(self.tools) > 0)'
+                      - fieldPath: .input
+                        message: input and inputFrom are for a child swarm, which takes one of them; did you mean
+                          inputs?
+                        rule: 'has(self.swarm) ? !(has(self.input) && has(self.inputFrom)) : !(has(self.input) ||
+                          has(self.inputFrom))'
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                  allowSameFamily:
+                    description: Lets every critic share a model family with what it reviews, for teams with one
+                      provider.
+                    type: boolean
+                  budget:
+                    description: Ceilings for each run.
+                    properties:
+                      seconds:
+                        description: 'Time from start to end, without the waits for an approval. Default: 3600.'
+                        maximum: 2592000
+                        minimum: 1
+                        type: integer
+                      tokens:
+                        description: 'Input and output tokens together. Default: 2000000.'
+                        maximum: 1000000000000
+                        minimum: 1
+                        type: integer
+                      toolCalls:
+                        description: 'Calls of tools by all agents together. Default: 500.'
+                        maximum: 100000
+                        minimum: 0
+                        type: integer
+                      usd:
+                        description: 'US dollars, within the key''s own budget. Default: 5.'
+                        maximum: 1000000
+                        minimum: 0
+                        type: number
+                    type: object
+                  defaults:
+                    description: What agents inherit.
+                    properties:
+                      isolation:
+                        description: 'The isolation mode. Any but rcopy needs a Sandbox that permits it. Default:
+                          "rcopy".'
+                        enum:
+                        - rcopy
+                        - shared
+                        - none
+                        type: string
+                      maxConcurrency:
+                        description: 'How many work items one agent handles at once. Default: 4.'
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      model:
+                        description: 'The model of agents that name none. Absent: omp/<role>.'
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                        type: string
+                      placement:
+                        description: 'Which workers take the agents. Absent: any.'
+                        properties:
+                          role:
+                            description: Only workers that were started with this role.
+                            maxLength: 48
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                            type: string
+                          system:
+                            description: Only workers on this platform.
+                            enum:
+                            - x86_64-linux
+                            - aarch64-linux
+                            - aarch64-darwin
+                            - x86_64-darwin
+                            type: string
+                        type: object
+                      timeoutSeconds:
+                        description: 'How long an agent may take for one work item, retries included. Default: 300.'
+                        maximum: 2592000
+                        minimum: 1
+                        type: integer
+                    type: object
+                  deliver:
+                    description: Pushes the edits of a run that has succeeded, unless there are none.
+                    properties:
+                      apiURL:
+                        description: 'Absent: the forge''s usual place on the repository''s host.'
+                        maxLength: 2048
+                        pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[^\s#]*)?)$
+                        type: string
+                      branch:
+                        description: 'A new branch for the run''s edits. {{run}} stands for the run''s name. Default:
+                          "godotz/{{run}}".'
+                        maxLength: 200
+                        pattern: ^(([A-Za-z0-9_]|[{][{]run[}][}])([-A-Za-z0-9._/]|[{][{]run[}][}])*)$
+                        type: string
+                      forge:
+                        description: Whose API that is. Known for github.com, gitlab.com and codeberg.org.
+                        enum:
+                        - github
+                        - gitlab
+                        - gitea
+                        type: string
+                      pullRequest:
+                        description: Also opens a pull request, with the token, bearerToken or password of the workspace's
+                          Secret.
+                        type: boolean
+                    type: object
+                  env:
+                    additionalProperties:
+                      type: string
+                    description: Variables for every cmd. Agents inherit nothing from the host.
+                    maxProperties: 256
+                    type: object
+                  evaluation:
+                    description: The benchmark by which Mutations of the Swarm, its prompts and its routes are measured.
+                    properties:
+                      agent:
+                        description: 'Whose first output is scored. Absent: the last worker or orchestrator in agents.'
+                        maxLength: 63
+                        type: string
+                      budget:
+                        description: A verification that runs out of it is Inconclusive.
+                        properties:
+                          usd:
+                            description: 'US dollars for all runs of one verification, within the key''s own budget.
+                              Default: 5.'
+                            maximum: 1000000
+                            minimum: 0
+                            type: number
+                        type: object
+                      cases:
+                        description: Each is run once with the Swarm as it is, and once as a Mutation would have
+                          it.
+                        items:
+                          properties:
+                            expect:
+                              description: How the output is scored.
+                              properties:
+                                cmd:
+                                  description: This command exits with 0. It runs in the Sandbox, on the edited
+                                    workspace, with the output as its input.
+                                  maxLength: 100000
+                                  minLength: 1
+                                  type: string
+                                contains:
+                                  description: The output has this in it.
+                                  maxLength: 100000
+                                  minLength: 1
+                                  type: string
+                                exact:
+                                  description: The output is this, but for white space around it.
+                                  maxLength: 100000
+                                  type: string
+                                judge:
+                                  description: A rubric by which judgeModel scores the output from 0 to 1.
+                                  maxLength: 100000
+                                  minLength: 1
+                                  type: string
+                                regex:
+                                  description: The output has a match of this Python regular expression.
+                                  maxLength: 2000
+                                  minLength: 1
+                                  type: string
+                                schema:
+                                  description: The output is JSON that matches this JSON Schema.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-validations:
+                              - message: a case has one scorer; set exactly one of exact, contains, regex, schema,
+                                  cmd, judge
+                                rule: '[has(self.exact), has(self.contains), has(self.regex), has(self.schema),
+                                  has(self.cmd), has(self.judge)].exists_one(x, x)'
+                            heldOut:
+                              description: No proposer sees it. If there are such cases, the gain is measured on
+                                them.
+                              type: boolean
+                            input:
+                              description: Replaces keys of the Swarm's input.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - input
+                          - expect
+                          type: object
+                        maxItems: 200
+                        minItems: 1
+                        type: array
+                      judgeModel:
+                        description: 'For cases with a judge. It must be of another family than the agents. Default:
+                          "omp/critic".'
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                        type: string
+                      maxConcurrency:
+                        description: 'How many cases are under way at once. Default: 2.'
+                        maximum: 32
+                        minimum: 1
+                        type: integer
+                    required:
+                    - cases
+                    type: object
+                  historyLimit:
+                    description: 'How many finished runs to keep, with their files, of those that the Swarm started
+                      itself. Default: 10.'
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  input:
+                    description: What the agents are to work on. With it the Swarm runs once per change of its spec;
+                      without it the Swarm is a template for SwarmRuns.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  maxDepth:
+                    description: 'How many levels of child swarms there may be below a run. Default: 3.'
+                    maximum: 8
+                    minimum: 0
+                    type: integer
+                  maxRounds:
+                    description: 'How often work may be sent back by its critics and verifiers. Default: 2.'
+                    maximum: 20
+                    minimum: 0
+                    type: integer
+                  memory:
+                    description: Lets its agents recall, and use the memory tools, within the namespace. Each run
+                      goes into the daily recap.
+                    properties:
+                      embeddingModel:
+                        description: 'A route for embeddings, so that a paraphrase matches. Absent: only words match.'
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                        type: string
+                      halfLife:
+                        description: 'What its agents remember fades by half in this time, unless it is recalled.
+                          Default: "30d".'
+                        maxLength: 32
+                        pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                        type: string
+                      minRelevance:
+                        description: 'Matches below this are left out. Default: 0.2.'
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      project:
+                        description: 'Its folder in the vault. Absent: the Swarm''s name.'
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                        type: string
+                      top:
+                        description: 'How many of the best matches enter each agent''s prompt, as data. Default:
+                          5.'
+                        maximum: 50
+                        minimum: 0
+                        type: integer
+                    type: object
+                  name:
+                    description: Name of a bare swarm file's Swarm. In a manifest it must equal metadata.name.
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                  notify:
+                    description: Calls a webhook when a run ends or the Swarm is blocked.
+                    properties:
+                      events:
+                        description: 'What to tell. Blocked is for the Swarm, and for a run that the policy has
+                          stopped. Default: ["Failed", "Blocked", "AwaitingApproval"].'
+                        items:
+                          enum:
+                          - Succeeded
+                          - Failed
+                          - Cancelled
+                          - Blocked
+                          - AwaitingApproval
+                          type: string
+                        maxItems: 5
+                        type: array
+                      webhookSecretRef:
+                        description: A Secret in the Swarm's namespace, whose key url is a webhook such as Slack's.
+                        properties:
+                          name:
+                            description: Name of the Secret. Its annotation godotz.ai/allow-hosts must list the
+                              repository's host.
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - webhookSecretRef
+                    type: object
+                  overlap:
+                    description: 'What the schedule does when its last run is still under way. Queue keeps one run
+                      waiting. Default: "Skip".'
+                    enum:
+                    - Skip
+                    - Queue
+                    - Replace
+                    - Allow
+                    type: string
+                  revoked:
+                    description: Retires a signed object for good, when it is signed with a higher serial.
+                    type: boolean
+                  sandbox:
+                    description: The Sandbox that cmd and tools run under. The Swarm is Blocked until it is signed.
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                  schedule:
+                    description: 'Runs it at these times, and not on each change: five cron fields, @daily and the
+                      like, or @every 90m.'
+                    maxLength: 200
+                    pattern: ^(([-0-9A-Za-z*,/?]+ +){4}[-0-9A-Za-z*,/?]+|@(hourly|daily|weekly|monthly|yearly)|@every
+                      [1-9][0-9]*[smhd])$
+                    type: string
+                  secrets:
+                    description: Keys of Secrets in the Swarm's namespace that every cmd gets as variables, if the
+                      Sandbox permits them. Under the name of a provider's key, such as ANTHROPIC_API_KEY, it gets
+                      the run's key.
+                    items:
+                      maxLength: 128
+                      pattern: ^([A-Za-z_][A-Za-z0-9_]*)$
+                      type: string
+                    maxItems: 64
+                    type: array
+                  serial:
+                    description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
+                    maximum: 9007199254740991
+                    minimum: 0
+                    type: integer
+                  suspend:
+                    description: Starts no run. Runs under way go on.
+                    type: boolean
+                  timeZone:
+                    description: 'The schedule''s, such as Europe/Berlin. Default: "UTC".'
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  trigger:
+                    description: Runs it once for each message id, and not on each change. The message is the input's
+                      key event.
+                    properties:
+                      subject:
+                        description: Each message on the NATS subject godotz.triggers.<namespace>.<subject> starts
+                          a run.
+                        maxLength: 200
+                        pattern: ^([-A-Za-z0-9_]+([.][-A-Za-z0-9_]+)*)$
+                        type: string
+                      webhookSecretRef:
+                        description: So does each POST to /hooks/swarms/<namespace>/<name> that is signed with this
+                          Secret's key token.
+                        properties:
+                          name:
+                            description: Name of the Secret. Its annotation godotz.ai/allow-hosts must list the
+                              repository's host.
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a trigger needs a subject or a webhookSecretRef
+                      rule: has(self.subject) || has(self.webhookSecretRef)
+                  version:
+                    description: Version of the swarm file format.
+                    enum:
+                    - '1'
+                    type: string
+                  virtualKey:
+                    description: 'The VirtualKey, in the same namespace, that pays for the runs. Default: "default".'
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                  workspace:
+                    description: What cmd and tools find in /workspace. An agent's edits there become its output
+                      changes.patch.
+                    properties:
+                      git:
+                        description: 'Fetched once, when a run starts. Absent: the workspace holds only what setup
+                          makes.'
+                        properties:
+                          ref:
+                            description: 'A branch, a tag or a full commit id. Default: "main".'
+                            maxLength: 255
+                            pattern: ^([A-Za-z0-9_][-A-Za-z0-9._/+@#]*)$
+                            type: string
+                          secretRef:
+                            description: Credentials in the Swarm's namespace, as for a GitSource. No agent or worker
+                              sees them.
+                            properties:
+                              name:
+                                description: Name of the Secret. Its annotation godotz.ai/allow-hosts must list
+                                  the repository's host.
+                                maxLength: 253
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          url:
+                            description: The repository, over HTTPS or SSH. A path works only in the trust domain
+                              `local`.
+                            maxLength: 2048
+                            pattern: ^((https?://|ssh://([A-Za-z0-9_][-A-Za-z0-9._]*@)?)([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/\S+|([A-Za-z0-9_][-A-Za-z0-9._]*@)?([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\]):([^\s:/]|/[^\s/])\S*|(file://)?/[^\n]+)$
+                            type: string
+                        required:
+                        - url
+                        type: object
+                      setup:
+                        description: A shell command that prepares the workspace and the home folder, in the Sandbox.
+                          Each worker runs it once for a commit.
+                        maxLength: 100000
+                        minLength: 1
+                        type: string
+                    type: object
+                required:
+                - agents
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .agents
+                  message: two agents have the same id; rename one
+                  rule: self.agents.all(a, self.agents.exists_one(b, a.id == b.id))
+                - fieldPath: .deliver
+                  message: deliver pushes a workspace's edits; add workspace.git, or remove deliver
+                  rule: '!has(self.deliver) || has(self.workspace) && has(self.workspace.git)'
+              inlineSwarms:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Specs to run in place of child Swarms of these names. Refused where Swarms must be
+                  signed.
+                maxProperties: 64
+                type: object
+              input:
+                description: Replaces keys of the Swarm's input.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              parent:
+                description: The run whose agent has started this one. Only the operator can make a run that has
+                  one start.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                type: string
+              retryOf:
+                description: An ended run of the same spec, whose input, commit and finished work this one takes
+                  over.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                type: string
+              revoked:
+                description: Retires a signed object for good, when it is signed with a higher serial.
+                type: boolean
+              serial:
+                description: Version of a signed spec. It only rises, so that an old signed file cannot be replayed.
+                maximum: 9007199254740991
+                minimum: 0
+                type: integer
+              swarm:
+                description: The Swarm to run, in the same namespace. Its spec is frozen when the run starts.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                type: string
+              trial:
+                description: 'Makes it a scored run of one evaluation case: uncached, with no network, secrets,
+                  delivery or notification.'
+                properties:
+                  case:
+                    description: Which of the Swarm's evaluation.cases gives the input and the scorer, counted from
+                      0.
+                    maximum: 199
+                    minimum: 0
+                    type: integer
+                  change:
+                    description: 'What to try, as in a Mutation. Absent: the Swarm as it is.'
+                    properties:
+                      patch:
+                        description: 'A merge patch on its spec, or on a ConfigMap''s top level. Agents merge by
+                          id, and $patch: delete removes one.'
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      target:
+                        description: What to change.
+                        properties:
+                          kind:
+                            description: Swarm, ModelRoute, or ConfigMap for a prompt or skill. Any other is Forbidden.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          name:
+                            description: In the same namespace, unless it is a ModelRoute.
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                    required:
+                    - target
+                    - patch
+                    type: object
+                  usd:
+                    description: Lowers the run's budget.
+                    maximum: 1000000
+                    minimum: 0
+                    type: number
+                required:
+                - case
+                type: object
+            required:
+            - swarm
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .swarm
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.swarm) == has(oldSelf.swarm) && (!has(self.swarm) || self.swarm == oldSelf.swarm)
+            - fieldPath: .input
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.input) == has(oldSelf.input) && (!has(self.input) || self.input == oldSelf.input)
+            - fieldPath: .inline
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.inline) == has(oldSelf.inline) && (!has(self.inline) || self.inline == oldSelf.inline)
+            - fieldPath: .inlineSwarms
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.inlineSwarms) == has(oldSelf.inlineSwarms) && (!has(self.inlineSwarms) || self.inlineSwarms
+                == oldSelf.inlineSwarms)
+            - fieldPath: .parent
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.parent) == has(oldSelf.parent) && (!has(self.parent) || self.parent == oldSelf.parent)
+            - fieldPath: .retryOf
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.retryOf) == has(oldSelf.retryOf) && (!has(self.retryOf) || self.retryOf == oldSelf.retryOf)
+            - fieldPath: .trial
+              message: a SwarmRun is immutable but for cancel and decisions; create another run
+              rule: has(self.trial) == has(oldSelf.trial) && (!has(self.trial) || self.trial == oldSelf.trial)
+            - fieldPath: .trial
+              message: a trial takes its input and its spec from the Swarm; keep only swarm beside it
+              rule: '!has(self.trial) || !(has(self.input) || has(self.inline) || has(self.inlineSwarms) || has(self.retryOf))'
+            - fieldPath: .cancel
+              message: a cancelled run stays cancelled; create another run
+              rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'
+          status:
+            default:
+              observedGeneration: -1
+            description: Progress and cost.
+            properties:
+              agents:
+                description: Progress of each agent.
+                items:
+                  properties:
+                    calls:
+                      description: Its requests to the gateway that were charged.
+                      type: integer
+                    costUSD:
+                      description: What it has spent, with its programs and child swarms.
+                      type: number
+                    deps:
+                      description: The agents that it waits for.
+                      items:
+                        type: string
+                      type: array
+                    done:
+                      description: 'Work items finished. Default: 0.'
+                      type: integer
+                    finishedAt:
+                      description: When it last finished.
+                      type: string
+                    id:
+                      description: The agent.
+                      type: string
+                    inputTokens:
+                      description: Likewise.
+                      type: integer
+                    outputTokens:
+                      description: Likewise.
+                      type: integer
+                    phase:
+                      description: 'Skipped means that the run ended before the agent started, or that an arbiter
+                        was not needed. Default: "Pending".'
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      - Cancelled
+                      - Skipped
+                      type: string
+                    startedAt:
+                      description: When it first had work, to the millisecond.
+                      type: string
+                    total:
+                      description: 'Work items in all. Default: 1.'
+                      type: integer
+                  required:
+                  - id
+                  type: object
+                type: array
+              approvals:
+                description: The first tool calls that wait for a person.
+                items:
+                  properties:
+                    agent:
+                      description: Who asks.
+                      type: string
+                    arguments:
+                      description: As JSON, or their length if they are too long for here.
+                      type: string
+                    id:
+                      description: What spec.decisions and `omc swarm approve` know it by.
+                      type: string
+                    notified:
+                      description: Whether the Swarm's webhook is done with it.
+                      type: boolean
+                    request:
+                      description: Then their digest in the object store, from where `omc swarm approvals` shows
+                        them.
+                      type: string
+                    tool:
+                      description: The function that it would call.
+                      type: string
+                  required:
+                  - id
+                  - agent
+                  - tool
+                  - arguments
+                  type: object
+                type: array
+              branch:
+                description: Where its edits were delivered.
+                type: string
+              conditions:
+                description: Ready always has the reason. Reconciling means that the operator is at work or waiting,
+                  and Stalled that a person must act.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: The cause and the way out, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that it describes.
+                      type: integer
+                    reason:
+                      description: The cause in one word, for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: 'What the condition is about: Ready, Reconciling, Stalled, or one of the kind''s
+                        own.'
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              costUSD:
+                description: Settled spend, from the ledger.
+                type: number
+              finishedAt:
+                description: When the run ended.
+                type: string
+              observedGeneration:
+                description: 'The generation that this status describes. Default: -1.'
+                type: integer
+              phase:
+                description: Pending, Running, Succeeded, Failed or Cancelled. The condition Succeeded has the reason.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+              pullRequest:
+                description: The address of their pull request.
+                type: string
+              score:
+                description: Of a trial, from 0 to 1. Absent if it ended for a cause that says nothing of the Swarm's
+                  work.
+                type: number
+              serial:
+                description: Serial of the signed spec that is in force.
+                type: integer
+              signers:
+                description: Who signed the spec that is in force.
+                items:
+                  type: string
+                type: array
+              specDigest:
+                description: Digest of the Swarm's spec as it was frozen.
+                type: string
+              startedAt:
+                description: When the run started.
+                type: string
+              tokens:
+                description: Input and output tokens, from the ledger.
+                type: integer
+              workflowId:
+                description: The workflow on Temporal.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

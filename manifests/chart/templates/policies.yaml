@@ -1,0 +1,5 @@
+{{ .Files.Get "files/team.yaml" }}
+{{- if .Values.admissionWarnings }}
+---
+{{ .Files.Get "files/signatures.yaml" }}
+{{- end }}
