@@ -241,22 +241,6 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: godotz-operator
-  namespace: godotz-system
-  labels:
-    app.kubernetes.io/name: godotz
-    app.kubernetes.io/component: operator
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: godotz
-      app.kubernetes.io/component: operator
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
   name: godotz-worker
   namespace: godotz-system
   labels:

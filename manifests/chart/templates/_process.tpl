@@ -1,5 +1,5 @@
 {{/*
-The operator, the gateway or the worker: a ServiceAccount, a Deployment and a PodDisruptionBudget.
+The operator, the gateway or the worker: a ServiceAccount, a Deployment and, for several, a PodDisruptionBudget.
 Takes root, name, sandbox, args, ports, probed (a port's name), env, and perhaps seal (a volume) and pod (more fields).
 */}}
 {{- define "godotz.process" -}}
@@ -129,6 +129,7 @@ spec:
         - name: {{ $name }}
           {{- toYaml $source | nindent 10 }}
         {{- end }}
+{{- if ne (toString $own.replicas) "1" }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -139,4 +140,5 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "godotz.selector" .name | nindent 6 }}
+{{- end }}
 {{- end }}
