@@ -1,0 +1,181 @@
+"""What the chart renders, and the files that are made of it."""
+
+import json
+import re
+import shutil
+import subprocess
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+from hatchling.builders.wheel import WheelBuilder
+from temporalio.envconfig import ClientConfigProfile
+
+from godotz.api import KINDS
+from godotz.programs import STACK
+from manifests.render import CHART, MANIFESTS, STEPS
+from tests.support.argocd import health
+from tests.support.charts import DOMAIN, EVERYTHING, by_name, render, template
+
+ROOT = MANIFESTS.parent
+
+
+@pytest.fixture(scope="module")
+def default():
+    return render({})
+
+
+@pytest.fixture(scope="module")
+def external():
+    return render(EVERYTHING)
+
+
+def pod(objects, name):
+    return objects["Deployment", f"godotz-{name}"]["spec"]["template"]["spec"]
+
+
+def variables(objects, name):
+    """Each one's value, or the Secret that it comes from."""
+    env = pod(objects, name)["containers"][0]["env"]
+    return {each["name"]: each.get("value") or each["valueFrom"]["secretKeyRef"]["name"] for each in env}
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_generated_manifests_are_current(step):
+    stale = [path.name for path, content in step().items() if not path.exists() or path.read_text() != content]
+
+    assert stale == [], "Run: make manifests"
+
+
+def test_chart_has_every_kind_and_the_package_version(default):
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+
+    assert {each["spec"]["names"]["kind"] for (kind, _), each in default.items() if kind.startswith("Custom")} == {
+        *KINDS
+    }
+    assert chart["appVersion"] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+
+
+def test_rendering_is_repeatable_and_holds_no_secret_or_signer(default):
+    assert render({}) == default
+    assert "Secret" not in {kind for kind, _ in default}
+    assert "allowed_signers" not in default["ConfigMap", "godotz-trust"]["data"]
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"trust": {"domain": ""}}, "trust.domain: name one"),
+        ({"trust": {"domain": "local"}}, "trust.domain: name one"),
+        ({"worker": {"replica": 3}}, "'replica' not allowed"),
+        ({"worker": {"sandbox": "off"}}, "/worker/sandbox"),
+        ({"store": {"url": "file:///data"}}, "/store/url"),
+        ({"store": {"credentialsSecret": "s3"}}, "Set store.url"),
+        ({"temporal": {"tls": {"enabled": True}}}, "Set temporal.address"),
+        ({"ledger": {"urlSecret": "redis"}, "cache": {"urlSecret": "redis"}}, "must hold no cache"),
+        ({"tailscale": {"authKeySecret": "key"}, "operator": {"nixSandbox": "UserNamespace"}}, "Use Privileged"),
+    ],
+)
+def test_values_that_cannot_work_are_refused(values, complaint):
+    assert complaint in template({"trust": {"domain": DOMAIN}} | values).stderr
+
+
+def test_another_namespace_is_refused():
+    assert "--namespace godotz-system" in template({"trust": {"domain": DOMAIN}}, "default").stderr
+
+
+def test_only_the_operator_and_the_hook_get_a_token(default):
+    pods = {name: each["spec"]["template"] for (_, name), each in default.items() if "template" in each.get("spec", {})}
+
+    with_token = {name for name, each in pods.items() if each["spec"]["automountServiceAccountToken"]}
+
+    assert with_token == {"godotz-operator", "godotz-uninstall"}
+
+
+def test_external_backends_replace_the_bundled_and_each_process_gets_only_its_own(external):
+    operator, gateway, worker = (variables(external, name) for name in ("operator", "gateway", "worker"))
+
+    assert "StatefulSet" not in {kind for kind, _ in external}
+    assert (operator["REDIS_URL"], operator["GODOTZ_DATABASE_URL"]) == ("ledger", "postgresql")
+    assert (gateway["REDIS_URL"], gateway["GODOTZ_CACHE_REDIS_URL"]) == ("ledger", "cache")
+    assert [name for name in worker if re.search("REDIS|DATABASE|PASSWORD|ACCESS_KEY|ALLOW_HTTP", name)] == []
+    assert [name for name in gateway if re.search("TEMPORAL|SEAL|AWS", name)] == []
+    assert operator["GODOTZ_OUTPUTS_URL"] == "https://godotz.example.com"
+
+
+def test_temporal_reads_the_tls_settings_and_their_files_are_mounted(external):
+    profile = ClientConfigProfile.load(disable_file=True, override_env_vars=variables(external, "worker"))
+    mounts = {mount["mountPath"] for mount in pod(external, "worker")["containers"][0]["volumeMounts"]}
+
+    files = (profile.tls.server_root_ca_cert, profile.tls.client_cert, profile.tls.client_private_key)
+
+    assert (profile.api_key, profile.tls.server_name, profile.tls.disabled) == ("temporal", "frontend", False)
+    assert {str(Path(file).parent) for file in files} <= mounts
+
+
+def test_backends_admit_only_their_callers_and_call_nobody(default):
+    def callers(name):
+        spec = default["NetworkPolicy", f"godotz-{name}"]["spec"]
+        assert ("Egress" in spec["policyTypes"], "egress" in spec) == (True, False)
+        (rule,) = spec["ingress"]
+        return {peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] for peer in rule["from"]}
+
+    assert (callers("ledger"), callers("cache")) == ({"operator", "gateway"}, {"gateway"})
+    assert (callers("temporal"), callers("store")) == ({"operator", "worker"},) * 2
+    assert callers("postgresql") == {"operator"}
+
+
+def test_empty_list_of_peers_admits_nobody():
+    objects = render({"networkPolicy": {"clients": [], "scrapers": []}})
+
+    assert "ingress" not in objects["NetworkPolicy", "godotz-operator"]["spec"]
+    assert [len(rule["from"]) for rule in objects["NetworkPolicy", "godotz-gateway"]["spec"]["ingress"]] == [2]
+
+
+def test_monitoring_files_arrive_unchanged(external):
+    alerts = yaml.safe_load((MANIFESTS / "monitoring/alerts.yaml").read_text())
+    dashboard = external["ConfigMap", "godotz-dashboard"]
+
+    assert external["PrometheusRule", "godotz"]["spec"] == alerts
+    assert json.loads(dashboard["data"]["godotz.json"])["uid"] == "godotz"
+    assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
+
+
+def test_overlay_in_the_manual_names_the_domain_and_the_image(tmp_path):
+    shutil.copytree(MANIFESTS, tmp_path / "godotz/manifests")
+    (overlay,) = re.findall(r"```yaml\n(# kustomization.yaml\n.*?)```", (ROOT / "docs/install.md").read_text(), re.S)
+    (tmp_path / "kustomization.yaml").write_text(overlay)
+
+    objects = by_name(subprocess.check_output([STACK.install() / "kubectl", "kustomize", tmp_path]))
+
+    assert objects["ConfigMap", "godotz-trust"]["data"]["domain"] == "prod.example.com"
+    assert pod(objects, "operator")["initContainers"][0]["image"] == "registry.example.com/godotz:0.1.0"
+
+
+def test_values_in_the_flux_and_argo_cd_examples_render():
+    release = by_name((MANIFESTS / "flux/godotz.yaml").read_text())["HelmRelease", "godotz"]
+    application = yaml.safe_load((MANIFESTS / "argocd/godotz.yaml").read_text())
+
+    assert render(release["spec"]["values"]) == render(application["spec"]["source"]["helm"]["valuesObject"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_object_without_a_status_is_progressing_in_argo_cd(kind):
+    assert health({"kind": kind, "metadata": {"generation": 1}})["status"] == "Progressing"
+
+
+def test_wheel_has_every_file_of_the_package_and_the_policies(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+
+    wanted = {
+        f"godotz/{path.relative_to(base)}"
+        for base, folder in ((ROOT / "operator/godotz", "."), (ROOT, "policies"))
+        for path in (base / folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+    assert {".lua", ".sh", ".md", ".html", ".js", ".css", ".yaml"} <= {Path(name).suffix for name in wanted}
+    with zipfile.ZipFile(wheel) as archive:
+        assert wanted - set(archive.namelist()) == set()
