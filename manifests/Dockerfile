@@ -10,9 +10,14 @@ COPY policies policies
 COPY operator operator
 # The lock has the development tools too. From its checked wheels, pip takes only what godotz needs.
 RUN python -m venv /opt/godotz && /opt/godotz/bin/pip install --quiet --no-index --find-links /wheels .
-# Debian's bubblewrap is too old for overlays.
-RUN GODOTZ_CACHE=/tmp/cache /opt/godotz/bin/python -c \
-    'import shutil; from godotz.programs import BUBBLEWRAP as B; shutil.copytree(B.install().parent, "/opt/bubblewrap", True)'
+# From conda-forge, as pinned: Debian's bubblewrap has no overlays, and kubectl builds kustomize directories.
+RUN GODOTZ_CACHE=/tmp/cache /opt/godotz/bin/python <<'END'
+import shutil
+from godotz.programs import BACKENDS, BUBBLEWRAP, Bundle
+kubectl = Bundle("kubectl", tuple(spec for spec in BACKENDS.specs if spec.startswith("kubernetes-client")))
+shutil.copytree(BUBBLEWRAP.install().parent, "/opt/bubblewrap", symlinks=True)
+shutil.copy(kubectl.install() / "kubectl", "/opt/godotz/bin")
+END
 
 FROM python:3.11-slim-bookworm
 # No setuid program is left, so that even a privileged pod has no way to root.

@@ -175,7 +175,7 @@ def test_all_pods_but_sandboxing_workers_meet_the_restricted_standard(release):
 
 def test_api_server_accepts_every_option_and_the_kustomize_base(release):
     objects = [each for (kind, _), each in render(EVERYTHING).items() if kind not in ("PodMonitor", "PrometheusRule")]
-    trial = ("apply", "--server-side", "--field-manager=helm", "--dry-run=server", "--validate=strict")
+    trial = ("apply", "--server-side", "--field-manager=helm", "--force-conflicts", "--dry-run=server")
 
     release.shell.kubectl(*trial, "-f", "-", stdin="\n".join(map(json.dumps, objects)))
     release.shell.kubectl(*trial, "-k", MANIFESTS / "base")
