@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Self
 from urllib.parse import quote
+from urllib.request import getproxies
 
 import aiohttp
 from kubernetes.aio import config
@@ -81,6 +82,9 @@ class Kube:
     async def connect(cls, kubeconfig: str | None = None) -> AsyncIterator[Self]:
         kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         async with ApiClient(await _configuration(kubeconfig)) as client:
+            if not getproxies().keys() - {"no"}:  # or aiohttp looks for a proxy in a thread, for each request
+                connector = aiohttp.TCPConnector(ssl=client.rest_client.ssl_context)
+                client.rest_client.pool_manager = aiohttp.ClientSession(connector=connector, read_bufsize=2**21)
             yield cls(client, kubeconfig)
 
     async def get(self, ref: Ref) -> Json | None:

@@ -3,7 +3,7 @@ groups:
   - name: godotz
     rules:
       - alert: GodotzOperatorAbsent
-        expr: absent(godotz_operator_sending{to="audit"})
+        expr: absent(godotz_operator_sending{to="audit-calls"})
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "No operator leads, so no run starts and sandboxed work pauses."}

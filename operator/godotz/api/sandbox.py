@@ -77,7 +77,7 @@ class SandboxSpec(Spec):
     @property
     def during_setup(self) -> "SandboxSpec":
         return self.model_copy(
-            update={"network": Network.model_construct(allow=self.network.allow + self.network.setup)}
+            update={"network": self.network.model_copy(update={"allow": self.network.allow + self.network.setup})}
         )
 
 

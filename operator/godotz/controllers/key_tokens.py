@@ -33,7 +33,9 @@ def rotates_at(key: VirtualKey, issued: Issued) -> datetime | None:
 
 
 async def issue(key: VirtualKey, world: World) -> Issued:
-    stored = await world.objects.secret(key.namespace, key.name)
+    # If the cache is behind, the creation below fails, and is tried again.
+    is_there = world.objects.raw(Ref("Secret", key.namespace, key.name))
+    stored = await world.objects.secret(key.namespace, key.name) if is_there else None
     if stored and stored["metadata"].get("labels", {}).get(MANAGED_BY) != MANAGER:
         message = f"Secret '{key.name}' exists and is not ours. Rename the VirtualKey, or delete that Secret."
         raise Refusal("SecretExists", message)

@@ -29,6 +29,16 @@ _RECOUNT_SECONDS = 10
 _BLIND_SECONDS = 30
 
 
+class _NoDiffs(kopf.StatusDiffBaseStorage):
+    """kopf would copy each object twice, for handlers that are not used."""
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def build(self, **_: Any) -> Any:
+        return {}
+
+
 async def prime(cache: Cache, kube: Kube) -> None:
     """Before any reconcile, or what has not arrived yet would pass for absent."""
     for kind in WATCHED:
@@ -79,6 +89,7 @@ async def _watch(cache: Cache, stop: asyncio.Event) -> None:
 
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoDiffs()
     settings.scanning.disabled = True
     settings.networking.error_backoffs = (1,)
     settings.queueing.worker_limit = 64

@@ -36,7 +36,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A git branch whose manifests the operator applies, prunes and keeps free of drift.
+        description: A git branch, tag or commit whose manifests the operator applies, prunes and keeps free of
+          drift.
         properties:
           apiVersion:
             type: string
@@ -56,9 +57,15 @@ spec:
                   back. Default: true.'
                 type: boolean
               branch:
-                description: 'The branch to follow. Default: "main".'
+                description: 'The branch to follow. Beside tag or commit, the one for which Mutations are proposed.
+                  Default: "main".'
                 maxLength: 255
                 pattern: ^([A-Za-z0-9_][-A-Za-z0-9._/+@#]*)$
+                type: string
+              commit:
+                description: A commit to apply in place of the branch.
+                maxLength: 40
+                pattern: ^([0-9a-f]{40})$
                 type: string
               interval:
                 description: 'How often to fetch, at most once a second. Drift is undone at once, whatever the interval.
@@ -77,7 +84,8 @@ spec:
                 minItems: 1
                 type: array
               path:
-                description: 'The folder whose YAML is applied, with its subfolders. Default: ".".'
+                description: 'The folder whose YAML is applied, with its subfolders. One with a kustomization.yaml
+                  is built by kustomize. Default: ".".'
                 maxLength: 1024
                 type: string
               prune:
@@ -107,6 +115,11 @@ spec:
               suspend:
                 description: Stops fetching, applying and undoing drift.
                 type: boolean
+              tag:
+                description: A tag to apply in place of the branch. It is followed if it moves.
+                maxLength: 255
+                pattern: ^([A-Za-z0-9_][-A-Za-z0-9._/+@#]*)$
+                type: string
               url:
                 description: The repository, over HTTPS or SSH, or a path on the operator's machine.
                 maxLength: 2048
@@ -126,8 +139,8 @@ spec:
                 - name
                 type: object
               writeBack:
-                description: 'How a promoted Mutation reaches git. A protected branch, or a signed object, gets
-                  a branch in any case. Default: "Commit".'
+                description: 'How a promoted Mutation reaches git. A protected branch, a signed object, and a source
+                  with a tag or a commit get a branch in any case. Default: "Commit".'
                 enum:
                 - Commit
                 - Branch
@@ -137,6 +150,9 @@ spec:
             - url
             type: object
             x-kubernetes-validations:
+            - fieldPath: .commit
+              message: a source applies one revision; keep either tag or commit
+              rule: '!(has(self.tag) && has(self.commit))'
             - fieldPath: .path
               message: path must stay inside the repository; remove the leading '/' or the '..'
               rule: '!has(self.path) || !(self.path.startsWith(''/'') || self.path.matches(''(^|/)[.][.](/|$)''))'
