@@ -13,10 +13,9 @@ RUN python -m venv /opt/godotz && /opt/godotz/bin/pip install --quiet --no-index
 # From conda-forge, as pinned: Debian's bubblewrap has no overlays, and kubectl builds kustomize directories.
 RUN GODOTZ_CACHE=/tmp/cache /opt/godotz/bin/python <<'END'
 import shutil
-from godotz.programs import BACKENDS, BUBBLEWRAP, Bundle
-kubectl = Bundle("kubectl", tuple(spec for spec in BACKENDS.specs if spec.startswith("kubernetes-client")))
+from godotz.programs import BUBBLEWRAP, KUBECTL
 shutil.copytree(BUBBLEWRAP.install().parent, "/opt/bubblewrap", symlinks=True)
-shutil.copy(kubectl.install() / "kubectl", "/opt/godotz/bin")
+shutil.copy(KUBECTL.install() / "kubectl", "/opt/godotz/bin")
 END
 
 FROM python:3.11-slim-bookworm
