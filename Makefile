@@ -10,7 +10,12 @@ install: $(INSTALLED)
 demo: $(INSTALLED)
 	@$(BIN)/omc demo
 
-test: $(INSTALLED)
+# Each of the many processes would compile the source again where PYTHONDONTWRITEBYTECODE is set.
+.PHONY: bytecode
+bytecode: $(INSTALLED)
+	@$(BIN)/python -m compileall -q operator
+
+test: bytecode
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED)
@@ -33,7 +38,7 @@ crds: $(INSTALLED)
 manifests: $(INSTALLED)
 	$(BIN)/python manifests/render.py
 
-bench: $(INSTALLED)
+bench: bytecode
 	$(BIN)/python -m bench $(ARGS)
 
 # Needs uv. Versions that are already locked stay.

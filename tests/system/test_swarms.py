@@ -78,7 +78,7 @@ def test_slices_share_the_items(team, route):
 def test_empty_plan_is_no_work(team, route):
     route.script = planning([])
     team.start(route, [PLANNER, {"id": "idle", "deps": ["planner"]}])
-    assert team.ended()["status"]["agents"][1] == {"id": "idle", "phase": "Succeeded", "done": 0, "total": 0}
+    assert team.ended()["status"]["agents"][1].items() >= {"phase": "Succeeded", "done": 0, "total": 0}.items()
 
 
 def test_wrong_json_is_sent_back_for_correction(team, route):

@@ -35,14 +35,16 @@ async def _follow(
     keeper: AuditKeeper, receiver: str, send: Callable[[list[Entry]], Awaitable[None]], succeeded: Callable[[], None]
 ) -> None:
     await keeper.is_open.wait()
+    most = 5  # little is prepared for a receiver that may still be down
     while True:
         known = keeper.length
-        if not (entries := await asyncio.to_thread(keeper.trail.unsent, receiver, _BATCH)):
+        if not (entries := await asyncio.to_thread(keeper.trail.unsent, receiver, most)):
             succeeded()
             await keeper.grown_past(known)
             continue
         await send(entries)
         await asyncio.to_thread(keeper.trail.mark_sent, receiver, entries[-1].seq)
+        most = min(2 * most, _BATCH)
         succeeded()
 
 
