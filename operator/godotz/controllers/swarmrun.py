@@ -79,8 +79,9 @@ async def _tell_of_deletion(metadata: Metadata, world: World) -> None:
     files, above = RunFiles(world.store, run_id(metadata)), []
     with suppress(Refusal):  # what cannot be read must still be deletable
         result, grant = await files.result(), await files.grant(world.seal)
-        run = SwarmRun.without_input(world.objects.raw(Ref("SwarmRun", metadata.namespace, metadata.name)) or {})
-        if grant and not (result and result.is_settled):
+        raw = world.objects.raw(Ref("SwarmRun", metadata.namespace, metadata.name))
+        if raw and grant and not (result and result.is_settled):
+            run = SwarmRun.without_input(raw)
             result = result or ending(
                 grant, await world.engine.describe(run.id), "Cancelled", "Deleted", "It was deleted."
             )
