@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
+from godotz.api import docstrings
 from godotz.api.values import DataKey, Dollars, Json, ObjectName, Period, plain_numbers, timestamp
 
 _ACRONYMS = {"usd": "USD", "mtok": "MTok", "ttl": "TTL", "url": "URL"}
@@ -31,7 +32,10 @@ class Rule:
     field: str = ""
 
 
-def _publish_rules(schema: Json, model: type["Model"]) -> None:
+def _complete_schema(schema: Json, model: type["Model"]) -> None:
+    for name, text in docstrings.of_fields(model).items():
+        if field := model.model_fields.get(name):
+            schema["properties"][field.alias]["description"] = text
     if model.rules:
         schema["x-kubernetes-validations"] = [
             {"rule": rule.cel, "message": rule.message} | ({"fieldPath": f".{rule.field}"} if rule.field else {})
@@ -46,9 +50,8 @@ class Model(BaseModel):
         serialize_by_alias=True,
         strict=True,
         extra="forbid",
-        use_attribute_docstrings=True,
         defer_build=True,
-        json_schema_extra=_publish_rules,
+        json_schema_extra=_complete_schema,
     )
     rules: ClassVar[tuple[Rule, ...]] = ()
 
