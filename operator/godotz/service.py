@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 Address = tuple[str, int]
 
+_EXIT_SECONDS = 20
 _LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 
 
@@ -46,13 +47,26 @@ async def listening(app: "web.Application", address: Address) -> AsyncIterator[i
         await runner.cleanup()
 
 
+def set_on_signals(stop: asyncio.Event) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+
+async def _end_other_tasks() -> None:
+    """`asyncio.run` cancels each only once, which some of kopf's and Redis's outlive."""
+    while others := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in others:
+            task.cancel()
+        ended, _ = await asyncio.wait(others, timeout=0.2)
+        await asyncio.gather(*ended, return_exceptions=True)
+
+
 def run(serve: Callable[[asyncio.Event, asyncio.Event], Awaitable[None]], ready_address: Address | None) -> None:
     """Runs `serve(ready, stop)` until it returns. SIGTERM and SIGINT set `stop`."""
 
     async def main() -> None:
         ready, stop = asyncio.Event(), asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        set_on_signals(stop)
 
         async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             asks_liveness = b" /health/liveness" in await reader.read(4096)
@@ -62,7 +76,11 @@ def run(serve: Callable[[asyncio.Event, asyncio.Event], Awaitable[None]], ready_
 
         if ready_address:
             await asyncio.start_server(answer, *ready_address)
-        await serve(ready, stop)
+        try:
+            await serve(ready, stop)
+        finally:
+            signal.alarm(_EXIT_SECONDS)  # a process that hangs here would pass for alive, and never be replaced
+            await _end_other_tasks()
 
     configure_logging()
     asyncio.run(main())

@@ -72,3 +72,10 @@ def test_rotated_token(replica, cluster):
 
     assert converges(cluster)
     assert replica.process.poll() is None
+
+
+def test_operator_that_stays_blind_ends(replica):
+    replica.refuses_watches = True
+    replica.cut_watches()
+
+    assert replica.process.wait(120) == 1

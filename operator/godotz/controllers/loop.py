@@ -62,7 +62,9 @@ class Loop:
                     workers.create_task(self._work(queue))
 
     async def _work(self, queue: WorkQueue) -> None:
-        while True:
+        task = asyncio.current_task()
+        while task and not task.cancelling():  # `wait_for`, as in the Redis client, can swallow a cancellation
+            await asyncio.sleep(0)  # a reconcile that does no I/O would not let the Lease be renewed
             ref = await queue.take()
             self.cache.unsubscribe(ref)
             try:

@@ -71,6 +71,7 @@ CONTROLLERS: list[Controller[Any]] = [
         gitsource,
     )
 ]
+_STOP_SECONDS = 3
 
 
 class Addresses(NamedTuple):
@@ -129,7 +130,7 @@ async def _until_one_ends(*jobs: Coroutine[Any, Any, None]) -> None:
     finally:
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.wait(tasks, timeout=_STOP_SECONDS)  # one may miss its cancellation, and gets another at the exit
     for task in ended:
         task.result()
 

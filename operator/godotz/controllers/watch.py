@@ -18,6 +18,7 @@ from godotz.api.base import Ref
 from godotz.controllers.cache import Cache, slim
 from godotz.errors import GodotzError, Unavailable
 from godotz.kube import Kube, endpoint
+from godotz.service import set_on_signals
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +89,7 @@ async def _watch(cache: Cache, stop: asyncio.Event) -> None:
         _forward(kind, cache, registry)
 
     settings = kopf.OperatorSettings()
+    settings.process.ultimate_exiting_timeout = None  # or kopf kills the process ten minutes after a fresh start
     settings.posting.enabled = False
     settings.persistence.diffbase_storage = _NoDiffs()
     settings.scanning.disabled = True
@@ -102,6 +104,7 @@ async def _watch(cache: Cache, stop: asyncio.Event) -> None:
     tasks = await kopf.spawn_tasks(
         registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=stop
     )
+    set_on_signals(stop)  # kopf has put its own handlers there, which end with these tasks
     try:
         ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
