@@ -141,7 +141,7 @@ def _write(file: Path, content: bytes) -> None:
             except FileNotFoundError:
                 if not tries_left:
                     raise
-                with suppress(FileNotFoundError):  # a removal may take an empty folder at any moment
+                with suppress(FileNotFoundError, FileExistsError):  # a removal may take an empty folder at any moment
                     file.parent.mkdir(parents=True, exist_ok=True)
         partial.replace(file)
     except OSError:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import pytest
 
@@ -79,27 +80,39 @@ def test_revised_item_waits_for_the_revision_of_what_it_depends_on(team, route):
     assert "built the base again" in asked(route, "worker")[-1]
 
 
-def test_run_goes_on_in_a_new_history_with_its_plan_its_reviews_and_its_child(team, route, shell):
-    """Many agents fill a history sooner than many items do. `make bench` runs 5,000 items."""
-    chain = [
-        {"id": f"link-{n:0>58}", "prompt": "link", "deps": [f"link-{n - 1:0>58}"] if n else []} for n in range(200)
-    ]
+def test_run_goes_on_in_a_new_history_with_its_plan_its_reviews_and_its_child(team, route, shell, tmp_path):
+    """Signals fill the history here. `make bench` runs 5,000 items."""
+    may_revise = threading.Event()
+
+    def work(request):
+        if "more salt" in request.user:
+            return may_revise.wait(120) and "redone"
+        return "item " + request.user.split("\n")[-2]
+
+    def temporal(*arguments):
+        return shell.run("temporal", "workflow", *arguments).stdout
+
     scripted(
         route,
         planner=[json.dumps(list(range(10)))],
-        worker=lambda request: "redone" if "more salt" in request.user else "item " + request.user.split("\n")[-2],
+        worker=work,
         critic=lambda request: review(0.5 if "item 7\n" in request.user else 1),
     )
     agents = [PLANNER, WORKER, {"id": "critic", "deps": ["worker"]}, {"id": "caller", "swarm": "child"}]
-    agents.append({"id": "editor", "role": "orchestrator", "deps": ["worker", "caller", chain[-1]["id"]]})
+    agents.append({"id": "editor", "role": "orchestrator", "deps": ["worker", "caller"]})
     team.start(route, [{"id": "slow"}], name="child", input=None)
+    (padding := tmp_path / "padding.json").write_text(json.dumps("x" * 1_500_000))
 
     with route.holding(lambda request: request.system == "slow"):
-        team.start(route, [*agents, *chain], allowSameFamily=True)
-        eventually(lambda: len(asked(route, "link")) == len(chain), timeout=240)
+        team.start(route, agents, allowSameFamily=True)
+        eventually(lambda: asked(route, "slow") and len(asked(route, "worker")) == 11)
+        workflow = eventually(lambda: team.cluster.get("SwarmRun", "job-1")["status"].get("workflowId"))
+        for _ in range(3):
+            temporal("signal", "-w", workflow, "--name", "padding", "--input-file", padding)
+        may_revise.set()
+        eventually(lambda: "ContinuedAsNew" in temporal("list", "-q", f"WorkflowId = '{workflow}'"))
 
-    workflow = team.ended()["status"]["workflowId"]
-    assert [len(asked(route, id_)) for id_ in ("planner", "worker", "critic", "slow", "link")] == [1, 11, 11, 1, 200]
+    team.ended()
+    assert [len(asked(route, id_)) for id_ in ("planner", "worker", "critic", "slow")] == [1, 11, 11, 1]
     (edited,) = asked(route, "editor")
     assert (edited.count("```\nitem "), edited.count("redone"), edited.count("from caller")) == (9, 1, 1)
-    assert "ContinuedAsNew" in shell.run("temporal", "workflow", "list", "-q", f"WorkflowId = '{workflow}'").stdout
