@@ -41,6 +41,24 @@ def test_plan_foretells_objects_runs_and_routes_and_writes_nothing(team, cluster
 
 
 @pytest.mark.embedded
+def test_plan_releases_a_brake_from_git_and_keeps_one_pulled_by_hand(team, cluster, route, shell, repository):
+    def swarms(**spec):
+        return [team.swarm(route, [{"id": "only"}], "git", **spec), team.swarm(route, [{"id": "only"}], "hand")]
+
+    repository.follow()
+    repository.sync({"a.yaml": swarms(suspend=True)})
+    team.ended(name="hand-1")
+    cluster.patch("Swarm", "hand", {"spec": {"suspend": True}})
+    (repository.directory / "a.yaml").write_text(yaml.safe_dump_all(swarms()))
+
+    plan = json.loads(shell.omc("plan", repository.directory, "-o", "json").stdout)
+
+    assert [[each["name"] for each in plan[part]] for part in ("objects", "runs")] == [["git"], ["git"]]
+    repository.sync({})
+    team.ended(name="git-1")
+    assert cluster.get("Swarm", "hand")["spec"]["suspend"]
+
+
 def test_plan_shows_the_acl_diff_the_nodes_and_the_signatures(cluster, shell, alice, signed_fleet, tmp_path):
     with Tailnet(SHARED_DATA / "tailscale-openapi" / "tailscale-v2-openapi.yaml") as tailnet:
         settings = {"apiBase": tailnet.url, "credentialsSecretRef": signed_fleet.secret({"apiKey": API_KEY})}

@@ -1,7 +1,11 @@
 """What a new user does first: `omc init`, and the tour."""
 
+import sys
+from pathlib import Path
+
 import pytest
 import yaml
+from hatchling.builders.wheel import WheelBuilder
 
 from tests.support.stack import Shell, clean_environment
 
@@ -57,12 +61,17 @@ def test_starter_for_flux_runs_through_kustomize_and_a_prompt_edit_runs_it_again
 
 
 @pytest.mark.timeout(900)
-def test_demo_runs_a_real_model_and_leaves_nothing_behind(tmp_path):
+def test_demo_from_a_wheel_runs_a_real_model_and_leaves_nothing_behind(tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     environment = clean_environment(tmp_path / "home") | {"TMPDIR": str(scratch), "ANTHROPIC_API_KEY": "not-to-be-used"}
 
-    shown = Shell(environment, tmp_path).omc("demo").stdout
+    shell = Shell(environment | {"PYTHONPATH": str(site := tmp_path / "site")}, tmp_path)
+    (wheel,) = WheelBuilder(str(Path(__file__).parents[2])).build(directory=str(tmp_path), versions=["standard"])
+    shell.run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", site, wheel)
+    assert str(site) in shell.run(sys.executable, "-c", "import godotz; print(godotz.__file__)").stdout
+
+    shown = shell.run(site / "bin/omc", "demo").stdout
 
     expected = ["omc demo --use-keys", "git push", "kill -9", "debate-1: Succeeded, $0.00", "a small model's", "\n429 "]
     expected += ["Blocked", "Verified", "omc init ~/agents"]

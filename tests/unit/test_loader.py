@@ -199,3 +199,31 @@ def test_validate_exits_with_1_and_reports_as_json(offline, tmp_path):
     ]
     assert offline.omc("render", "key.yaml", status=1).stdout == ""
     offline.omc("validate", status=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("f.yaml", KEY + "apiVersion: v1\nkind: Service\n", "is a --- missing?"),
+        ("f.yaml", "agents:\n  id: a\n  prompt: Go.\n", "agents: "),
+        ("f.json", '{"apiVersion": "v1", "kind": "ConfigMap"', "is not valid YAML"),
+        ("f.json", json.dumps(yaml.safe_load(KEY))[:-1].encode("utf-16"), "is not valid YAML"),
+    ],
+    ids=["no separator", "no dash", "ConfigMap", "UTF-16"],
+)
+def test_broken_file_of_ours_is_not_taken_for_someone_elses(tmp_path, name, content, expected):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    assert expected in str(load(Disk(), [str(tmp_path)]).problems[0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"a: &a [{'x,' * 1000}]\nb: [{'*a,' * 300}]\n---\n" * 2,
+        f"a: &a {'x' * 50_000}\nb: [{'*a,' * 200}]",
+    ],
+    ids=["over documents", "of long text"],
+)
+def test_aliases_have_one_limit_for_the_file(read, text):
+    assert "use fewer aliases" in str(read(text).problems[0])

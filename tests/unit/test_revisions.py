@@ -1,13 +1,21 @@
 """Commits as the operator reads and writes them, with real git and no cluster."""
 
+import errno
+from datetime import UTC, datetime
+from pathlib import Path
+from unittest.mock import Mock
+
 import pytest
 
 from godotz.api import GitSource
 from godotz.api.base import Ref
+from godotz.errors import Refusal
 from godotz.evolution.edits import Edit
 from godotz.evolution.write_back import Proposal, write_back
+from godotz.files.documents import MAX_BYTES
+from godotz.git.checkouts import Checkout
 from godotz.git.mirror import Mirror
-from godotz.git.plan import worth_a_dry_run
+from godotz.git.plan import check_pruning, plan, worth_a_dry_run
 from godotz.git.revisions import read_revision
 from tests.support.cluster import manifest
 from tests.support.repository import Repository
@@ -57,6 +65,59 @@ def test_manifest_cannot_be_a_link_out_of_the_commit(read, repository, target):
     (repository.directory / "link.yaml").symlink_to(target)
 
     assert "out of the repository" in read(FILES).refusal.message
+
+
+def test_json_that_is_too_large_is_refused_only_if_it_is_ours(read):
+    padding = " " * MAX_BYTES * 2
+
+    assert read(FILES | {"0.json": "[1]" + padding}).desired.keys() == {A, B}
+    assert "larger than" in read({"0.json": '{"agents": []}' + padding}).refusal.message
+
+
+@pytest.mark.parametrize("stand_in", ["link", "submodule"])
+def test_folder_that_becomes_a_link_or_a_submodule_prunes_nothing(read, repository, offline, stand_in):
+    live, folder = read(FILES | {"more/c.yaml": "agents: [{id: x}]"}).desired, repository.directory / "more"
+    if stand_in == "link":
+        folder.rename(folder.with_name(".more"))
+        folder.symlink_to(".more")
+    else:
+        for command in (["rm", "-r", "--cached", "more"], ["-C", "more", "init"]):
+            offline.run("git", "-C", repository.directory, *command)
+        offline.run("git", "-C", folder, "commit", "--allow-empty", "-m", "Start")
+
+    revision = read({})
+
+    with pytest.raises(Refusal, match="more: is a link or a submodule"):
+        check_pruning(plan(source_of(repository), revision.desired, live, set()), revision.not_entered)
+
+
+def test_copy_that_someone_made_of_an_applied_object_is_not_pruned(read, repository):
+    applied = read(FILES).desired[A]
+    copy = applied | {"metadata": applied["metadata"] | {"name": "mine"}}
+
+    assert plan(source_of(repository), {}, {A: applied, Ref.of(copy): copy}, set()).prune == [applied]
+
+
+async def test_source_recovers_from_a_disk_that_it_could_not_write_to(repository, tmp_path, monkeypatch):
+    key = manifest("VirtualKey", "key", {"budget": {"usd": 1}}, "default")
+    repository.push({"kustomization.yaml": "resources: [key.yaml]", "key.yaml": [key]})
+    (blocked := tmp_path / "disk").touch()
+    source, checkout = source_of(repository), Checkout(Mirror(blocked / "mirror"))
+
+    async def refresh():
+        await checkout.refresh(source, {}, pushed_at=datetime.now(UTC))
+
+    await refresh()
+    assert "Is its disk full?" in checkout.failure.message
+    blocked.unlink()
+    (blocked / "mirror").mkdir(parents=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+        await refresh()
+    assert "No space left" in checkout.newest.refusal.message
+
+    await refresh()
+    assert list(checkout.newest.desired) == [Ref.of(key)]
 
 
 def test_dry_runs_do_not_grow_with_the_commit():

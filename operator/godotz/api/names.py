@@ -23,6 +23,7 @@ SIGNATURES = f"{GROUP}/signatures"
 SIGNED_DOMAINS = f"{GROUP}/signed-domains"
 
 # Annotations that the operator writes.
+APPLIED_AS = f"{GROUP}/applied-as"
 APPLIED_DIGEST = f"{GROUP}/applied-digest"
 ISSUED_AT = f"{GROUP}/issued-at"
 ROTATED = f"{GROUP}/rotated"

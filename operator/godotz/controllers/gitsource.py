@@ -14,7 +14,7 @@ from godotz.controllers.world import Controller, Ready, World
 from godotz.errors import GodotzError, Refusal, Waiting, count
 from godotz.git import credentials
 from godotz.git.checkouts import Checkout
-from godotz.git.plan import APPLIED_KINDS, Desired, Plan, drift, plan, reaches, worth_a_dry_run
+from godotz.git.plan import APPLIED_KINDS, Desired, Plan, check_pruning, drift, plan, reaches, worth_a_dry_run
 from godotz.git.revisions import Revision
 from godotz.kube import Rejected
 from godotz.notes import Note
@@ -75,6 +75,7 @@ async def _checked(source: GitSource, checkout: Checkout, world: World) -> tuple
             raise Refusal(newest.refusal.reason, newest.refusal.message)
         live = _live(source, newest.desired, world)
         changes = plan(source, newest.desired, live, _rivals(source, world))
+        check_pruning(changes, newest.not_entered)
         if checkout.applied is not newest.desired:
             await _each(lambda manifest: _apply(manifest, world, dry_run=True), worth_a_dry_run(changes.apply, live))
     except Refusal as refusal:

@@ -15,6 +15,7 @@ from godotz.files.scalars import Scalar, resolve
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
+_CHARACTERS_PER_VALUE = 16
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _JSON_TEXT = re.compile(r'"(?:[^"\\]|\\.)*+"')
@@ -45,6 +46,7 @@ class Node:
     is_flow: bool = False
     keys: "dict[str, Node]" = field(default_factory=dict)
     size: int = 1
+    characters: int = 0
     depth: int = 1
 
     @property
@@ -112,8 +114,9 @@ class Text(NamedTuple):
 def parse(text: str) -> list[Document]:
     # From events, because libyaml's own composer overflows the C stack on deep nesting.
     events = yaml.parse(_without_surrogates(text), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    composer = _Composer(events)
     try:
-        return [_Composer(events).document() for event in events if isinstance(event, yaml.DocumentStartEvent)]
+        return [composer.document() for event in events if isinstance(event, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
@@ -148,19 +151,19 @@ def _without_surrogates(text: str) -> str:
 class _Composer:
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
+        self._aliased = 0  # in the whole file
         self._anchors: dict[str, Node] = {}
         self._faults: list[tuple[int, str]] = []
         self._warnings: list[tuple[int, str]] = []
 
     def document(self) -> Document:
+        self._anchors, self._faults, self._warnings = {}, [], []
         return Document(self._node(next(self._events), 1), self._faults, self._warnings)
 
     def _node(self, event: Any, depth: int) -> Node:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise Unreadable(line, f"*{event.anchor} has no anchor before it; if it is text, put it in quotes")
-            return self._anchors[str(event.anchor)]
+            return self._alias(str(event.anchor), line)
         if depth > MAX_DEPTH:
             raise Unreadable(line, f"is nested more than {MAX_DEPTH} deep; flatten it")
         if event.tag and event.tag.removeprefix(_CORE_TAG) not in (
@@ -178,10 +181,20 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             is_text = event.tag in ("!", f"{_CORE_TAG}str") or (event.style and not event.tag)
             node = Node(event.value if is_text else resolve(event.value), event.start_mark, event.end_mark)
+            node.characters = len(event.value)
         else:
             node = self._collection(event, depth)
         if event.anchor:
             self._anchors[event.anchor] = node
+        return node
+
+    def _alias(self, anchor: str, line: int) -> Node:
+        if (node := self._anchors.get(anchor)) is None:
+            raise Unreadable(line, f"*{anchor} has no anchor before it; if it is text, put it in quotes")
+        self._aliased += node.size + node.characters // _CHARACTERS_PER_VALUE
+        if self._aliased > MAX_VALUES:
+            limits = f"{MAX_VALUES:,} values or {MAX_BYTES // 2**20} MiB"
+            raise Unreadable(line, f"has aliases that stand for more than {limits}; split it, or use fewer aliases")
         return node
 
     def _collection(self, start: Any, depth: int) -> Node:
@@ -191,6 +204,7 @@ class _Composer:
             children.append(self._node(event, depth + 1))
         node = Node(children, start.start_mark, event.end_mark, bool(start.flow_style))
         node.size += sum(child.size for child in children)
+        node.characters = sum(child.characters for child in children)
         node.depth += max((child.depth for child in children), default=0)
         if node.size > MAX_VALUES or node.depth > MAX_DEPTH:
             limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
@@ -216,6 +230,8 @@ class _Composer:
                 if name != getattr(event, "value", name):
                     self._warnings.append((key.line, f"YAML reads the key {event.value} as {name}; put it in quotes"))
                 if first := node.keys.get(name):
+                    if name == "apiVersion":  # the last one decides whose document it is, and would hide the first
+                        raise Unreadable(key.line, f"'{name}' is already set on line {first.line}; is a --- missing?")
                     self._faults.append((key.line, f"'{name}' is already set on line {first.line}; keep one"))
                 node.keys[name], values[name] = key, value
         return values

@@ -160,7 +160,7 @@ class _Loader:
             documents = parse(Text.decode(raw).content)
         except Unreadable as error:
             # Skipping a broken file could prune its objects. Only JSON is too often someone else's dialect.
-            if not (raw and file.endswith(".json") and GROUP.encode() not in raw and b'"agents"' not in raw):
+            if not (raw and file.endswith(".json")) or _mentions_ours(raw):
                 self.loaded.problems.append(Problem(file, error.line, error.message))
             return
         for document in documents:
@@ -286,11 +286,17 @@ def _is_ours(data: Json) -> bool:
     return kind in KINDS and ("." not in group or nearest(group.removesuffix(".ai"), ["godotz"]) is not None)
 
 
+def _mentions_ours(raw: bytes) -> bool:
+    text = raw.replace(b"\0", b"")  # which UTF-16 has between the letters
+    return any(word in text for word in (GROUP.encode(), b'"agents"', b'"ConfigMap"'))
+
+
 def _is_bare_swarm(data: Json) -> bool:
     if "apiVersion" in data or "kind" in data:
         return False
     agents = data.get(nearest("agents", data) or "")
-    if isinstance(agents, list) and any(isinstance(agent, dict) and "id" in agent for agent in agents):
+    listed = agents if isinstance(agents, list) else [agents]  # also with its dash left out
+    if any(isinstance(agent, dict) and "id" in agent for agent in listed):
         return True
     return "agents" in data and "name" in data and str(data.get("version")) == "1"
 

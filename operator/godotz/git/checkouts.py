@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+import git
+
 from godotz.api import GitSource
 from godotz.api.values import seconds
-from godotz.errors import GodotzError
+from godotz.errors import GodotzError, Unavailable
 from godotz.git.mirror import Mirror
 from godotz.git.plan import Desired
 from godotz.git.revisions import Revision, read_revision
@@ -45,19 +47,27 @@ class Checkout:
             self._fetched_with, self.newest = (spec, secret), None
         interval = max(seconds(spec.interval), _SHORTEST_INTERVAL_SECONDS)
         try:
-            if not (self.newest and self.newest.commit == spec.commit):  # which cannot move
+            if not self._has_read(spec.commit):  # which cannot move
                 self.newest = await asyncio.to_thread(self._fetch, source, secret)
             self.failure = None
         except GodotzError as error:
             self.failure, interval = error, min(interval, _RETRY_SECONDS)
         self._due = time.monotonic() + interval
 
+    def _has_read(self, commit: str | None) -> bool:
+        """What was refused is read again, since a build can fail for a passing cause."""
+        return self.newest is not None and self.newest.commit == commit and not self.newest.refusal
+
     def _fetch(self, source: GitSource, secret: Mapping[str, bytes]) -> Revision:
-        commit = self.mirror.fetch(source.spec.url, source.spec.ref, secret)
-        if self.newest and self.newest.commit == commit:
-            return self.newest
-        with self.mirror.tree(commit) as tree:
-            return read_revision(source, commit, tree, self.newest)
+        try:
+            commit = self.mirror.fetch(source.spec.url, source.spec.ref, secret)
+            if self.newest and self._has_read(commit):
+                return self.newest
+            with self.mirror.tree(commit) as tree:
+                return read_revision(source, commit, tree, self.newest)
+        except (OSError, git.GitError) as error:
+            detail = " ".join(str(error).split())[-300:]
+            raise Unavailable("FetchFailed", f"The operator cannot keep a copy. Is its disk full? {detail}") from None
 
 
 class Checkouts(AbstractContextManager["Checkouts"]):

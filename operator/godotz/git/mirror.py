@@ -21,13 +21,18 @@ _SUBMODULE = 0o160000
 
 class Mirror:
     def __init__(self, directory: Path) -> None:
-        self._directory = directory
+        self._directory, self._is_made = directory, False
 
     def fetch(self, url: str, ref: str, secret: Mapping[str, bytes]) -> str:
         """The commit of a full ref, or of a commit's id. Earlier ones stay readable."""
-        if not self._directory.exists():
+        if not (self._is_made and self._directory.exists()):
+            self.delete()  # what a full disk has left
             git.Repo.init(self._directory, bare=True).close()
-        for lock in self._directory.glob("*.lock"):  # left by a fetch that was killed
+            self._is_made = True
+        for lock in (
+            *self._directory.glob("*.lock"),
+            *self._directory.glob("refs/**/*.lock"),
+        ):  # left by a fetch that was killed
             lock.unlink()
         with Remote.open(self._directory, url, secret) as remote:
             return remote.fetch(ref, depth=1)
@@ -38,6 +43,7 @@ class Mirror:
             yield CommitTree(repository, revision)
 
     def delete(self) -> None:
+        self._is_made = False
         shutil.rmtree(self._directory, ignore_errors=True)
 
 
@@ -53,13 +59,23 @@ class CommitTree:
         self._folders: dict[bytes, dict[str, _Entry]] = {}
 
     def manifests(self, under: str) -> list[str]:
-        found = self._resolve(under)
-        return sorted(self._walk(found, under)) if stat.S_ISDIR(found.mode) else [under]
+        if not stat.S_ISDIR((found := self._resolve(under)).mode):
+            return [under]
+        files = (path for path, entry in self._walk(found, under) if entry.mode != _SUBMODULE)
+        return sorted(path for path in files if path.endswith(MANIFEST_SUFFIXES))
+
+    def not_entered(self, under: str) -> list[str]:
+        """The links and submodules below a folder."""
+        entries = self._walk(self._resolve(under), under)
+        return [path for path, entry in entries if entry.mode == _SUBMODULE or stat.S_ISLNK(entry.mode)]
 
     def read(self, path: str) -> bytes:
         if stat.S_ISDIR((entry := self._resolve(path)).mode):
             raise Unreadable(0, "no such file")
-        return bytes(MAX_BYTES + 1) if self._objects.info(entry.id).size > MAX_BYTES else self._content(entry)
+        content = (stream := self._objects.stream(entry.id)).read(MAX_BYTES + 1)
+        while stream.read(MAX_BYTES):  # the next object comes through the same pipe
+            pass
+        return bytes(content)
 
     def blob_id(self, path: str) -> bytes | None:
         """Tells whether a file has changed without reading it. None if there is no such file."""
@@ -73,23 +89,22 @@ class CommitTree:
         return bytes(self._objects.stream(entry.id).read())
 
     def _entries(self, folder: _Entry) -> dict[str, _Entry]:
-        """Without submodules."""
         if not stat.S_ISDIR(folder.mode):
             return {}
         if folder.id not in self._folders:
             listed = tree_entries_from_data(self._content(folder))
-            self._folders[folder.id] = {name: _Entry(id_, mode) for id_, mode, name in listed if mode != _SUBMODULE}
+            self._folders[folder.id] = {name: _Entry(id_, mode) for id_, mode, name in listed}
         return self._folders[folder.id]
 
-    def _walk(self, folder: _Entry, path: str) -> Iterator[str]:
+    def _walk(self, folder: _Entry, path: str) -> Iterator[tuple[str, _Entry]]:
         for name, entry in self._entries(folder).items():
             child = posixpath.normpath(posixpath.join(path, name))
             if is_hidden(name):
                 continue
             if stat.S_ISDIR(entry.mode):
                 yield from self._walk(entry, child)
-            elif child.endswith(MANIFEST_SUFFIXES):
-                yield child
+            else:
+                yield child, entry
 
     def _resolve(self, path: str) -> _Entry:
         """Follows links for as long as they stay inside the commit."""
@@ -104,6 +119,8 @@ class CommitTree:
                 continue
             if (entry := self._entries(trail[-1]).get(part)) is None:
                 raise Unreadable(0, "no such file or folder in this commit")
+            if entry.mode == _SUBMODULE:
+                raise Unreadable(0, "is in a submodule, which is not fetched; commit a copy")
             if not stat.S_ISLNK(entry.mode):
                 trail.append(entry)
                 continue

@@ -1,12 +1,20 @@
 """What a commit changes in the cluster. Plain data, computed with no I/O."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from godotz.api import KINDS, GitSource, Swarm
 from godotz.api.base import Ref
-from godotz.api.names import APPLIED_DIGEST, ORIGIN, SOURCE, SPEC_DIGEST, is_reserved_namespace, pulled_brakes
+from godotz.api.names import (
+    APPLIED_AS,
+    APPLIED_DIGEST,
+    ORIGIN,
+    SOURCE,
+    SPEC_DIGEST,
+    is_reserved_namespace,
+    pulled_brakes,
+)
 from godotz.api.values import Json, digest
 from godotz.errors import Refusal
 from godotz.files.documents import Problem
@@ -69,7 +77,7 @@ def _trespass(source: GitSource, manifest: Manifest) -> Problem | None:
 
 def stamped(source: GitSource, manifest: Manifest) -> Json:
     metadata = manifest.data["metadata"]
-    stamps = {ORIGIN: manifest.origin, APPLIED_DIGEST: digest(manifest.data)}
+    stamps = {ORIGIN: manifest.origin, APPLIED_AS: "/".join(manifest.ref), APPLIED_DIGEST: digest(manifest.data)}
     if isinstance(manifest.resource, Swarm):
         stamps[SPEC_DIGEST] = spec_digest(manifest.resource.spec)  # by which it knows a drifted spec, and runs none
     return manifest.data | {
@@ -97,6 +105,18 @@ def plan(source: GitSource, desired: Desired, live: Mapping[Ref, Json], other_so
         ]
         result.prune.sort(key=lambda existing: -APPLIED_KINDS.index(existing["kind"]))
     return result
+
+
+def check_pruning(changes: Plan, not_entered: Sequence[str]) -> None:
+    """A folder that has become a link or a submodule may still have its objects."""
+    for existing in changes.prune:
+        origin = existing["metadata"]["annotations"].get(ORIGIN, "")
+        if folder := next((each for each in not_entered if origin.startswith(f"{each}/")), None):
+            raise Refusal(
+                "InvalidManifest",
+                f"{folder}: is a link or a submodule, and is not read, so {Ref.of(existing)} would be pruned. "
+                "Make it a folder again, or remove it.",
+            )
 
 
 def worth_a_dry_run(writes: list[Json], live: Mapping[Ref, Json]) -> list[Json]:
@@ -135,17 +155,22 @@ def _has_metadata(existing: Json, manifest: Json) -> bool:
 
 
 def _was_applied_by(source: GitSource, existing: Json) -> bool:
-    metadata = existing["metadata"]
-    is_labelled = metadata.get("labels", {}).get(SOURCE) == source.name
-    return is_labelled and APPLIED_DIGEST in metadata.get("annotations", {}) and not metadata.get("deletionTimestamp")
+    """Not so a copy that someone has made under another name."""
+    metadata, identity = existing["metadata"], "/".join(Ref.of(existing))
+    is_labelled, stamps = metadata.get("labels", {}).get(SOURCE) == source.name, metadata.get("annotations", {})
+    is_stamped = APPLIED_DIGEST in stamps and stamps.get(APPLIED_AS, identity) == identity
+    return is_labelled and is_stamped and not metadata.get("deletionTimestamp")
 
 
 def _check_claim(ref: Ref, manifest: Json, existing: Json, other_sources: set[str]) -> None:
     origin = manifest["metadata"]["annotations"][ORIGIN]
     owner = existing["metadata"].get("labels", {}).get(SOURCE)
     if owner in other_sources:
+        where = f"-n {ref.namespace} " if ref.namespace else ""
         raise Refusal(
-            "OwnedElsewhere", f"{origin}: {ref} belongs to GitSource '{owner}'. Remove it from one of the two."
+            "OwnedElsewhere",
+            f"{origin}: {ref} belongs to GitSource '{owner}'. Remove it from one of the two. If '{owner}' no longer "
+            f"has it, run: kubectl {where}label {ref.kind.lower()} {ref.name} {SOURCE}-",
         )
     if ref.kind == "ConfigMap" and APPLIED_DIGEST not in existing["metadata"].get("annotations", {}):
         raise Refusal(

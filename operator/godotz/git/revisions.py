@@ -1,6 +1,7 @@
 """Turns a commit into the objects to apply. Only files that differ from the last commit's are parsed."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from godotz.api import GitSource
 from godotz.api.base import Ref
@@ -32,6 +33,7 @@ class Revision:
     refusal: Refusal | None
     warnings: list[Problem]
     parts: dict[str, _Part] = field(repr=False)
+    not_entered: Sequence[str] = ()
 
 
 @dataclass
@@ -55,12 +57,12 @@ def read_revision(source: GitSource, commit: str, tree: CommitTree, last: Revisi
         files = tree.manifests(path)
     except Unreadable as error:
         return _joined(source, commit, {"": _Part({}, {}, [Problem(path, 0, error.message)], [])})
-    parts = {}
-    for name in [path] if kustomization_in(tree, path, files) else files:
+    parts, is_built = {}, kustomization_in(tree, path, files)
+    for name in [path] if is_built else files:
         part = known.get(name)
         is_current = part and not part.problems and all(tree.blob_id(at) == blob for at, blob in part.read.items())
         parts[name] = part if part and is_current else _read(source, name, _Recording(tree))
-    return _joined(source, commit, parts)
+    return replace(_joined(source, commit, parts), not_entered=() if is_built else tree.not_entered(path))
 
 
 def _read(source: GitSource, path: str, tree: _Recording) -> _Part:

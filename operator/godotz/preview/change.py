@@ -14,7 +14,7 @@ from godotz.controllers.objects import Objects, parse
 from godotz.controllers.policy import Policy
 from godotz.errors import Refusal, suggest
 from godotz.files.loader import Loaded
-from godotz.git.plan import APPLIED_KINDS, desired_objects, plan
+from godotz.git.plan import APPLIED_KINDS, desired_objects, drift, plan
 from godotz.kube import Kube, Rejected
 from godotz.notes import Note
 
@@ -34,11 +34,28 @@ class Snapshot(Objects):
             raise Refusal(error.reason, message) from None
         for items in listed:
             for raw in items:
-                cache.observe(raw)
+                cache.observe(raw | {"appliedBrakes": _applied_brakes(raw)})
         return cls(cache, kube, None)
 
     async def put_note(self, note: Note) -> None:
         return
+
+
+def _applied_brakes(raw: Json) -> list[str]:
+    """Those that came from a file, and so go when their line does."""
+    edits = (
+        entry.get("fieldsV1", {}).get("f:spec", {})
+        for entry in raw["metadata"].get("managedFields", ())
+        if entry["operation"] != "Apply" and entry["manager"] != "kubectl-client-side-apply"
+    )
+    by_hand = {field.removeprefix("f:") for fields in edits for field in fields}
+    return sorted(pulled_brakes(raw.get("spec", {})).keys() - by_hand)
+
+
+def once_applied(live: Json, manifest: Json) -> Json:
+    if released := live.get("appliedBrakes"):
+        live = live | {"spec": {field: value for field, value in live["spec"].items() if field not in released}}
+    return live | drift(live, manifest)
 
 
 @dataclass(frozen=True)
@@ -64,13 +81,12 @@ class Change:
         return {each.ref: each for each in self.policy.all_in_force(kind)}
 
     def after(self, kind: type[R]) -> dict[Ref, R]:
-        """Once whatever needs a signature has one. Promotions, brakes and status stay."""
+        """Once whatever needs a signature has one. Promotions, status and brakes pulled by hand stay."""
         pruned = set(self.pruned)
         found = {ref: each for ref, each in self.before(kind).items() if ref not in pruned}
         for ref, manifest in self.declared.items():
             if ref.kind == kind.__name__:
-                live = self.now.raw(ref) or manifest
-                raw = live | {"spec": pulled_brakes(live["spec"]) | manifest["spec"]}
+                raw = once_applied(self.now.raw(ref) or manifest, manifest)
                 found[ref] = cast(R, parse(self.policy.promoted(raw)))
         return {ref: each for ref, each in found.items() if not each.spec.revoked}
 

@@ -14,7 +14,7 @@ from godotz.evolution.classes import fault_of
 from godotz.evolution.edits import between, document_of, ref_of
 from godotz.gateway.catalog import Catalog
 from godotz.git.plan import drift
-from godotz.preview.change import Change
+from godotz.preview.change import Change, once_applied
 from godotz.swarm.grant import spec_digest
 from godotz.swarm.plan import dry_run
 from godotz.trust.records import GATE
@@ -33,7 +33,7 @@ def objects(change: Change) -> Iterator[Json]:
 
 
 def _fields(live: Json, manifest: Json) -> list[Json]:
-    applied = live | drift(live, manifest)
+    applied = once_applied(live, manifest)
     changed = [(edit.field, edit.before, edit.after) for edit in between(document_of(live), document_of(applied))]
     if not changed and applied != live:  # such as the order of the agents, or binaryData
         changed = [(part, live.get(part), value) for part, value in drift(live, manifest).items()]
