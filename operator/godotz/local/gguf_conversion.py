@@ -26,8 +26,9 @@ def convert(files: dict[str, Path], target: Path) -> None:
         if heads := rotary_heads.get(name.split(".")[-2]):
             # Transformers keeps the two halves of each rotary pair apart; llama.cpp interleaves them.
             tensor = tensor.reshape(heads, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
-        stored = tensor.astype(np.float16) if tensor.ndim == 2 else tensor
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), stored)
+        # conda-forge's build runs 8-bit weights three times as fast as 16-bit ones.
+        form = gguf.GGMLQuantizationType.Q8_0 if tensor.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), gguf.quantize(tensor, form), raw_dtype=form)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -44,7 +45,7 @@ def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, config: Json, tokenizer: Json) -> None:

@@ -21,7 +21,7 @@ _SHA256 = {
 
 
 def _weights() -> Path:
-    return cache_directory() / "models" / f"{NAME}.gguf"
+    return cache_directory() / "models" / f"{NAME}-Q8_0.gguf"
 
 
 def install() -> None:
