@@ -216,7 +216,7 @@ class LastRun(Observed):
     phase: Phase
     """Its phase."""
     cost_usd: float | None = None
-    """What it has cost."""
+    """What it has cost. To the cent while it runs."""
 
 
 class SwarmStatus(Status):

@@ -156,7 +156,7 @@ def live_runs(swarm: Swarm, world: World) -> list[SwarmRun]:
 def _report_last_run(swarm: Swarm, runs: list[SwarmRun]) -> None:
     status, last = swarm.status, runs[-1] if runs else None
     status.last_run = (
-        LastRun(name=last.name, phase=last.status.phase or "Pending", cost_usd=last.status.cost_usd) if last else None
+        LastRun(name=last.name, phase=last.status.phase or "Pending", cost_usd=_cost_of(last)) if last else None
     )
     if last and (ending := last.status.condition("Succeeded")):
         status.set_condition(
@@ -164,6 +164,12 @@ def _report_last_run(swarm: Swarm, runs: list[SwarmRun]) -> None:
         )
     else:
         status.clear_condition("LastRunSucceeded")
+
+
+def _cost_of(run: SwarmRun) -> float | None:
+    """Coarse while it changes, since the API server checks the Swarm's whole spec again for each write of status."""
+    cost = run.status.cost_usd
+    return cost if run.is_finished or cost is None else round(cost, 2)
 
 
 async def _trim(swarm: Swarm, runs: list[SwarmRun], world: World) -> None:

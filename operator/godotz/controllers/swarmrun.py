@@ -21,11 +21,10 @@ from godotz.gateway.callers import RunAllowance, hash_token
 from godotz.gateway.ledger import Account
 from godotz.swarm.engine import Execution
 from godotz.swarm.grant import LONGEST_WAIT, Grant, run_token
-from godotz.swarm.protocol import Progress
+from godotz.swarm.protocol import Progress, progress_seconds
 from godotz.swarm.records import Result
 from godotz.swarm.run_files import RunFiles
 
-_POLL_SECONDS = 0.5
 # The workflow times itself out. This much later the operator steps in, for a run that no worker took.
 _GRACE = timedelta(seconds=10)
 # For a forge or a webhook that is down.
@@ -41,7 +40,8 @@ async def reconcile(run: SwarmRun, world: World) -> Ready:
     if (result := await files.result()) is None:
         run.status.clear_condition("Succeeded")
         if isinstance(outcome := await _advance(run, world), Ready):
-            world.recheck_in(_RETRY_SECONDS if outcome.reason == "AwaitingApproval" else _POLL_SECONDS)
+            poll_seconds = progress_seconds(len(run.status.agents or ()))
+            world.recheck_in(_RETRY_SECONDS if outcome.reason == "AwaitingApproval" else poll_seconds)
             return outcome
         await proposals.submit(run, world)
         await files.put_result(result := await trials.scored(outcome, files, world))

@@ -9,6 +9,7 @@ from godotz.api.base import Ref
 from godotz.api.names import (
     APPLIED_AS,
     APPLIED_DIGEST,
+    FINALIZER,
     ORIGIN,
     SOURCE,
     SPEC_DIGEST,
@@ -80,6 +81,8 @@ def stamped(source: GitSource, manifest: Manifest) -> Json:
     stamps = {ORIGIN: manifest.origin, APPLIED_AS: "/".join(manifest.ref), APPLIED_DIGEST: digest(manifest.data)}
     if isinstance(manifest.resource, Swarm):
         stamps[SPEC_DIGEST] = spec_digest(manifest.resource.spec)  # by which it knows a drifted spec, and runs none
+    if manifest.ref.kind == "VirtualKey":
+        metadata = metadata | {"finalizers": [FINALIZER]}  # it always gets one, which would be another write
     return manifest.data | {
         "metadata": metadata
         | {

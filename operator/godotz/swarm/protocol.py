@@ -296,3 +296,8 @@ class Start:
     tool_calls: int | None = None
     """A child's share of its parent's."""
     checkpoint: Checkpoint | None = None
+
+
+def progress_seconds(agents: int) -> float:
+    """How often a run's progress is published and copied to its status. Each time costs in proportion to its agents."""
+    return min(max(agents / 20, 0.5), 5)

@@ -731,7 +731,7 @@ spec:
                 description: The newest run.
                 properties:
                   costUSD:
-                    description: What it has cost.
+                    description: What it has cost. To the cent while it runs.
                     type: number
                   name:
                     description: Name of the SwarmRun.

@@ -11,8 +11,6 @@ from godotz.swarm import protocol
 from godotz.swarm.protocol import AgentState, Approval, Checkpoint, Outline, Progress
 
 _APPROVALS_SHOWN = 50
-# As often as the operator looks. Each time costs Temporal about as much as an activity.
-_PUBLISH_SECONDS = 0.5
 
 
 class Board:
@@ -110,7 +108,7 @@ class Board:
                 self._has_news = False
                 await workflow.wait_condition(lambda: True)
             self.publish()
-            due = workflow.time() + _PUBLISH_SECONDS
+            due = workflow.time() + protocol.progress_seconds(len(self.states))
 
     def publish(self) -> None:
         """In the memo, which the operator can read with no worker alive and after the run has ended."""
