@@ -105,13 +105,20 @@ class Readiness:
                 assert self._news.wait_for(lambda each=each: self.generations.get(_key(each), 0) >= generation, 900)
 
     def _watch(self, cluster, kind):
-        path = f"/apis/godotz.ai/v1alpha1/{kind.lower()}s?watch=true&timeoutSeconds=3600"
-        with suppress(httpx.HTTPError), cluster.http.stream("GET", path, timeout=None) as events:
-            for each in (json.loads(line)["object"] for line in events.iter_lines() if '"Ready"' in line):
-                if condition(each)["status"] == "True":
-                    with self._news:
-                        self.generations[_key(each)] = each["status"]["observedGeneration"]
-                        self._news.notify_all()
+        """The server ends a watch that falls behind, so it goes on from where it was."""
+        path, version = f"/apis/godotz.ai/v1alpha1/{kind.lower()}s?watch=true", ""
+        with suppress(httpx.HTTPError):
+            while True:
+                with cluster.http.stream("GET", f"{path}&resourceVersion={version}", timeout=None) as events:
+                    for each in (json.loads(line)["object"] for line in events.iter_lines()):
+                        version = each["metadata"].get("resourceVersion", "")  # none if it is too old
+                        self._note(each)
+
+    def _note(self, each):
+        if each["kind"] in KINDS and condition(each).get("status") == "True":
+            with self._news:
+                self.generations[_key(each)] = each["status"]["observedGeneration"]
+                self._news.notify_all()
 
 
 def _key(each):
