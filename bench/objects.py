@@ -213,8 +213,15 @@ def at_rest(scratch):
         yield Figure("10,000 at rest: the operator's share of a core", f"{share:.1%}", "5%", share < 0.05)
         memory = int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{stack.pid('operator')}/status").read_text())[1]) / 1000
         yield Figure("10,000 at rest: the operator's resident memory", f"{memory:.0f} MB", "400 MB", memory < 400)
-        seconds = timed(lambda: (stack.kill("operator"), stack.wait_until_ready("operator"), settled(stack))) - 1
-        yield Figure("10,000 objects: restart, until all are reconciled", f"{seconds:.3g} s", "30 s", seconds < 30)
+        began, last = time.monotonic(), max(objects, key=lambda each: (each["kind"] == "Swarm", _key(each)))
+        stack.kill("operator")
+        cluster.patch("Swarm", last["metadata"]["name"], {"spec": {"maxRounds": 4}}, last["metadata"]["namespace"])
+        readiness.wait_for([last], 2)
+        seconds = time.monotonic() - began
+        yield Figure("10,000 objects: `kill -9`, to an edit being Ready", f"{seconds:.3g} s", "30 s", seconds < 30)
+        settled(stack)
+        seconds = time.monotonic() - began - 1
+        yield Figure("the same, until each has been checked again", f"{seconds:.3g} s", "30 s", seconds < 30)
 
 
 def validate(scratch):

@@ -58,8 +58,13 @@ class Loop:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as workers:
             for queue in self._queues.values():
+                queue.put_off(self._looks_settled)  # so that after a restart, an edit does not wait behind them all
                 for _ in range(_WORKERS_PER_KIND):
                     workers.create_task(self._work(queue))
+
+    def _looks_settled(self, ref: Ref) -> bool:
+        raw = entry.raw if (entry := self.cache.entry(ref)) else None
+        return not raw or raw.get("status", {}).get("observedGeneration") == raw["metadata"]["generation"]
 
     async def _work(self, queue: WorkQueue) -> None:
         task = asyncio.current_task()

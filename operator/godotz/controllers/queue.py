@@ -1,24 +1,36 @@
 """A work queue that holds each object once, and never hands one out to two workers at a time."""
 
 import asyncio
+from collections import OrderedDict
+from collections.abc import Callable
 
 from godotz.api.base import Ref
 
 
 class WorkQueue:
     def __init__(self) -> None:
-        self._ready: asyncio.Queue[Ref] = asyncio.Queue()
-        self._wanted: set[Ref] = set()
+        self._waiting: OrderedDict[Ref, None] = OrderedDict()
+        self._put_off: OrderedDict[Ref, None] = OrderedDict()
+        self._available = asyncio.Semaphore(0)
+        self._again: set[Ref] = set()
         self._active: set[Ref] = set()
         self._timers: dict[Ref, asyncio.TimerHandle] = {}
 
     def add(self, ref: Ref) -> None:
         if timer := self._timers.pop(ref, None):
             timer.cancel()
-        if ref not in self._wanted:
-            self._wanted.add(ref)
-            if ref not in self._active:
-                self._ready.put_nowait(ref)
+        if ref in self._active:
+            self._again.add(ref)
+        elif ref in self._put_off:
+            self._waiting[ref] = self._put_off.pop(ref)
+        elif ref not in self._waiting:
+            self._waiting[ref] = None
+            self._available.release()
+
+    def put_off(self, can_wait: Callable[[Ref], bool]) -> None:
+        """Until no other waits, or they are added again."""
+        for ref in list(filter(can_wait, self._waiting)):
+            self._put_off[ref] = self._waiting.pop(ref)
 
     def add_after(self, ref: Ref, seconds: float) -> None:
         """Of several times, the earliest holds."""
@@ -30,12 +42,13 @@ class WorkQueue:
         self._timers[ref] = loop.call_later(seconds, self.add, ref)
 
     async def take(self) -> Ref:
-        ref = await self._ready.get()
-        self._wanted.remove(ref)
+        await self._available.acquire()
+        ref, _ = (self._waiting or self._put_off).popitem(last=False)
         self._active.add(ref)
         return ref
 
     def done(self, ref: Ref) -> None:
         self._active.remove(ref)
-        if ref in self._wanted:
-            self._ready.put_nowait(ref)
+        if ref in self._again:
+            self._again.remove(ref)
+            self.add(ref)
