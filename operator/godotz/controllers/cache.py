@@ -91,6 +91,11 @@ class Cache:
             self._readers[topic].add(reader)
             self._reads[reader].add(topic)
 
+    def read_by(self, reader: Ref | None) -> set[Ref]:
+        return (
+            {topic.scope for topic in self._reads.get(reader, ()) if isinstance(topic.scope, Ref)} if reader else set()
+        )
+
     def unsubscribe(self, reader: Ref) -> None:
         for topic in self._reads.pop(reader, ()):
             self._readers[topic].discard(reader)

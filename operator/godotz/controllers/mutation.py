@@ -52,6 +52,7 @@ async def reconcile(mutation: Mutation, world: World) -> Ready:
         status.phase = cast(MutationPhase, review.ending[0])
         history.review(review, status.phase, review.ending[2], world)
         return Ready(*review.ending[1:])
+    await world.objects.catch_up()  # or an approval could overtake the edit that makes it lapse
     return await _promote(mutation, review, world)
 
 

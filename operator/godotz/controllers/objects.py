@@ -55,6 +55,16 @@ class Objects:
         """Without subscribing."""
         return [entry.raw for entry in map(self._cache.entry, self._cache.refs(kind)) if entry]
 
+    async def catch_up(self) -> None:
+        """Fetches what has been read so far. Each kind has its own watch, so a write can show before an earlier one."""
+        for ref in self._cache.read_by(self._reader):
+            if not (entry := self._cache.entry(ref)):
+                continue
+            if raw := await self._kube.get(ref):
+                self._cache.observe(raw)
+            else:
+                self._cache.observe_deletion(ref, entry.version)
+
     async def secret(self, namespace: str, name: str) -> Json | None:
         ref = Ref("Secret", namespace, name)
         self._cache.subscribe(self._reader, Topic(ref.kind, ref, "declared"))
