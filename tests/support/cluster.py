@@ -9,7 +9,7 @@ import httpx
 from kubernetes import config
 from kubernetes.client import Configuration
 
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 CORE = ("ConfigMap", "Secret", "Namespace", "Event")
 CLUSTER_SCOPED = ("ModelRoute", "SecurityGate", "Sandbox", "GitSource", "Fleet", "FleetNode", "Namespace")
@@ -93,7 +93,7 @@ class Cluster:
     def secret(self, name):
         return {key: base64.b64decode(value).decode() for key, value in self.get("Secret", name)["data"].items()}
 
-    def wait(self, kind, name, reason=None, namespace=None, timeout=45):
+    def wait(self, kind, name, reason=None, namespace=None, timeout=PATIENCE):
         """The object, once its status describes its spec and has that reason, or is ready."""
 
         def probe():

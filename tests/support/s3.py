@@ -33,7 +33,7 @@ def s3_server(directory, bucket):
     command += [f"-{flag}={port}" for flag, port in ports.items()]
     with (directory / "log").open("w") as log, subprocess.Popen(command, cwd=directory, stderr=log) as server:
         try:
-            eventually(lambda: answers(f"{endpoint}/status"), timeout=90)
+            eventually(lambda: answers(f"{endpoint}/status"))
             shell = [weed, "shell", f"-master=127.0.0.1:{ports['master.port']}.{ports['master.port.grpc']}"]
             subprocess.run(shell, input=f"s3.bucket.create -name {bucket}\n".encode(), check=True, capture_output=True)
             yield {

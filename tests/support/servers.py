@@ -46,7 +46,7 @@ def running(command, is_ready, **options):
     options = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL) | options
     with subprocess.Popen(list(map(str, command)), **options) as server:
         try:
-            eventually(is_ready, timeout=90)
+            eventually(is_ready)
             yield server
         finally:
             server.kill()

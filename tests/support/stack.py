@@ -119,7 +119,7 @@ class Stack:
         with log.open("w") as file, subprocess.Popen(command, env=environment, stdout=file, stderr=file) as process:
             process.url = f"http://{address}"
             try:
-                eventually(lambda: answers(f"{process.url}/health/readiness"), timeout=90)
+                eventually(lambda: answers(f"{process.url}/health/readiness"))
                 yield process
             finally:
                 process.terminate()
@@ -156,7 +156,7 @@ class Stack:
             os.kill(pid, signal.SIGCONT)
 
     def wait_until_ready(self, component):
-        eventually(lambda: answers(f"http://{self.home.load().address(component)}/health/readiness"), timeout=90)
+        eventually(lambda: answers(f"http://{self.home.load().address(component)}/health/readiness"))
 
     def log(self, component):
         return self.home.log(component).read_text()

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.cluster import condition, manifest, unique
+from tests.support.waiting import PATIENCE
 
 # A token costs a millionth of a dollar in, and two out: the default answer costs $0.00005.
 PRICE = {"inputPerMTok": 1, "outputPerMTok": 2}
@@ -83,7 +84,7 @@ class Team:
     def start(self, route, agents, **spec):
         self.cluster.apply(self.swarm(route, agents, **spec))
 
-    def ended(self, phase="Succeeded", name="job-1", timeout=45):
+    def ended(self, phase="Succeeded", name="job-1", timeout=PATIENCE):
         return self.cluster.wait("SwarmRun", name, phase, timeout=timeout)
 
     def output(self, path, name="job-1"):

@@ -2,18 +2,21 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+# Only a failing test waits so long, and a shared machine can be several times slower than its best.
+PATIENCE = 90
 
-def eventually(probe, timeout=45, interval=0.03):
+
+def eventually(probe, timeout=PATIENCE, interval=None):
     """Returns the probe's first true result. A failed assertion inside it counts as "not yet"."""
-    deadline, pause = time.monotonic() + timeout, threading.Event()
+    began, pause = time.monotonic(), threading.Event()
     while True:
         try:
             result = probe()
             assert result, f"still {result!r} after {timeout} s"
         except AssertionError:
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - began) > timeout:
                 raise
-            pause.wait(interval)
+            pause.wait(interval or min(0.03 + waited / 20, 0.2))  # asking costs the machine, too
         else:
             return result
 

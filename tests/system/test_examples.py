@@ -111,6 +111,6 @@ def test_self_improving(team, cluster, roles, shell):
     roles["worker"].script = lambda request: capitals[request.user.split()[2]] if "capital" in request.system else "Hm."
     shell.kubectl("apply", "-n", team.namespace, "-f", EXAMPLES / "self-improving")
 
-    report = cluster.wait("Mutation", "ask-for-the-capital", "AwaitingApproval")["status"]["report"]
+    report = cluster.wait("Mutation", "ask-for-the-capital", "AwaitingApproval", timeout=240)["status"]["report"]
 
     assert (report["gain"], len(report["cases"])) == (1, len(capitals))

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.support.cluster import manifest
+from tests.support.cluster import manifest, unique
 from tests.support.lab import BETTER, POOR
 from tests.support.waiting import eventually
 
@@ -84,7 +84,7 @@ def test_live_runs_that_regress_roll_it_back(lab, cluster):
     name = lab.promote(BETTER)
 
     def fails_or_is_rolled_back():
-        cluster.apply(manifest("SwarmRun", run := f"live-{len(cluster.names('SwarmRun'))}", {"swarm": "job"}))
+        cluster.apply(manifest("SwarmRun", run := unique("live"), {"swarm": "job"}))
         eventually(lambda: "finishedAt" in cluster.get("SwarmRun", run)["status"])
         return cluster.get("Mutation", name)["status"]["phase"] == "RolledBack"
 

@@ -18,7 +18,7 @@ from godotz.settings import Setting, cache_directory
 
 # What a component may see of the user's environment. Provider keys are not among it.
 _INHERITED = (
-    *("PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"),
+    *("PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "GOGC"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
     *("GODOTZ_BWRAP", "GODOTZ_CONDA_CHANNEL", "GODOTZ_NIX_STORE", "NIX_CONFIG", "NIX_REMOTE", "NIX_SSL_CERT_FILE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"),
