@@ -8,7 +8,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from tests.support.cluster import condition, manifest, unique
+from godotz.api.base import Ref
+from godotz.controllers.cache import Cache
+from godotz.controllers.objects import Objects
+from godotz.controllers.policy import Policy
+from godotz.kube import Kube
+from godotz.settings import Setting
+from godotz.trust.records import Verified
+from godotz.trust.root import TRUST_ROOT
+from tests.support.cluster import SYSTEM, condition, manifest, unique
 from tests.support.signers import SIGNATURES, Person, set_trust, with_signature
 from tests.support.waiting import eventually
 
@@ -294,3 +302,18 @@ def test_signed_swarm_takes_no_unsigned_prompt_from_a_configmap(team, cluster, r
     cluster.wait("Swarm", "job", "Template")
     cluster.apply(manifest("ConfigMap", "prompt", data={"text": "Be bad."}))
     cluster.wait("Swarm", "job", "Blocked")
+
+
+async def test_deletion_that_the_watch_has_missed_brings_no_note_back(stack, cluster, alice):
+    sandbox = cluster.apply(alice.sign(manifest("Sandbox", name := cluster.namespace, {"serial": 1})))
+    cluster.wait("Sandbox", name)
+    cluster.delete("Sandbox", name)
+    cluster.delete("ConfigMap", (note := Verified.location(ref := Ref.of(sandbox))).name, SYSTEM)
+    stale = Cache(lambda _: None)
+    stale.observe(sandbox)
+    stale.observe(cluster.get("ConfigMap", TRUST_ROOT.name, SYSTEM))
+
+    async with Kube.connect(stack.settings[Setting.KUBECONFIG]) as kube:
+        await Policy(Objects(stale, kube, ref)).admit(sandbox)
+
+    assert (cluster.get("ConfigMap", note.name, SYSTEM), stale.entry(ref)) == (None, None)

@@ -58,12 +58,17 @@ class Objects:
     async def catch_up(self) -> None:
         """Fetches what has been read so far. Each kind has its own watch, so a write can show before an earlier one."""
         for ref in self._cache.read_by(self._reader):
-            if not (entry := self._cache.entry(ref)):
-                continue
-            if raw := await self._kube.get(ref):
-                self._cache.observe(raw)
-            else:
-                self._cache.observe_deletion(ref, entry.version)
+            await self.fetch(ref)
+
+    async def fetch(self, ref: Ref) -> Json | None:
+        """Asks the API server about an object in the cache, and corrects the cache."""
+        if not (entry := self._cache.entry(ref)):
+            return None
+        if raw := await self._kube.get(ref):
+            self._cache.observe(raw)
+        else:
+            self._cache.observe_deletion(ref, entry.version)
+        return raw
 
     async def secret(self, namespace: str, name: str) -> Json | None:
         ref = Ref("Secret", namespace, name)

@@ -118,7 +118,8 @@ class Policy:
         verified = Verified(
             about=signed.ref, uid=raw["metadata"]["uid"], spec=signed.spec, signatures=signed.signatures
         )
-        if verified != earlier:
+        # An administrator may have just deleted the note, after the object.
+        if verified != earlier and (earlier or await self._objects.fetch(signed.ref)):
             await self._objects.put_note(verified)
 
     def _signers(self, verified: Verified) -> list[str]:

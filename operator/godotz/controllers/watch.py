@@ -9,6 +9,7 @@ import logging
 import math
 import time
 from contextlib import suppress
+from itertools import chain, repeat
 from typing import Any
 
 import kopf
@@ -26,6 +27,8 @@ WATCHED = (*KINDS, "ConfigMap", "Secret")
 # The server ends each watch after this time, so one that has died in silence is soon noticed.
 _WATCH_SECONDS = 10
 _RECOUNT_SECONDS = 10
+# kopf's first list comes a moment after ours.
+_FIRST_RECOUNTS = (1, 2, 4)
 # Blind for longer, the operator would go on permitting what the policy may have taken back.
 _BLIND_SECONDS = 30
 
@@ -49,8 +52,8 @@ async def prime(cache: Cache, kube: Kube) -> None:
 async def recount(cache: Cache, kube: Kube) -> None:
     """A watch that starts over does not report what was deleted in between."""
     surplus = dict.fromkeys(WATCHED, 0)
-    while True:
-        await asyncio.sleep(_RECOUNT_SECONDS)
+    for pause in chain(_FIRST_RECOUNTS, repeat(_RECOUNT_SECONDS)):
+        await asyncio.sleep(1 if 1 in surplus.values() else pause)
         with suppress(GodotzError):
             for kind in WATCHED:
                 stored = await kube.count(kind)
