@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from godotz.gateway.checkpoints import LEDGER, Checkpoint
 from godotz.settings import Setting
-from tests.support.cluster import SYSTEM, Cluster, condition, manifest
+from tests.support.charts import api_server
+from tests.support.cluster import Cluster, condition, manifest
 from tests.support.signers import Person, set_trust
 from tests.support.stack import Shell, Stack, clean_environment
 from tests.support.team import CALL_USD, Team
@@ -100,13 +100,9 @@ def test_state_and_a_run_in_flight_survive_down_and_up(stack, team, route, tmp_p
 
 
 def test_existing_cluster_and_no_bubblewrap_give_model_calls_and_no_bare_commands(tmp_path, provider):
-    """The path that `pytest --kind` and macOS take, here against a second embedded API server."""
-    host = Stack(tmp_path / "host")
-    host.up()
-    try:
-        os.kill(host.pid("operator"), signal.SIGSTOP)  # it is only here for its API server
-        Cluster(host.settings[Setting.KUBECONFIG]).delete("ConfigMap", Checkpoint.location(LEDGER).name, SYSTEM)
-        guest = Stack(tmp_path / "guest", "--kubeconfig", host.settings[Setting.KUBECONFIG], GODOTZ_BWRAP="/none")
+    """The path that `pytest --kind` and macOS take, here against a second API server."""
+    with api_server(tmp_path) as kubeconfig:
+        guest = Stack(tmp_path / "guest", "--kubeconfig", kubeconfig, GODOTZ_BWRAP="/none")
         guest.up()
         try:
             team = Team(Cluster(guest.settings[Setting.KUBECONFIG]), provider, guest)
@@ -124,9 +120,6 @@ def test_existing_cluster_and_no_bubblewrap_give_model_calls_and_no_bare_command
             assert not escaped.exists()
         finally:
             guest.down()
-    finally:
-        os.kill(host.pid("operator"), signal.SIGKILL)
-        host.down()
 
 
 def test_operator_ends_by_itself_on_sigterm(stack):
