@@ -14,6 +14,8 @@ _ACTIVITIES = Histogram(
     "godotz_worker_activity_seconds", "With the wait for a slot.", ["activity", "result"], buckets=(0.1, 1, 10, 60, 600)
 )
 _BUSY = Gauge("godotz_worker_busy_slots", "Activities under way.", ["activity"])
+# Each beat is a write on Temporal, which a short call can do without.
+_FIRST_BEAT_SECONDS = 2
 
 
 class Slots(Interceptor):
@@ -55,9 +57,10 @@ class _InSlot(ActivityInboundInterceptor):
 @asynccontextmanager
 async def heartbeat() -> AsyncIterator[None]:
     async def beat() -> None:
+        await asyncio.sleep(_FIRST_BEAT_SECONDS)
         while True:
-            await asyncio.sleep(1)
             activity.heartbeat()
+            await asyncio.sleep(1)
 
     beating = asyncio.create_task(beat())
     try:
