@@ -32,8 +32,8 @@ def fleet(scratch):
             def roll_back(files):
                 done = len(canary.activations)
                 deploy(files)
-                eventually(lambda: len(canary.activations) > done)
-                seconds = timed(lambda: eventually(lambda: canary.activations[done:] == ["bad", "two"], 120))
+                eventually(lambda: len(canary.activations) > done, interval=0.002)
+                seconds = timed(lambda: eventually(lambda: canary.activations[done:] == ["bad", "two"], 120, 0.002))
                 machines.halted()
                 return seconds
 
