@@ -10,6 +10,7 @@ from godotz.common.parallel import in_parallel
 from godotz.common.spool import Spool
 from godotz.errors import StalledError
 from godotz.memory import recall
+from godotz.swarm.run.run_files import is_sealed, seal_purpose
 
 FOLDERS = ("runs", "memory", "tools", "prices", "nodes", "audit", "audit-unreadable")
 _SEALED, _PLAIN = "sealed", "plain"
@@ -26,9 +27,7 @@ def _purpose(path: str) -> str | None:
     """That it would be sealed for."""
     if found := split_run(path):
         run_id, inner = found
-        if inner.startswith("files/") or inner.endswith(".json"):
-            return None
-        return f"grant of {run_id}" if inner == "grant" else f"{inner} for the grant of {run_id}"
+        return seal_purpose(run_id, inner) if is_sealed(inner) else None
     return path if path.startswith("audit/") else None
 
 

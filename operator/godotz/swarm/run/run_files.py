@@ -66,21 +66,30 @@ def child_name(run_id: str, task: Task, swarm: str) -> str:
     return f"{swarm[:50].rstrip('.-')}-{short_hash([run_id, task.path], 12)}"
 
 
+def is_sealed(path: str) -> bool:
+    """By its path in a run's folder."""
+    return not (path.startswith("files/") or path.endswith(".json"))
+
+
+def seal_purpose(run_id: str, path: str) -> str:
+    """It ties a sealed file to its run, and to its path in the run's folder."""
+    return f"grant of {run_id}" if path == "grant" else f"{path} for the grant of {run_id}"
+
+
 class RunFiles:
     def __init__(self, store: Store, run_id: str) -> None:
         self.id = run_id
         self._store = store
         self._root = f"runs/{run_id}"
-        self._purpose = f"grant of {run_id}"
         self._written: set[str] = set()
         """Digests. Most outputs are the very reply that has just been stored."""
 
     async def grant(self, seal: Seal) -> Grant | None:
         sealed = await self._store.get(f"{self._root}/grant")
-        return _load_grant(seal.open(sealed, self._purpose)) if sealed else None
+        return _load_grant(seal.open(sealed, seal_purpose(self.id, "grant"))) if sealed else None
 
     async def put_grant(self, grant: Grant, seal: Seal) -> None:
-        await self._store.put(f"{self._root}/grant", seal.close(grant.dump(), self._purpose))
+        await self._seal("grant", grant, seal)
 
     async def policy_lease(self, seal: Seal) -> PolicyLease | None:
         return await self._unseal(PolicyLease, "permit", seal)
@@ -319,10 +328,10 @@ class RunFiles:
 
     async def _unseal(self, kind: type[S], path: str, seal: Seal) -> S | None:
         sealed = await self._store.get(f"{self._root}/{path}")
-        return kind.load(seal.open(sealed, f"{path} for the {self._purpose}")) if sealed else None
+        return kind.load(seal.open(sealed, seal_purpose(self.id, path))) if sealed else None
 
     async def _seal(self, path: str, record: Versioned, seal: Seal) -> None:
-        await self._store.put(f"{self._root}/{path}", seal.close(record.dump(), f"{path} for the {self._purpose}"))
+        await self._store.put(f"{self._root}/{path}", seal.close(record.dump(), seal_purpose(self.id, path)))
 
 
 def _digest_of(stream: IO[bytes]) -> str:
