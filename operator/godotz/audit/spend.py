@@ -1,7 +1,7 @@
 """Past spend, which the database sums from the trail's entries for model calls. It needs no storage of its own."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import sqlalchemy as sql
 from pydantic import AfterValidator, AwareDatetime, Field
@@ -35,6 +35,10 @@ class SpendQuery(FrozenModel):
     since: Moment | None = None
     until: Moment | None = None
     """Itself left out."""
+
+    def not_before(self, created_at: datetime | None) -> Self:
+        """Given when its namespace was created, it leaves out what earlier ones of that name have spent."""
+        return self.model_copy(update={"since": max(filter(None, [self.since, created_at]), default=None)})
 
 
 def sum_spend(engine: sql.Engine, query: SpendQuery) -> list[Json]:

@@ -64,6 +64,16 @@ def test_past_spend_is_summed_in_order(spend, options, spent):
     assert [(row[options.split()[1]], row["spentUSD"]) for row in rows] == list(spent.items())
 
 
+@pytest.mark.parametrize(
+    ("since", "days"), [("2030-01-01", ["2030-01-31", "2030-02-01"]), ("2030-02-01", ["2030-02-01"])]
+)
+def test_namespace_that_is_made_again_has_no_earlier_spend(spend, monkeypatch, since, days):
+    created = {"default": datetime.fromisoformat("2030-01-31T00:00Z")}
+    monkeypatch.setattr("godotz.cli.audit.trail.audit_since", created.get)
+
+    assert [row["day"] for row in json.loads(spend(f"--by day --since {since} -o json").stdout)] == days
+
+
 def test_table_says_which_time_it_covers_and_counts_no_call_that_was_free(spend):
     assert spend("--since 2030-02-01 --until 2030-02-28").stdout.splitlines() == [
         "KEY           SWARM   MODEL   CALLS   IN   OUT   SPENT",

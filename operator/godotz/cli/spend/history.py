@@ -17,7 +17,7 @@ from godotz.errors import StalledError
 def past_lines(query: SpendQuery) -> list[Json]:
     """Those of several namespaces may be of one group."""
     if database := trail.direct():
-        return sum_spend(database.engine, query)
+        return sum_spend(database.engine, query.not_before(trail.audit_since(query.namespace)))
     return with_cluster(lambda kube: served_lines(kube, query))
 
 

@@ -93,8 +93,7 @@ class OutputServer:
             raise web.HTTPBadRequest from None
         await self._check(request, query.namespace or "")
         incarnation = await incarnations.resolve(self._kube, self._store, query.namespace or "")
-        since = max(filter(None, [query.since, incarnation.audit_since]), default=None)
-        query = query.model_copy(update={"since": since})
+        query = query.not_before(incarnation.audit_since)
         try:
             return web.json_response({"rows": await asyncio.to_thread(sum_spend, self._trail.engine, query)})
         except StalledError as error:
