@@ -112,6 +112,20 @@ def test_lock_stays_while_the_gate_trusts_its_digest(tools, operator, digest):
     assert tools.left_in_the_end() == ["resolve"]
 
 
+def test_verdict_goes_with_its_tool_and_the_pins_stay(tools, operator, digest):
+    def records_left():
+        tools.collect()
+        names = [ref.name for ref in operator.context.objects.refs("ConfigMap")]
+        return [name.partition("-")[0] for name in names if "-tool-tool-" in name]
+
+    assert records_left() == ["pins", "verdict"]
+    operator.delete("Tool", "tool")
+    assert records_left() == ["pins"]
+
+    tools.apply("1.0.0")
+    operator.expect("Tool", "tool", "Approved")
+
+
 def test_tool_that_comes_back_gets_a_new_month(tools, operator, digest):
     operator.delete("Tool", "tool")
     tools.collect()

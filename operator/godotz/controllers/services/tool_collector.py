@@ -1,4 +1,4 @@
-"""Tells the collection of `tools/` what the Tools, the SecurityGate and the runs in flight need."""
+"""Removes what the Tools, the SecurityGate and the runs in flight no longer need: entries of `tools/`, and verdicts."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from godotz.api import SwarmRun, Tool
+from godotz.api.names import SYSTEM_NAMESPACE
 from godotz.controllers.runtime.context import Context
 from godotz.errors import GodotzError, StalledError
 from godotz.swarm.run.run_files import RunFiles
@@ -33,6 +34,18 @@ async def keep_collected(context: Context) -> None:
 
 async def collect(context: Context, now: datetime) -> None:
     await collection.collect(context.store, partial(_needs, context), partial(_jobs_of_runs, context), now)
+    await _remove_verdicts_of_deleted_tools(context)
+
+
+async def _remove_verdicts_of_deleted_tools(context: Context) -> None:
+    """A Tool that comes back is judged anew. Its pins stay, or deleting it would let changed descriptions pass."""
+    objects = context.objects
+    for location in objects.refs("ConfigMap"):
+        if location.namespace == SYSTEM_NAMESPACE and location.name.startswith(f"{Verdict.name_prefix}-tool-"):
+            with suppress(StalledError):  # one that cannot be read stays
+                verdict = Verdict.read(objects.raw(location))
+                if verdict and not objects.raw(verdict.about):
+                    await objects.delete_state(Verdict, verdict.about)
 
 
 def _needs(context: Context) -> collection.Needs:
