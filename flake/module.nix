@@ -44,6 +44,8 @@ in
       unitConfig.ConditionPathExists = settings;
       environment.GODOTZ_NODE_STATE = "/run/godotz";
       serviceConfig = {
+        # A node without the role `worker` has settings too. The + runs this as root, who alone may read them.
+        ExecCondition = "+${pkgs.gnugrep}/bin/grep -q ^GODOTZ_SEAL_KEY= ${settings}";
         ExecStart = "${cfg.package}/bin/godotz-worker";
         LoadCredential = "worker.env:${settings}";
         User = "godotz";

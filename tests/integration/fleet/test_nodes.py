@@ -57,7 +57,7 @@ def test_flake_evaluates_for_three_systems_and_as_a_module(nix_folder, tmp_path)
       outputs = (import (folder + "/flake.nix")).outputs { self = { }; nixpkgs = { inherit lib legacyPackages; }; };
       module = outputs.nixosModules.default {
         inherit lib;
-        pkgs.writeShellScriptBin = name: _: name;
+        pkgs = { writeShellScriptBin = name: _: name; gnugrep = "/usr"; };
         config = { systemd.package = "systemd"; services.godotz-worker = { enable = true; package = "worker"; }; };
       };
     in { inherit (outputs) packages; inherit (module) config; }"""
@@ -82,3 +82,7 @@ def test_flake_evaluates_for_three_systems_and_as_a_module(nix_folder, tmp_path)
     assert has_sandbox == {"x86_64-linux": True, "aarch64-linux": True, "aarch64-darwin": False}
     hooks = found["config"]["environment"]["systemPackages"]
     assert hooks == ["godotz-activate", "godotz-deactivate", "godotz-health"]
+    service = found["config"]["systemd"]["services"]["godotz-worker"]["serviceConfig"]
+    *condition, _ = service["ExecCondition"].removeprefix("+").split()
+    for settings, starts in ((b"GODOTZ_ROLES=gpu\n", False), (b"GODOTZ_ROLES=worker\nGODOTZ_SEAL_KEY=x\n", True)):
+        assert (subprocess.run(condition, input=settings).returncode == 0) == starts
