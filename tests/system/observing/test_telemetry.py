@@ -6,6 +6,7 @@ import hmac
 import json
 import re
 import time
+from urllib.parse import urlencode
 
 import httpx
 import nats
@@ -140,6 +141,9 @@ def test_signed_webhook_starts_one_run_for_each_message_also_after_its_deletion(
     others = {post(standard(body, id_)).json()["run"] for id_ in "121"}
     assert (cluster.names("SwarmRun"), len(others)) == (sorted(others), 2)
     assert "goal:\n```\nwin" in route.requests[0].user
+    form = urlencode({"payload": json.dumps(event := {"title": "1 + 1 & é"})}).encode()  # GitHub's default
+    posted = httpx.post(url, content=form, headers=github(form) | {"Content-Type": "application/x-www-form-urlencoded"})
+    assert team.ended(name=posted.json()["run"])["spec"]["input"]["event"] == event
     deep, huge = b"[" * 600 + b"]" * 600, bytes(200_000)
     team.ended(name=httpx.post(url, content=deep, headers=github(deep)).json()["run"])
     assert httpx.post(url, content=huge, headers=github(huge)).status_code == 409
