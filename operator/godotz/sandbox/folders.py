@@ -4,6 +4,7 @@ import asyncio
 import os
 import tempfile
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -37,7 +38,7 @@ async def cached(kind: str, name: str, build: Callable[[Path], Awaitable[None]],
                 with suppress(OSError):
                     await asyncio.to_thread(remove_tree, partial)
     with suppress(OSError):  # a cache that was filled ahead of time may be read-only
-        holder.touch()
+        os.utime(holder)
     return holder / "content"
 
 
@@ -54,8 +55,13 @@ def give_to_sandbox(folder: Path) -> None:
                 os.chown(Path(parent, name), *owner(), follow_symlinks=False)
 
 
+def remove(holder: Path) -> None:
+    """It loses its name first, so a kill leaves no half of it to be used."""
+    remove_tree(holder.rename(holder.with_name(f".removed-{uuid.uuid4().hex}")))
+
+
 def _remove_unused(shelf: Path, keep_days: int) -> None:
     for holder in shelf.iterdir():
         with suppress(OSError):
             if time.time() - holder.stat().st_mtime > keep_days * 86400 and not (holder / "keep").exists():
-                remove_tree(holder.rename(shelf / f".removed-{holder.name.lstrip('.')[:100]}"))
+                remove(holder)

@@ -43,6 +43,7 @@ from godotz.worker.agent.sandboxed_tools import SandboxedTools
 from godotz.worker.agent.tool_sessions import Sessions
 from godotz.worker.run_context import Runs
 from godotz.worker.slots import Slots
+from godotz.worker.workspace.cache import Sweeper
 from godotz.worker.workspace.workspace import Workspaces
 
 log = logging.getLogger(__name__)
@@ -97,6 +98,7 @@ async def serve(
                 pass
         following = asyncio.create_task(cordon.follow(runs.store, busy, client.service_client.check_health))
         resources.callback(following.cancel)
+        resources.callback(asyncio.create_task(Sweeper().keep_swept()).cancel)
         if runner or not requires_sandbox:
             ready.set()
         else:

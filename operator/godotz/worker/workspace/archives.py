@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from godotz.api.values import short_hash
-from godotz.sandbox import folders
 from godotz.swarm.run.grant import GrantedWorkspace
 from godotz.worker.run_context import Run
+from godotz.worker.workspace import cache
 from godotz.worker.workspace.setup_key import link_file
 
-KEEP_DAYS = 31
 _REPLACED = ".git/godotz-replaced"
 
 
@@ -23,7 +22,7 @@ async def check_out(run: Run, workspace: GrantedWorkspace, target: Path) -> None
         return
     whole = workspace.lower_archive or workspace.archive
     name = short_hash([run.namespace, whole], 40)
-    lower = await folders.cached("checkouts", name, partial(_unpack, run, whole), KEEP_DAYS)
+    lower = await cache.held("checkouts", name, partial(_unpack, run, whole))
     left_out = set()
     if workspace.lower_archive:
         await _unpack(run, workspace.archive, target)

@@ -17,8 +17,8 @@ from godotz.sandbox.disk import HOME, WORKSPACE, Disk
 from godotz.sandbox.runner import SandboxRunner
 from godotz.swarm.run.grant import GrantedWorkspace
 from godotz.worker.run_context import Run
-from godotz.worker.workspace import setup_key, workspace_log
-from godotz.worker.workspace.archives import KEEP_DAYS, check_out
+from godotz.worker.workspace import cache, setup_key, workspace_log
+from godotz.worker.workspace.archives import check_out
 
 # Beside the folders that a sandbox sees.
 _ORIGIN, _HASHES, _UNMATCHED = "origin.txt", "hashes.json", "unmatched.json"
@@ -34,7 +34,7 @@ class Bases:
         if workspace is None:
             return None
         name = _name(run, workspace, [workspace.commit, workspace.setup_key, *filter(None, [workspace.base_commit])])
-        base = await folders.cached("workspaces", name, partial(self._build, run, workspace), KEEP_DAYS)
+        base = await cache.held("workspaces", name, partial(self._build, run, workspace))
         if run.files.id not in self._logged:
             await _log(run, workspace, base)
             self._logged[run.files.id] = True
@@ -68,7 +68,7 @@ class Bases:
             await self._set_up(run, workspace, folder)
 
         name = _name(run, workspace, json.dumps(key, sort_keys=True))
-        prepared = await folders.cached("setups", name, build, KEEP_DAYS)
+        prepared = await cache.held("setups", name, build)
 
         def transfer() -> None:
             earlier = json.loads((prepared / _HASHES).read_text())
