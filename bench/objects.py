@@ -111,7 +111,9 @@ class Readiness:
         with suppress(httpx.HTTPError):
             while True:
                 with cluster.http.stream("GET", f"{path}&resourceVersion={version}", timeout=None) as events:
-                    for each in (json.loads(line)["object"] for line in events.raise_for_status().iter_lines()):
+                    # It shares two cores with what it measures, so it parses no object that has no status yet.
+                    lines = (line for line in events.raise_for_status().iter_lines() if '"status":' in line)
+                    for each in (json.loads(line)["object"] for line in lines):
                         version = each["metadata"].get("resourceVersion", "")  # none if it is too old
                         self._note(each)
 

@@ -27,6 +27,8 @@ from godotz.errors import GodotzError, StalledError, UnavailableError, WaitingEr
 log = logging.getLogger(__name__)
 
 _WORKERS_PER_KIND = 8
+# In one turn of the event loop, which all else must wait for.
+_STARTS_AT_ONCE = 4
 _FIRST_RETRY_SECONDS = 0.2
 _LONGEST_RETRY_SECONDS = 5
 _LONGEST_RETRY_AFTER_BUG_SECONDS = 300
@@ -37,6 +39,7 @@ class Loop:
         self._controllers = {controller.kind.__name__: controller for controller in controllers}
         # A queue for each kind, so that a backend that hangs holds up only the kinds that need it.
         self._queues = {kind: WorkQueue() for kind in self._controllers}
+        self._starts = asyncio.Semaphore(_STARTS_AT_ONCE)
         self._backends = backends
         self._failures: Counter[Ref] = Counter()
         self.cache = Cache(self.wake)
@@ -89,6 +92,7 @@ class Loop:
                 queue.put_off(self._looks_settled)  # so that after a restart, an edit does not wait behind them all
                 for _ in range(_WORKERS_PER_KIND):
                     workers.create_task(self._work(queue, workers))
+                await asyncio.sleep(0)  # a kind's first reconcile builds its models, which takes a while
 
     def _looks_settled(self, ref: Ref) -> bool:
         entry = self.cache.entry(ref)
@@ -98,7 +102,8 @@ class Loop:
     async def _work(self, queue: WorkQueue, group: asyncio.TaskGroup) -> None:
         task = asyncio.current_task()
         while task and not task.cancelling():  # `wait_for`, as in the Redis client, can swallow a cancellation
-            await asyncio.sleep(0)  # a reconcile that does no I/O would not let the Lease be renewed
+            async with self._starts:
+                await asyncio.sleep(0)  # a reconcile that does no I/O would not let the Lease be renewed
             ref = await queue.take()
             if patience := self._controllers[ref.kind].holds_up_others_seconds:
                 await asyncio.wait([group.create_task(self._attempt(ref, queue))], timeout=patience)

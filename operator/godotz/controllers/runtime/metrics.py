@@ -22,6 +22,10 @@ class ObjectMetrics(Collector):
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
 
+    def describe(self) -> list[GaugeMetricFamily]:
+        """Or registering it would go through all objects, on the event loop."""
+        return []
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         states = Tally((kind, *_state(raw)) for kind in KINDS for raw in self._all(kind))
         objects = GaugeMetricFamily(

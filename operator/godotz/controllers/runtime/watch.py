@@ -168,7 +168,13 @@ def _forward(kind: str, cache: Cache, registry: kopf.OperatorRegistry) -> None:
     api_version, plural = endpoint(kind)
     group, _, version = api_version.rpartition("/")
 
-    @kopf.on.event(group, version, plural, id=kind, registry=registry)
+    def is_news(event: Any, **_: Any) -> bool:
+        """Most events are of the operator's own writes, whose answers are in the cache."""
+        raw = event["object"]
+        entry = cache.entry(Ref.of(raw | {"kind": kind})) if event["type"] in ("ADDED", "MODIFIED") else None
+        return not entry or entry.version < int(raw["metadata"]["resourceVersion"])
+
+    @kopf.on.event(group, version, plural, id=kind, when=is_news, registry=registry)
     async def observe(event: Any, **_: Any) -> None:
         _observe(event["type"], event["object"] | {"kind": kind}, cache)
 

@@ -1,5 +1,6 @@
 """A Swarm's agents as a graph: who waits for whom, and who reads what."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -43,9 +44,15 @@ def split_reference(reference: str, outputs: Sequence[Output]) -> tuple[str, lis
 def ancestry(deps: dict[str, list[str]]) -> dict[str, set[str]]:
     """All that each one waits for, with those that wait for less first. Raises `CycleError`."""
     ancestors: dict[str, set[str]] = {}
-    for id_ in TopologicalSorter(deps).static_order():
+    for id_ in _in_order(tuple((id_, tuple(own)) for id_, own in deps.items())):
         ancestors[id_] = set(deps[id_]).union(*(ancestors[dep] for dep in deps[id_]))
     return ancestors
+
+
+# One check of a Swarm sorts the same agents many times.
+@functools.lru_cache(maxsize=16)
+def _in_order(deps: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[str, ...]:
+    return tuple(TopologicalSorter(dict(deps)).static_order())
 
 
 class Graph:
