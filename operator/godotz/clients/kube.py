@@ -196,21 +196,21 @@ class Kube:
         rest = page["metadata"].get("remainingItemCount", None if page["metadata"].get("continue") else 0)
         return None if rest is None else len(page["items"]) + int(rest)
 
-    async def create(self, manifest: Json) -> Json:
+    async def create(self, manifest: Json, *, manager: str = MANAGER) -> Json:
         path = _path(manifest["kind"], manifest["metadata"].get("namespace", ""))
-        return await self.request("POST", path, manifest, query={"fieldManager": MANAGER})
+        return await self.request("POST", path, manifest, query={"fieldManager": manager})
 
-    async def replace(self, manifest: Json) -> Json:
+    async def replace(self, manifest: Json, *, manager: str = MANAGER) -> Json:
         """Refused with 409 if the manifest names a resource version and the object has changed since."""
-        return await self.request("PUT", _path(*Ref.of(manifest)), manifest, query={"fieldManager": MANAGER})
+        return await self.request("PUT", _path(*Ref.of(manifest)), manifest, query={"fieldManager": manager})
 
     async def apply(self, manifest: Json, *, dry_run: bool = False) -> Json:
         query = {"fieldManager": MANAGER, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         body = yaml_json.dumps(manifest).encode()
         return await self.request("PATCH", _path(*Ref.of(manifest)), body, _APPLY_PATCH, query=query)
 
-    async def merge(self, ref: Ref, patch: Json, *, dry_run: bool = False) -> Json:
-        query = {"fieldManager": f"{MANAGER}-edit"} | ({"dryRun": "All"} if dry_run else {})
+    async def merge(self, ref: Ref, patch: Json, *, dry_run: bool = False, manager: str = f"{MANAGER}-edit") -> Json:
+        query = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
         return await self.request("PATCH", _path(*ref), patch, "application/merge-patch+json", query=query)
 
     async def overwrite(self, ref: Ref, uid: str, fields: Json) -> Json:

@@ -1,0 +1,47 @@
+"""The settings of an object whose change is an administrative act. Plain data, computed with no I/O."""
+
+from contextlib import suppress
+
+from godotz.api import KINDS
+from godotz.api.base import Ref
+from godotz.api.names import pulled_brakes
+from godotz.api.values import Json
+from godotz.trust.root import TRUST_ROOT, Signer
+
+ON = "true"
+RUN = "run"
+SIGNER = "signer "
+
+Settings = dict[str, str]
+"""One that is off is absent."""
+Changes = dict[str, tuple[str | None, str | None]]
+"""Each setting's value before and after."""
+
+
+def settings_of(raw: Json | None) -> Settings:
+    if raw is None:
+        return {}
+    if raw["kind"] in KINDS:
+        found = dict.fromkeys(pulled_brakes(raw["spec"]), ON)
+        return found | ({RUN: ON} if raw["kind"] == "SwarmRun" else {})
+    if Ref.of(raw) == TRUST_ROOT:
+        return _of_trust_root(raw.get("data") or {})
+    return {}
+
+
+def between(before: Settings, after: Settings) -> Changes:
+    names = sorted(before.keys() | after.keys())
+    return {name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)}
+
+
+def _of_trust_root(data: dict[str, str]) -> Settings:
+    """A signer's value is its lines, which have its limits. Comments and lines that are ignored count for nothing."""
+    found = {name: value.strip() for name, value in data.items() if name != "allowed_signers"}
+    for line in data.get("allowed_signers", "").splitlines():
+        if line.strip() and not line.lstrip().startswith("#"):
+            with suppress(ValueError):
+                signer = Signer.parse(line)
+                name = f"{SIGNER}{signer.name} {signer.key.fingerprint}"
+                without_key = line.partition(str(signer.key).split()[0])[0].strip()
+                found[name] = "\n".join(filter(None, [found.get(name), without_key]))
+    return found
