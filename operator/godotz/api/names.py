@@ -20,6 +20,7 @@ SWARM = f"{GROUP}/swarm"
 ALLOW_ACCOUNTS = f"{GROUP}/allow-accounts"
 ALLOW_HOSTS = f"{GROUP}/allow-hosts"
 DELETION_POLICY = f"{GROUP}/deletion-policy"
+PAUSE_NOTE = f"{GROUP}/pause-note"
 SIGNATURES = f"{GROUP}/signatures"
 SIGNED_DOMAINS = f"{GROUP}/signed-domains"
 

@@ -21,7 +21,7 @@ def run_id(metadata: Metadata) -> str:
 
 def _immutable(field: str) -> Rule:
     unchanged = f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"
-    message = "a SwarmRun is immutable but for cancel, decisions and instructions; create another run"
+    message = "a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another run"
     return Rule(message, unchanged, field=field)
 
 
@@ -71,6 +71,8 @@ class SwarmRunSpec(Spec):
     """Makes it a scored run of one evaluation case: uncached, with no network, secrets, delivery or notification."""
     cancel: bool = False
     """Stops the run for good. What it has produced stays."""
+    suspend: bool = False
+    """Pauses the run and its child runs, with their clocks stopped, until it is cleared."""
 
     rules = (
         _immutable("swarm"),
@@ -234,7 +236,7 @@ class SwarmRun(Resource):
     )
 
     spec: SwarmRunSpec
-    """What to run. Immutable but for cancel, decisions and instructions."""
+    """What to run. Immutable but for cancel, suspend, decisions and instructions."""
     status: SwarmRunStatus = Field(default_factory=SwarmRunStatus)
     """Progress and cost."""
 

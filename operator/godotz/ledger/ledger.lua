@@ -58,17 +58,16 @@ local function read()
   return {charged(account, read_totals(account)) - open, open}
 end
 
-local function has_refused()
-  local account = accounts[1]
+local function has_refused(account)
+  account = account or accounts[1]
   local refused = redis.call('HMGET', account.totals, 'refused', 'refused:start')
   return (refused[1] == account.ceiling and tonumber(refused[2]) == start_of(account)) and 1 or 0
 end
 
-local function note_refusal()
-  local account = accounts[1]
-  if has_refused() == 0 and redis.call('EXISTS', account.totals) == 1 then
+local function note_refusal(account)
+  if has_refused(account) == 0 and redis.call('EXISTS', account.totals) == 1 then
     redis.call('HSET', account.totals, 'refused', account.ceiling, 'refused:start', start_of(account))
-    redis.call('PUBLISH', NEWS, account.name)
+    redis.call('PUBLISH', NEWS, accounts[1].name)
   end
 end
 
@@ -84,7 +83,7 @@ local function objection(stored)
       local settled = total - held(account)
       if settled + amount > ceiling then
         -- Unless it is the request that is too large, and not the budget that is nearly spent.
-        if i == 1 and settled >= 0.8 * ceiling then note_refusal() end
+        if (i == 1 or account.name:find('^namespace:')) and settled >= 0.8 * ceiling then note_refusal(account) end
         return {'spent', i, settled}
       end
       contended = {'contended', i, settled}

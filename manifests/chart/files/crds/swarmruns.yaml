@@ -52,7 +52,7 @@ spec:
                 type: string
             type: object
           spec:
-            description: What to run. Immutable but for cancel, decisions and instructions.
+            description: What to run. Immutable but for cancel, suspend, decisions and instructions.
             properties:
               budget:
                 description: 'For a retry: replaces those ceilings of the Swarm''s budget that it names. Refused
@@ -1248,6 +1248,9 @@ spec:
                 maximum: 9007199254740991
                 minimum: 0
                 type: integer
+              suspend:
+                description: Pauses the run and its child runs, with their clocks stopped, until it is cleared.
+                type: boolean
               swarm:
                 description: The Swarm to run, in the same namespace. Its spec is frozen when the run starts.
                 maxLength: 253
@@ -1305,29 +1308,37 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .swarm
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.swarm) == has(oldSelf.swarm) && (!has(self.swarm) || self.swarm == oldSelf.swarm)
             - fieldPath: .input
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.input) == has(oldSelf.input) && (!has(self.input) || self.input == oldSelf.input)
             - fieldPath: .inline
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.inline) == has(oldSelf.inline) && (!has(self.inline) || self.inline == oldSelf.inline)
             - fieldPath: .inlineSwarms
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.inlineSwarms) == has(oldSelf.inlineSwarms) && (!has(self.inlineSwarms) || self.inlineSwarms
                 == oldSelf.inlineSwarms)
             - fieldPath: .parent
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.parent) == has(oldSelf.parent) && (!has(self.parent) || self.parent == oldSelf.parent)
             - fieldPath: .retryOf
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.retryOf) == has(oldSelf.retryOf) && (!has(self.retryOf) || self.retryOf == oldSelf.retryOf)
             - fieldPath: .budget
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.budget) == has(oldSelf.budget) && (!has(self.budget) || self.budget == oldSelf.budget)
             - fieldPath: .trial
-              message: a SwarmRun is immutable but for cancel, decisions and instructions; create another run
+              message: a SwarmRun is immutable but for cancel, suspend, decisions and instructions; create another
+                run
               rule: has(self.trial) == has(oldSelf.trial) && (!has(self.trial) || self.trial == oldSelf.trial)
             - fieldPath: .budget
               message: only a retry has a budget of its own; set the Swarm's, or add retryOf

@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from godotz.api import Mutation, SwarmRun
 from godotz.api.base import Ref
-from godotz.api.names import MUTATION
+from godotz.api.names import BRAKES, MUTATION
 from godotz.api.values import Json, short_hash
 from godotz.clients.kube import KubeApiError
 from godotz.controllers.runtime.context import Context
@@ -50,7 +50,7 @@ async def result_of(manifest: Json, context: Context) -> TrialResult | None:
     # After a change of leader, the cache may not have the run yet.
     raw = context.objects.raw(wanted.ref, "readiness") or await context.kube.get(wanted.ref)
     run = SwarmRun.parse(raw) if raw else None
-    if run is None or run.spec.model_dump(exclude={"cancel"}) != wanted.spec.model_dump(exclude={"cancel"}):
+    if run is None or run.spec.model_dump(exclude=set(BRAKES)) != wanted.spec.model_dump(exclude=set(BRAKES)):
         return TrialResult(reason="Cancelled", message=f"{wanted.ref} was deleted or replaced.")
     stall = run.status.condition("Stalled")
     if stall and run.status.holds("Stalled"):

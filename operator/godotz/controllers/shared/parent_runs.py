@@ -11,7 +11,7 @@ from godotz.swarm.run.grant import Child, Grant
 from godotz.swarm.run.records import ChildInput
 from godotz.swarm.run.run_files import RunFiles, child_name
 
-_FIELDS_OF_A_CHILD = {"swarm", "parent", "decisions", "instructions"}
+_FIELDS_OF_A_CHILD = {"swarm", "parent", "suspend", "decisions", "instructions"}
 
 
 @dataclass(frozen=True)
