@@ -16,6 +16,14 @@ groups:
         expr: godotz_key_spent_usd / (godotz_key_spent_usd + godotz_key_remaining_usd) > 0.8
         labels: {severity: warning}
         annotations: {summary: "The key {{ $labels.namespace }}/{{ $labels.key }} has spent over 80% of its budget."}
+      - alert: GodotzQuotaLow
+        expr: godotz_quota_spent_usd / (godotz_quota_usd > 0) >= 0.8
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.namespace }} has spent 80% of its quota. Run: omc spend -n {{ $labels.namespace }}"}
+      - alert: GodotzQuotaExhausted
+        expr: godotz_quota_exhausted == 1 and godotz_quota_usd > 0
+        labels: {severity: critical}
+        annotations: {summary: "The quota of {{ $labels.namespace }} refuses calls. Raise it in the SecurityGate, and sign that."}
       - alert: GodotzLedgerUnavailable
         expr: sum(rate(godotz_gateway_refusals_total{code="ledger_unavailable"}[5m])) > 0
         for: 5m

@@ -260,6 +260,8 @@ OTHER_CONDITIONS = {
     "VirtualKey": {
         "BudgetLow": "At least 80% of the budget is spent.",
         "BudgetExhausted": "The budget is spent, or so nearly that a request has been refused.",
+        "QuotaLow": "At least 80% of the namespace's quota is spent.",
+        "QuotaExhausted": "The namespace's quota is spent, or so nearly that a request has been refused.",
         "ToolRemoved": "The gateway has taken a provider's tool out of a request, because the SecurityGate's "
         "providerTools does not list it or its cost has no bound.",
     },

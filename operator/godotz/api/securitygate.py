@@ -104,6 +104,9 @@ class SecurityGateSpec(Spec):
         ),
     )
 
+    def quota_of(self, namespace: str) -> Budget | None:
+        return next((quota.budget for quota in self.quotas if quota.namespace == namespace), self.default_quota)
+
     @property
     def kinds_to_sign(self) -> set[str]:
         """Or whoever can apply a Repository could point a signed Swarm at other code."""

@@ -1,7 +1,9 @@
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from godotz.api.base import Budget, Column, Observed, Resource, Spec, Status
-from godotz.api.values import Count, Duration, ModelName
+from godotz.api.values import Count, Duration, Json, ModelName, Period
 
 
 class VirtualKeySpec(Spec):
@@ -39,11 +41,30 @@ class SpendLine(Observed):
     """Likewise."""
 
 
+class QuotaStatus(Observed):
+    usd: float
+    """What all of the namespace's keys may spend together."""
+    period: Period | None = None
+    """Absent: for life."""
+    is_default: bool
+    """Whether it is the gate's defaultQuota, since the namespace has none of its own."""
+    spent_usd: float
+    """By all of those keys in the quota's period, deleted ones included."""
+    remaining_usd: float
+    """What is left of it in that period."""
+    resets_at: str | None = None
+    """When the quota's next period starts."""
+
+
 class VirtualKeyStatus(Status):
     spent_usd: float | None = None
     """Settled spend in this period."""
     remaining_usd: float | None = None
-    """What is left of the budget in this period."""
+    """What the key can still spend: what is left of its budget or of the quota, whichever is less."""
+    budget_remaining_usd: float | None = None
+    """What is left of its own budget in this period."""
+    quota: QuotaStatus | None = None
+    """The quota of its namespace, if the SecurityGate sets one."""
     resets_at: str | None = None
     """When the next period starts."""
     rotates_at: str | None = None
@@ -64,9 +85,23 @@ class VirtualKey(Resource):
         Column("Period", ".spec.budget.period"),
         Column("Spent", ".status.spentUSD", "number"),
         Column("Remaining", ".status.remainingUSD", "number"),
+        Column("Quota", ".status.quota.usd", "number"),
     )
 
     spec: VirtualKeySpec
     """The budget and what it may be spent on."""
     status: VirtualKeyStatus = Field(default_factory=VirtualKeyStatus)
     """The spend, from the ledger."""
+
+
+def showing_quotas(keys: Iterable[Json]) -> dict[str, Json]:
+    """For each namespace with a quota, the status of the key that has the latest figures of it."""
+    showing = [raw for raw in keys if "quota" in raw.get("status", {}) and _is_in_force(raw["status"])]
+    showing.sort(key=lambda raw: (raw["status"]["quota"].get("resetsAt", ""), raw["status"]["quota"]["spentUSD"]))
+    return {raw["metadata"]["namespace"]: raw["status"] for raw in showing}
+
+
+def _is_in_force(status: Json) -> bool:
+    """The figures of any other key are those of when it last was."""
+    reasons = {each["reason"] for each in status.get("conditions", ()) if each["type"] == "Ready"}
+    return "Revoked" not in reasons and bool(reasons & {"Issued", "Suspended"} or "serial" in status)

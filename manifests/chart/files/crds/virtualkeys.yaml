@@ -32,6 +32,9 @@ spec:
     - jsonPath: .status.remainingUSD
       name: Remaining
       type: number
+    - jsonPath: .status.quota.usd
+      name: Quota
+      type: number
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -133,6 +136,9 @@ spec:
               observedGeneration: -1
             description: The spend, from the ledger.
             properties:
+              budgetRemainingUSD:
+                description: What is left of its own budget in this period.
+                type: number
               cacheHitRate:
                 description: The share of its lookups that the cache has answered.
                 type: number
@@ -178,8 +184,42 @@ spec:
               observedGeneration:
                 description: 'The generation that this status describes. Default: -1.'
                 type: integer
+              quota:
+                description: The quota of its namespace, if the SecurityGate sets one.
+                properties:
+                  isDefault:
+                    description: Whether it is the gate's defaultQuota, since the namespace has none of its own.
+                    type: boolean
+                  period:
+                    description: 'Absent: for life.'
+                    enum:
+                    - 1h
+                    - 1d
+                    - 1w
+                    - 1mo
+                    - 1y
+                    type: string
+                  remainingUSD:
+                    description: What is left of it in that period.
+                    type: number
+                  resetsAt:
+                    description: When the quota's next period starts.
+                    type: string
+                  spentUSD:
+                    description: By all of those keys in the quota's period, deleted ones included.
+                    type: number
+                  usd:
+                    description: What all of the namespace's keys may spend together.
+                    type: number
+                required:
+                - usd
+                - isDefault
+                - spentUSD
+                - remainingUSD
+                type: object
               remainingUSD:
-                description: What is left of the budget in this period.
+                description: 'What the key can still spend: what is left of its budget or of the quota, whichever
+                  is less.'
                 type: number
               resetsAt:
                 description: When the next period starts.

@@ -12,6 +12,7 @@ from godotz.api.names import DEFAULT_NAMESPACE
 from godotz.api.values import Json, timestamp
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import NamespaceOption, moment
+from godotz.cli.spend.quotas import quota_rows, quota_table, show_quotas
 from godotz.cli.spend.report import FIGURES, ReportFormat, show_report
 
 commands = typer.Typer()
@@ -57,17 +58,22 @@ def spend(
     ] = None,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
+    only_quotas: Annotated[bool, typer.Option("--quotas", help="Report only the namespaces' quotas.")] = False,
     output: Annotated[
         ReportFormat, typer.Option("--output", "-o", help="How to print the result.")
     ] = ReportFormat.TEXT,
 ) -> None:
     """Report what each key has spent, now or in the past, or what each pull request has cost."""
+    if only_quotas and (by or since or until):
+        raise typer.BadParameter("it shows the current period; drop --by, --since and --until", param_hint="--quotas")
     by = by or [Grouping.KEY, Grouping.SWARM, Grouping.MODEL]
     groupings = [each.value for each in Grouping if each in by]
     only = None if everywhere else namespace or None
     if since and until and since >= until:
         raise typer.BadParameter(f"it must be later than --since, {timestamp(since)}", param_hint="--until")
-    if Grouping.PULL_REQUEST in by:
+    if only_quotas:
+        show_quotas(quota_rows(with_cluster(lambda kube: kube.list("VirtualKey", only or ""))), output)
+    elif Grouping.PULL_REQUEST in by:
         from godotz.cli.spend.pull_requests import pull_requests, show_spend
 
         if set(by) - {Grouping.PULL_REQUEST, Grouping.SWARM}:
@@ -82,8 +88,10 @@ def spend(
         span = f"from {timestamp(since) if since else 'the beginning'} until {timestamp(until) if until else 'now'}"
         show_report(past_lines(query), groupings, output, f"These are the calls that ended {span}.")
     else:
-        keys = map(VirtualKey.parse, with_cluster(lambda kube: kube.list("VirtualKey", only or "")))
-        show_report([line for key in keys for line in _lines(key)], groupings, output)
+        keys = with_cluster(lambda kube: kube.list("VirtualKey", only or ""))
+        quotas = quota_rows(keys)
+        lines = [line for key in keys for line in _lines(VirtualKey.parse(key))]
+        show_report(lines, groupings, output, quota_table(quotas) if quotas else "")
 
 
 def _lines(key: VirtualKey) -> list[Json]:

@@ -67,6 +67,16 @@ def group_of(raw: Json) -> str | None:
     return None
 
 
+def in_namespace(namespace: str) -> str:
+    """The group that each object of godotz's namespaced kinds is in, besides that of `group_of`."""
+    return f"namespace {namespace}"
+
+
+def _groups_of(ref: Ref, raw: Json) -> list[str]:
+    groups = [group_of(raw), in_namespace(ref.namespace) if ref.namespace and ref.kind in KINDS else None]
+    return [group for group in groups if group]
+
+
 def _fingerprints(raw: Json | None) -> dict[Facet, object]:
     if raw is None:
         return dict.fromkeys(get_args(Facet))
@@ -155,12 +165,12 @@ class Cache:
         scopes: set[Ref | str | None] = {ref, None}
         if old:
             del self._entries[ref.kind][ref]
-            if group := group_of(old.raw):
+            for group in _groups_of(ref, old.raw):
                 scopes.add(group)
                 self._groups[ref.kind, group].discard(ref)
         if new:
             self._entries[ref.kind][ref] = new
-            if group := group_of(new.raw):
+            for group in _groups_of(ref, new.raw):
                 scopes.add(group)
                 self._groups[ref.kind, group].add(ref)
 

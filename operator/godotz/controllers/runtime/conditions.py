@@ -22,6 +22,8 @@ _ALARMS = {
     "True": (
         "BudgetLow",
         "BudgetExhausted",
+        "QuotaLow",
+        "QuotaExhausted",
         "ToolRemoved",
         "Overcharged",
         "PricesStale",

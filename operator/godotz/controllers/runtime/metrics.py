@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from godotz.api import KINDS
 from godotz.api.values import Json
+from godotz.api.virtualkey import showing_quotas
 from godotz.controllers.runtime.cache import Cache
 
 RECONCILES = Histogram(
@@ -34,13 +35,8 @@ class ObjectMetrics(Collector):
         for labels, number in states.items():
             objects.add_metric(labels, number)
         yield objects
-        for figure in ("spent", "remaining"):
-            family = GaugeMetricFamily(f"godotz_key_{figure}_usd", "In its period.", labels=["namespace", "key"])
-            for raw in (raw for raw in self._all("VirtualKey") if f"{figure}USD" in raw["status"]):
-                family.add_metric(
-                    [raw["metadata"]["namespace"], raw["metadata"]["name"]], raw["status"][f"{figure}USD"]
-                )
-            yield family
+        yield from self._budgets()
+        yield from self._quotas()
         routes = GaugeMetricFamily("godotz_route_overcharged", "1 while a deployment is halted.", labels=["name"])
         for raw in self._all("ModelRoute"):
             types = [condition["type"] for condition in raw["status"].get("conditions", ())]
@@ -52,6 +48,26 @@ class ObjectMetrics(Collector):
                 [raw["metadata"]["name"], raw["status"].get("health", "")], raw["status"].get("takesWork", 0)
             )
         yield nodes
+
+    def _budgets(self) -> Iterator[GaugeMetricFamily]:
+        """Without regard to the quota, so that the two add up to the key's budget."""
+        for figure, field in (("spent", "spentUSD"), ("remaining", "budgetRemainingUSD")):
+            family = GaugeMetricFamily(f"godotz_key_{figure}_usd", "In its period.", labels=["namespace", "key"])
+            for raw in (raw for raw in self._all("VirtualKey") if field in raw["status"]):
+                family.add_metric([raw["metadata"]["namespace"], raw["metadata"]["name"]], raw["status"][field])
+            yield family
+
+    def _quotas(self) -> Iterator[GaugeMetricFamily]:
+        statuses = showing_quotas(self._all("VirtualKey"))
+        for name, field in (("usd", "usd"), ("spent_usd", "spentUSD"), ("remaining_usd", "remainingUSD")):
+            family = GaugeMetricFamily(f"godotz_quota_{name}", "In its period.", labels=["namespace"])
+            for namespace, status in statuses.items():
+                family.add_metric([namespace], status["quota"][field])
+            yield family
+        exhausted = GaugeMetricFamily("godotz_quota_exhausted", "1 while it refuses requests.", labels=["namespace"])
+        for namespace, status in statuses.items():
+            exhausted.add_metric([namespace], any(each["type"] == "QuotaExhausted" for each in status["conditions"]))
+        yield exhausted
 
     def _all(self, kind: str) -> list[Json]:
         return [entry.raw for entry in map(self._cache.entry, self._cache.refs(kind)) if entry]

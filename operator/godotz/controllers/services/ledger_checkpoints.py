@@ -13,6 +13,7 @@ from godotz.api.swarmrun import FINAL_PHASES, run_id
 from godotz.clients.kube import new_object
 from godotz.controllers.runtime.context import Backends
 from godotz.controllers.runtime.loop import Loop
+from godotz.controllers.services.quota_updates import QuotaUpdates
 from godotz.errors import GodotzError
 from godotz.ledger.checkpoints import LEDGER, Checkpoint, Totals
 
@@ -32,6 +33,7 @@ class LedgerCheckpointWriter:
         self._ledger = backends.ledger
         self._state = backends.ledger_state
         self._registry = backends.registry
+        self._quota_updates = QuotaUpdates(loop.cache, loop.wake)
         self._has_news = True
         self._checked_at = 0.0
         self._was_open = True
@@ -44,6 +46,8 @@ class LedgerCheckpointWriter:
                     cache = self._loop.cache
                     for each in [ref] if ref else [*cache.refs("VirtualKey"), *cache.refs("ModelRoute")]:
                         self._loop.wake(each, after=_REPORT_SECONDS[each.kind])
+                    if ref and ref.kind == "VirtualKey":
+                        self._quota_updates.note_spend(ref.namespace)
             await asyncio.sleep(1)
 
     async def keep(self) -> None:

@@ -5,21 +5,20 @@ from datetime import UTC, datetime, timedelta
 from godotz.api import VirtualKey
 from godotz.api.base import Metadata, Ref
 from godotz.api.values import dollars, seconds, timestamp
-from godotz.api.virtualkey import SpendLine
+from godotz.api.virtualkey import QuotaStatus, SpendLine
 from godotz.controllers.runtime.context import Context, Controller, Ready
+from godotz.controllers.shared.budgets import LOW_PERCENT, use_of_key, use_of_quota
 from godotz.controllers.shared.keys import key_id, publish_gate
 from godotz.controllers.shared.runs import offer_outputs
 from godotz.controllers.virtualkey import key_tokens
 from godotz.errors import StalledError, WaitingError
 from godotz.ledger.callers import Key
 from godotz.ledger.checkpoints import LEDGER, Checkpoint
-from godotz.ledger.periods import period_end
 from godotz.routing.prices import to_usd
 from godotz.trust.records import GATE
 
 # A reservation that a dead gateway left behind turns into spend some time before anyone announces it.
 _OPEN_RESERVATIONS_RECHECK_SECONDS = 10
-_LOW_FROM = 0.8
 # Nobody announces that the note of a removed tool has expired.
 _REMOVED_TOOLS_RECHECK_SECONDS = 3600
 _MOST_LINES = 100
@@ -72,32 +71,57 @@ async def _require_open_ledger(context: Context) -> None:
 
 async def _report_spend(key: VirtualKey, registered: Key, context: Context) -> None:
     status = key.status
-    period = key.spec.budget.period
-    now = datetime.now(UTC)
-    account = registered.account
-    balance = await context.ledger.balance(account)
-    status.spent_usd = to_usd(balance.settled)
-    status.remaining_usd = to_usd(max(registered.limit.ceiling - balance.settled, 0))
-    status.resets_at = period and timestamp(period_end(period, now))
+    use = await use_of_key(registered.id, key.spec.budget, context.ledger)
+    status.spent_usd = use.spent_usd
+    status.remaining_usd = status.budget_remaining_usd = use.remaining_usd
+    status.resets_at = use.resets_at
+    await _report_quota(key, context)
     status.cache_hit_rate = await context.ledger.hit_rate(key.ref)
-    status.spend = await _spend_lines(registered, now, context) if balance.settled else None
-    if period:
-        context.recheck_at(period_end(period, now))
-    if balance.held:
+    status.spend = await _spend_lines(registered, datetime.now(UTC), context) if use.spent_usd else None
+    if use.ends:
+        context.recheck_at(use.ends)
+    if use.balance.held:
         context.recheck_in(_OPEN_RESERVATIONS_RECHECK_SECONDS)
 
     budget = dollars(key.spec.budget.usd)
-    is_low = balance.settled >= _LOW_FROM * registered.limit.ceiling
-    # The last part of a budget is smaller than a request's bound, so it is never spent.
-    is_exhausted = is_low and (not status.remaining_usd or await context.ledger.has_refused(account))
-    for type_, holds, message in (
-        ("BudgetLow", is_low and bool(balance.settled), f"{_LOW_FROM:.0%} of {budget} is spent."),
-        ("BudgetExhausted", is_exhausted, f"Too little of {budget} is left for a request. Raise spec.budget.usd."),
-    ):
-        if holds:
-            status.set_condition(type_, True, type_, message)
-        else:
-            status.clear_condition(type_)
+    _warn(key, "BudgetLow", use.has_reached(LOW_PERCENT), f"{LOW_PERCENT}% of {budget} is spent.")
+    message = f"Too little of {budget} is left for a request. Raise spec.budget.usd."
+    _warn(key, "BudgetExhausted", use.is_exhausted, message)
+
+
+async def _report_quota(key: VirtualKey, context: Context) -> None:
+    status = key.status
+    gate = context.policy.gate()
+    quota = gate.quota_of(key.namespace)
+    if quota is None:
+        status.quota = None
+        status.clear_condition("QuotaLow")
+        status.clear_condition("QuotaExhausted")
+        return
+    use = await use_of_quota(key.namespace, quota, context.ledger)
+    status.quota = QuotaStatus(
+        usd=quota.usd,
+        period=quota.period,
+        is_default=all(each.namespace != key.namespace for each in gate.quotas),
+        spent_usd=use.spent_usd,
+        remaining_usd=use.remaining_usd,
+        resets_at=use.resets_at,
+    )
+    status.remaining_usd = min(status.budget_remaining_usd or 0, use.remaining_usd)
+    if use.ends:
+        context.recheck_at(use.ends)
+
+    whose = f"the {dollars(quota.usd)} quota of namespace '{key.namespace}'"
+    remedy = f"An administrator can raise it in spec.quotas of {GATE}."
+    _warn(key, "QuotaLow", use.has_reached(LOW_PERCENT), f"{LOW_PERCENT}% of {whose} is spent. {remedy}")
+    _warn(key, "QuotaExhausted", use.is_exhausted, f"Too little of {whose} is left for a request. {remedy}")
+
+
+def _warn(key: VirtualKey, type_: str, holds: bool, message: str) -> None:
+    if holds:
+        key.status.set_condition(type_, True, type_, message)
+    else:
+        key.status.clear_condition(type_)
 
 
 async def _report_removed_tools(key: VirtualKey, context: Context) -> None:
