@@ -236,6 +236,9 @@ spec:
                 items:
                   type: string
                 type: array
+              trustDomain:
+                description: The domain that an approval is signed for.
+                type: string
               version:
                 description: The target's version that the promotion made.
                 type: integer

@@ -6,6 +6,7 @@ trust:
   threshold: 1
   requireTouch: false
   # Lines in OpenSSH's format. With none, `omc trust add` manages the signers and the chart leaves them alone.
+  # A team's lead: carol object-namespaces="team-a",signs-alone ssh-ed25519 AAAA... (docs/people.md)
   allowedSigners: []
 
 image:

@@ -63,6 +63,8 @@ class MutationStatus(Status):
     """Of the target and of the Swarms that it was measured on, as they were then."""
     report: Report | None = None
     """What an approval signs, with the patch and the base."""
+    trust_domain: str | None = None
+    """The domain that an approval is signed for."""
     approvers: list[str] | None = None
     """Who approved the promotion."""
     version: int | None = None

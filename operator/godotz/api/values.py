@@ -80,6 +80,10 @@ def seconds(duration: str) -> float:
     return sum(int(number) * _UNIT_SECONDS[unit] for number, unit in parts)
 
 
+def is_duration(text: str) -> bool:
+    return len(text) <= 32 and bool(re.fullmatch(_DURATION, text))
+
+
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

@@ -48,6 +48,7 @@ COMMANDS = {
     "sign": Entry("trust.commands", "Show what each object changes, and sign it in place."),
     "verify": Entry("trust.commands", "Check signatures as the operator would."),
     "trust": Entry("trust.commands", "Edit the trust root: who may sign."),
+    "key": Entry("key", "Look after VirtualKeys."),
     "tool": Entry("tool.commands", "Check tools before trusting them."),
     "harness": Entry("harness", "The coding agents that workers can run."),
     "fleet": Entry("fleet.commands", "Follow rollouts, and bring machines in."),

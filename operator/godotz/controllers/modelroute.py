@@ -1,31 +1,35 @@
 """A ModelRoute becomes a route in Redis, with its providers' keys and prices, which the gateway confirms."""
 
 import json
+from typing import cast
 
 import aiohttp
 
 from godotz.api import ModelRoute
 from godotz.api.base import Metadata, Ref, SecretKeyRef
 from godotz.api.modelroute import Deployment
-from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.api.names import FINALIZER, SYSTEM_NAMESPACE
 from godotz.api.values import timestamp
 from godotz.common.settings import Setting
 from godotz.controllers.runtime.context import Context, Controller, Ready
+from godotz.controllers.runtime.objects import parse
+from godotz.controllers.shared.routes import applied_route
 from godotz.errors import StalledError, UnavailableError, WaitingError, suggest
 from godotz.routing.catalog import Catalog
 from godotz.routing.cloud_credentials import check_account, check_identity, credentials_in
 from godotz.routing.deployments import host_of, route_of, upstream_of
 from godotz.routing.families import family_of
 from godotz.routing.price_list import PriceList
-from godotz.routing.routes import Route, Upstream
+from godotz.routing.routes import Route, Upstream, WithdrawnRoute
 from godotz.trust.hosts import release_text, release_value
+from godotz.trust.records import Verified
 
 
 async def reconcile(route: ModelRoute, context: Context) -> Ready:
     route.status.alias = route.alias
     route.status.families = sorted({family_of(deployment) or "unknown" for deployment in route.spec.deployments})
     if route.spec.suspend:
-        await withdraw(route.metadata, context)
+        await _take_out(route, "is suspended. An administrator can clear its spec.suspend.", context)
         return Ready("Suspended", f"{route.alias} is out of service. Clear spec.suspend to serve it.")
     try:
         _check_alias(route, context)
@@ -33,9 +37,11 @@ async def reconcile(route: ModelRoute, context: Context) -> Ready:
         await context.registry.put_route(route.name, served)
         await _displace_orphan(route.alias, context)
         has_cache = await _confirm(served, context)
-    except (StalledError, WaitingError):
+    except (StalledError, WaitingError) as error:
         # Or a key whose Secret was deleted, or a price that git no longer has, would stay in use.
-        await withdraw(route.metadata, context)
+        # Callers get only the reason, since the message may name the platform's Secrets and hosts.
+        remedy = f"An administrator can see why with: kubectl describe modelroute {route.name}"
+        await _take_out(route, f"is not ready ({error.reason}). {remedy}", context)
         raise
     route.status.cache_hit_rate = await context.ledger.hit_rate(route.ref) if served.cache_seconds else None
     if served.cache_seconds and not has_cache:
@@ -48,14 +54,46 @@ async def reconcile(route: ModelRoute, context: Context) -> Ready:
 
 
 async def withdraw(metadata: Metadata, context: Context) -> None:
+    """No spec of it is in force."""
+    ref = Ref("ModelRoute", "", metadata.name)
+    raw = context.objects.raw(ref)
+    # Without a finalizer, nothing would take the explanation away when the route is deleted.
+    if raw is None or metadata.deletion_timestamp or FINALIZER not in metadata.finalizers:
+        await remove(metadata, context)
+        return
+    verified = context.objects.state(Verified, ref)
+    if declared := context.policy.declared(ref):
+        spec = declared["spec"]
+        cause = "is revoked. Use another route."
+    elif verified and verified.uid == metadata.uid:
+        spec = verified.spec
+        cause = "has lost its signature, which the trust root no longer accepts. It must be signed again."
+    else:
+        spec = raw["spec"]
+        cause = "lacks the signatures that the SecurityGate asks for. It must be signed with `omc sign`."
+    try:
+        route = cast(ModelRoute, parse(raw | {"spec": spec}))
+    except StalledError:
+        await remove(metadata, context)
+    else:
+        await _take_out(route, cause, context)
+
+
+async def _take_out(route: ModelRoute, cause: str, context: Context) -> None:
+    message = f"{route.ref} {cause}"
+    withdrawn = WithdrawnRoute(alias=route.alias, models=route.models, seniority=route.seniority, message=message)
+    await context.registry.put_route(route.name, withdrawn)
+
+
+async def remove(metadata: Metadata, context: Context) -> None:
     await context.registry.put_route(metadata.name, None)
 
 
 async def orphan(metadata: Metadata, context: Context) -> None:
     """The gate could not take the gateway's identity back from a route that nothing reconciles."""
-    for route in (await context.registry.catalog()).routes:
-        if route.name == metadata.name and route.uses_own_identity:
-            await withdraw(metadata, context)
+    routes = (await context.registry.catalog()).routes
+    if not any(route.name == metadata.name and not route.uses_own_identity for route in routes):
+        await remove(metadata, context)
 
 
 async def _served(route: ModelRoute, context: Context) -> Route:
@@ -151,7 +189,10 @@ def _lost_fallbacks(route: ModelRoute, context: Context) -> str:
     catalog = Catalog(context.policy.all_in_force(ModelRoute) if names else ())
     for name in names:
         fallback = catalog.resolve(name)
-        if fallback is None:
+        if fallback is None and (applied := applied_route(name, context.objects)):
+            reason = "DependencyNotReady"
+            message = f"The fallback '{name}' is not in force; see {applied}."
+        elif fallback is None:
             hint = suggest(name, set(catalog.by_alias) - {route.alias}, "apply a ModelRoute for it.")
             reason = "RouteNotFound"
             message = f"No route serves the fallback '{name}'; {hint}"
@@ -171,4 +212,4 @@ def _is_served(route: ModelRoute, context: Context) -> bool:
     return applied is not None and (applied.status.holds("Ready") or applied.spec != route.spec)
 
 
-CONTROLLER = Controller(ModelRoute, reconcile, withdraw=withdraw, finalize=withdraw, orphan=orphan)
+CONTROLLER = Controller(ModelRoute, reconcile, withdraw=withdraw, finalize=remove, orphan=orphan)

@@ -9,6 +9,7 @@ from godotz.api import Mutation
 from godotz.api.mutation import Report
 from godotz.api.names import GROUP, SIGNATURES
 from godotz.api.values import digest
+from godotz.evolution.edits import ref_of
 from godotz.trust.signatures import Signed
 
 
@@ -20,6 +21,8 @@ def patch_digest(mutation: Mutation) -> str:
 class Approval(Signed):
     namespace = f"approval.{GROUP}"
 
+    target_namespace: str = ""
+
     @classmethod
     def to(cls, mutation: Mutation, base: str, report: Report) -> Self:
         covered = {
@@ -28,7 +31,14 @@ class Approval(Signed):
             "report": digest(report.model_dump(exclude_none=True)),
         }
         signatures = mutation.metadata.annotations.get(SIGNATURES, "")
-        return cls(mutation.ref, covered | {"uid": mutation.metadata.uid}, signatures)
+        target = ref_of(mutation.spec.target, mutation.namespace)
+        covered["uid"] = mutation.metadata.uid
+        return cls(mutation.ref, covered, signatures, target_namespace=target.namespace)
+
+    @property
+    def scope(self) -> str:
+        """A Mutation in a team's namespace may change a route, which all teams share."""
+        return self.target_namespace
 
     @property
     def remedy(self) -> str:

@@ -120,8 +120,10 @@ class RequestContext:
         model = self.request.model[:500]
         route = catalog.resolve(model)
         if route is None:
+            if (withdrawn := self.registry.withdrawn(model)) and caller.may_use(withdrawn.alias):
+                raise GatewayError(404, "model_not_found", f"No route serves '{model}': {withdrawn.message}")
             permitted = list(filter(caller.may_use, catalog.by_alias))
-            hint = suggest(model, permitted) if permitted else "apply a ModelRoute."
+            hint = suggest(model, permitted) if permitted else "see `kubectl get modelroutes`, or apply one."
             raise GatewayError(404, "model_not_found", f"No route serves '{model}'; {hint}")
         if not caller.may_use(route.alias):
             holder = "This run's key" if caller.run else f"VirtualKey '{caller.key.id}'"

@@ -20,10 +20,11 @@ from godotz.ledger.redis_layout import redis_key
 from godotz.ledger.responses import GatewayError
 from godotz.ledger.scripts import Script
 from godotz.routing.catalog import Catalog
-from godotz.routing.routes import Route, Throttle, Upstream
+from godotz.routing.routes import Route, Throttle, Upstream, WithdrawnRoute
 
 _ROUTES = redis_key("routes")
 _ROUTES_REVISION = redis_key("routes-revision")
+_WITHDRAWN_ROUTES = redis_key("withdrawn-routes")
 _QUOTAS = redis_key("quotas")
 _HALTS = redis_key("halts")
 _PROVIDER_TOOLS = redis_key("provider-tools")
@@ -69,17 +70,21 @@ class Registry:
         self._permitted = b""
         self._noted: TTLCache[tuple[str | bytes, ...], bool] = TTLCache(4096, _NOTE_AGAIN_SECONDS)
         self._catalog: Catalog[Route] = Catalog([])
+        self._withdrawn: Catalog[WithdrawnRoute] = Catalog([])
         self._throttles: dict[str, Throttle] = {}
 
-    async def put_route(self, name: str, route: Route | None) -> None:
-        wanted = route.dump().encode() if route else None
-        if await self._redis.hget(_ROUTES, name) == wanted:
+    async def put_route(self, name: str, route: Route | WithdrawnRoute | None) -> None:
+        wanted: dict[str, bytes | None] = dict.fromkeys((_ROUTES, _WITHDRAWN_ROUTES))
+        if route:
+            wanted[_ROUTES if isinstance(route, Route) else _WITHDRAWN_ROUTES] = route.dump().encode()
+        if [await self._redis.hget(table, name) for table in wanted] == list(wanted.values()):
             return
         async with self._redis.pipeline() as transaction:
-            if wanted:
-                transaction.hset(_ROUTES, name, wanted)
-            else:
-                transaction.hdel(_ROUTES, name)
+            for table, stored in wanted.items():
+                if stored:
+                    transaction.hset(table, name, stored)
+                else:
+                    transaction.hdel(table, name)
             transaction.set(_ROUTES_REVISION, uuid.uuid4().hex)
             await transaction.execute()
 
@@ -93,15 +98,21 @@ class Registry:
         lookups.get(_ROUTES_REVISION)
         lookups.hvals(_ROUTES)
         lookups.hgetall(_HALTS)
-        revision, routes, halts = await lookups.execute()
+        lookups.hvals(_WITHDRAWN_ROUTES)
+        revision, routes, halts, withdrawn = await lookups.execute()
         if (revision or b"") == self._revision:  # another request has loaded them meanwhile
             return
         self._catalog = Catalog(map(Route.load, routes))
+        self._withdrawn = Catalog(map(WithdrawnRoute.load, withdrawn))
         self._halted = {name.decode(): Halt.load(halt).message for name, halt in halts.items()}
         self._revision = revision or b""
         self._throttles = {}
         for upstream in (upstream for route in self._catalog.routes for upstream in route.upstreams):
             self._throttles[upstream.id] = upstream.throttle & self._throttles.get(upstream.id, Throttle())
+
+    def withdrawn(self, model: str) -> WithdrawnRoute | None:
+        """The route that would answer to the name if it were served, as of the last look-up."""
+        return self._withdrawn.resolve(model)
 
     def throttle_of(self, upstream: Upstream) -> Throttle:
         """The strictest that any route sets for it."""
@@ -110,7 +121,7 @@ class Registry:
     async def clear(self) -> None:
         """Takes out all routes and keys, and closes the ledger. For a backup, which may hold ones that are gone."""
         names = [name for kind in ("key", "token") async for name in self._redis.names(redis_key(kind, "*"))]
-        await self._redis.delete(OPEN, _ROUTES, _ROUTES_REVISION, _PROVIDER_TOOLS, *names)
+        await self._redis.delete(OPEN, _ROUTES, _WITHDRAWN_ROUTES, _ROUTES_REVISION, _PROVIDER_TOOLS, *names)
 
     async def route_names(self) -> list[str]:
         return [os.fsdecode(name) for name in await self._redis.hkeys(_ROUTES)]
@@ -238,7 +249,8 @@ def _caller(bearer: Bearer, credential: bytes, key: bytes, quota: bytes) -> Call
     found = Credential.load(credential) if credential else None
     run = found.run if found else None
     if found and run and not key:  # a run's token outlasts the key that it spends from
-        message = f"VirtualKey '{found.key_id}' was deleted or revoked, or its namespace was deleted. Apply it again."
+        causes = "was deleted or revoked, has lost its signature, or its namespace was deleted"
+        message = f"VirtualKey '{found.key_id}' {causes}. See its status, or apply it again."
         raise GatewayError(401, "invalid_api_key", message)
     if not key:
         raise GatewayError(401, "invalid_api_key", "Unknown key. Send the token from a VirtualKey's Secret.")

@@ -88,6 +88,23 @@ class Upstream(FrozenModel):
         return name.removeprefix("responses/") if self.provider == "openai" else name
 
 
+class WithdrawnRoute(Versioned):
+    """A route that exists and is not served, with what its callers are told."""
+
+    alias: str
+    models: list[str]
+    seniority: tuple[str, str]
+    message: str
+
+    @property
+    def fallbacks(self) -> list[str]:
+        return []
+
+    @property
+    def vision_fallback(self) -> None:
+        return None
+
+
 class Route(Versioned):
     alias: str
     upstreams: list[Upstream] = Field(validation_alias=AliasChoices("all_upstreams", "upstreams"))

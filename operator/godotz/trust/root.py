@@ -1,14 +1,14 @@
 """The trust root: who may sign, from the ConfigMap `godotz-system/godotz-trust`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Self
 
 from godotz.api.base import Ref
-from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.api.names import GROUP, SYSTEM_NAMESPACE, is_reserved_namespace
 from godotz.errors import StalledError
 from godotz.trust.sshsig import PublicKey
 
@@ -18,6 +18,11 @@ LOCAL_DOMAIN = "local"
 _FIELD = re.compile(r'(?:[^\s"]|"[^"]*")+')
 _OPTION = re.compile(r'(?:[^,"]|"[^"]*")+')
 _KEY_TYPES = ("ssh-", "ecdsa-", "sk-")
+# Earlier releases ignore a line with an option that they do not know, so they never take a lead for a full signer.
+OBJECT_NAMESPACES = "object-namespaces"
+SIGNS_ALONE = "signs-alone"
+_OPTIONS = {"namespaces", "valid-after", "valid-before", OBJECT_NAMESPACES, SIGNS_ALONE}
+_NAMESPACE = re.compile("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _TIME_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -28,40 +33,70 @@ class Signer:
     principals: tuple[str, ...]
     key: PublicKey
     namespaces: str = "*"
+    """Of SSHSIG, and not of Kubernetes."""
     valid_after: datetime | None = None
     valid_before: datetime | None = None
+    object_namespaces: tuple[str, ...] = ()
+    """The Kubernetes namespaces to which the signer is limited, if any."""
+    signs_alone: bool = False
+    """Whether the signer is enough there, whatever the threshold."""
 
     @classmethod
     def parse(cls, line: str) -> Self:
-        principals, *fields = _FIELD.findall(line)
-        options = {}
-        if fields and not fields[0].startswith(_KEY_TYPES):
-            for option in _OPTION.findall(fields.pop(0)):
-                name, _, value = option.partition("=")
-                options[name.lower()] = value.strip('"')
-        if unknown := options.keys() - {"namespaces", "valid-after", "valid-before"}:
+        principals, written, fields = split_line(line)
+        options = {name: option.partition("=")[2].strip('"') for name, option in written.items()}
+        if unknown := options.keys() - _OPTIONS:
             raise ValueError(f"'{min(unknown)}' is not a supported option")
+        if SIGNS_ALONE in options and ("=" in written[SIGNS_ALONE] or OBJECT_NAMESPACES not in options):
+            raise ValueError(f"{SIGNS_ALONE} takes no value, and needs {OBJECT_NAMESPACES}")
         if len(fields) < 2:
             raise ValueError("expected: name [options] key-type key")
         return cls(
             tuple(principals.strip('"').split(",")),
             PublicKey.parse(fields[0], fields[1]),
             options.get("namespaces", "*"),
-            *(_time(options[name]) if name in options else None for name in ("valid-after", "valid-before")),
+            _time(options["valid-after"]) if "valid-after" in options else None,
+            _time(options["valid-before"]) if "valid-before" in options else None,
+            parse_namespaces(options[OBJECT_NAMESPACES]) if OBJECT_NAMESPACES in options else (),
+            SIGNS_ALONE in options,
         )
 
     @property
     def name(self) -> str:
         return self.principals[0]
 
-    def objection(self, namespace: str, now: datetime) -> str | None:
+    @property
+    def scope_text(self) -> str:
+        return (",".join(self.object_namespaces) or "all") + (" (alone)" if self.signs_alone else "")
+
+    def objection(self, namespace: str, scope: str, now: datetime) -> str | None:
+        """`namespace` is the signature's. `scope` is the object's, which is empty for a cluster-scoped one."""
         if not _matches(namespace, self.namespaces):
             return f"may not sign in the namespace {namespace}"
+        if self.object_namespaces and scope not in self.object_namespaces:
+            return f"counts only for objects in {', '.join(self.object_namespaces)}"
         if self.valid_after and now < self.valid_after:
             return f"is not valid before {self.valid_after:%Y-%m-%d %H:%M:%S} UTC"
         if self.valid_before and now.replace(microsecond=0) > self.valid_before:
             return f"expired at {self.valid_before:%Y-%m-%d %H:%M:%S} UTC"
         return None
+
+
+def split_line(line: str) -> tuple[str, dict[str, str], list[str]]:
+    """The principals, each option under its name, and the key with its comment, all as they are written."""
+    principals, *fields = _FIELD.findall(line)
+    options = _OPTION.findall(fields.pop(0)) if fields and not fields[0].startswith(_KEY_TYPES) else []
+    return principals, {option.partition("=")[0].lower(): option for option in options}, fields
+
+
+def parse_namespaces(text: str) -> tuple[str, ...]:
+    names = {name.strip() for name in text.split(",")}
+    for name in sorted(names):
+        if not _NAMESPACE.fullmatch(name):
+            raise ValueError(f"{name!r} is not a namespace; list whole names with commas, such as team-a,team-b")
+        if is_reserved_namespace(name):
+            raise ValueError(f"'{name}' belongs to the platform; list only teams' namespaces")
+    return tuple(sorted(names))
 
 
 def _time(text: str) -> datetime:
@@ -138,6 +173,15 @@ class TrustRoot:
                 marks |= more
             names.setdefault(frozenset(marks), signer.name)
         return sorted(names.values())
+
+    def are_enough(self, signers: Collection[Signer]) -> bool:
+        """Of signers that count for one and the same thing."""
+        return any(signer.signs_alone for signer in signers) or len(self.people(signers)) >= self.threshold
+
+    def gate_signers(self, now: datetime) -> list[str]:
+        """The people who could sign a gate."""
+        able = (signer for signer in self.signers if signer.key.is_security_key or not self.require_touch)
+        return self.people(signer for signer in able if not signer.objection(GROUP, "", now))
 
     def next_change(self, now: datetime) -> datetime | None:
         """When a signer's validity next begins or ends."""

@@ -40,6 +40,11 @@ class Signed:
         return int(self.spec.get("serial", 0))
 
     @property
+    def scope(self) -> str:
+        """The Kubernetes namespace on which it has its effect. Empty if that is the whole cluster."""
+        return self.ref.namespace
+
+    @property
     def subject(self) -> str:
         return str(self.ref)
 
@@ -74,9 +79,10 @@ class Signed:
                 "BadSignature",
                 f"{self.subject} {self.mismatch(root.domain)}. {self.remedy}",
             )
-        verdicts = [_judge(signature, self.namespace, root, now) for signature in intact]
-        people = root.people(verdict for verdict in verdicts if isinstance(verdict, Signer))
-        if len(people) >= root.threshold:
+        verdicts = [judge(signature, self.scope, root, now) for signature in intact]
+        signers = [verdict for verdict in verdicts if isinstance(verdict, Signer)]
+        people = root.people(signers)
+        if root.are_enough(signers):
             return people
         objections = " ".join([*(verdict for verdict in verdicts if isinstance(verdict, str)), *root.ignored_lines])
         if not people:
@@ -87,8 +93,14 @@ class Signed:
             f"{objections + ' ' if objections else ''}Another must sign it too. {self.remedy}",
         )
 
+    def holds(self, root: TrustRoot, now: datetime) -> bool:
+        try:
+            return bool(self.verify(root, now))
+        except StalledError:
+            return False
 
-def _judge(signature: sshsig.Signature, namespace: str, root: TrustRoot, now: datetime) -> Signer | str:
+
+def judge(signature: sshsig.Signature, scope: str, root: TrustRoot, now: datetime) -> Signer | str:
     """The signer, or why the signature does not count."""
     listed = [signer for signer in root.signers if signer.key == signature.key]
     if not listed:
@@ -96,9 +108,11 @@ def _judge(signature: sshsig.Signature, namespace: str, root: TrustRoot, now: da
             f"The key {signature.key.fingerprint} is not in the trust root; an administrator can add it with "
             "`omc trust add NAME PUBKEY`."
         )
-    valid = next((signer for signer in listed if not signer.objection(namespace, now)), None)
-    if valid is None:
-        return f"The key of {listed[0].name} {listed[0].objection(namespace, now)}; sign with another."
+    namespace = signature.namespace.decode(errors="replace")
+    counting = [signer for signer in listed if not signer.objection(namespace, scope, now)]
+    if not counting:
+        return f"The key of {listed[0].name} {listed[0].objection(namespace, scope, now)}; sign with another."
+    valid = max(counting, key=lambda signer: signer.signs_alone)
     if root.require_touch and not signature.was_touched:
         return f"The trust root has requireTouch, and {valid.name} signed without touching a security key."
     return valid

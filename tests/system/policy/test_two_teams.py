@@ -9,6 +9,7 @@ import yaml
 from godotz.common.settings import Setting
 from tests.support.cluster import Cluster, manifest, unique
 from tests.support.paths import ROOT
+from tests.support.signers import Person
 from tests.support.stack import Shell, clean_environment
 from tests.support.stand_ins.provider import Answer
 from tests.support.team import Team
@@ -112,3 +113,22 @@ def test_team_cannot_pass_its_quota_by_a_budget_more_keys_or_a_free_route(teams,
     assert 0 < route.billed_usd() <= QUOTA
     assert blue.chat(blue.key(), route.alias, fresh).status_code == 200
     assert team.chat(team.key(), route.alias).status_code == 429, "a namespace without a quota of its own"
+
+
+def test_lead_approves_a_prompt_and_rotates_a_key_with_only_the_teams_role(teams, shared_route, shell, tmp_path):
+    red, lead = teams[0], Person(tmp_path, "lead")
+    shell.omc("trust", "add", "lead", lead.public_file, "--namespaces", red.namespace, "--alone")
+    old = red.key()
+    red.start(shared_route, [{"id": "only"}], input=None)
+    patch = {"agents": [{"id": "only", "prompt": "Be brief."}]}
+    spec = {"target": {"kind": "Swarm", "name": "job"}, "patch": patch, "rationale": "Shorter."}
+    red.cluster.apply(manifest("Mutation", "brief", spec))
+    red.cluster.wait("Mutation", "brief", "AwaitingApproval")
+
+    red.shell.omc("mutation", "approve", "brief", "-n", red.namespace, "--key", lead.key)
+    red.shell.omc("key", "rotate", "default", "-n", red.namespace)
+
+    eventually(lambda: red.cluster.get("Mutation", "brief")["status"].get("approvers") == ["lead"])
+    new = red.cluster.secret("default")["OPENAI_API_KEY"]
+    assert new != old
+    assert [red.chat(token, shared_route.alias).status_code for token in (old, new)] == [200, 200]

@@ -74,7 +74,7 @@ async def approve(kube: Kube, ref: Ref, key: Path, *, ask: bool) -> None:
         raise StalledError(
             "NotAwaitingApproval", f"{ref} is {status.phase or 'new'}, and waits for no approval. {status.summary}"
         )
-    domain = (await trust_root.fetch(kube)).domain
+    domain = status.trust_domain or (await trust_root.fetch(kube)).domain  # which a team may not read
     approval = Approval.to(mutation, status.base_digest, status.report)
     say(_text(mutation))
     if ask and has_terminal():

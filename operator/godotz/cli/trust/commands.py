@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from godotz.api.names import DEFAULT_NAMESPACE
-from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, say, say_json, table
+from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, say, say_json
+from godotz.cli.trust.root_commands import trust
 from godotz.cli.validate import PathsArgument, read
 
 commands = typer.Typer()
-trust = typer.Typer(help="Edit the trust root: who may sign.", no_args_is_help=True)
 commands.add_typer(trust, name="trust")
 
 DomainOption = Annotated[str | None, typer.Option(help="Default: the cluster's, or 'local' without one.")]
@@ -54,44 +54,3 @@ def verify(
             )
     if not all(verdict["verified"] for verdict in verdicts):
         raise typer.Exit(1)
-
-
-@trust.command()
-def add(
-    name: Annotated[str, typer.Argument(help="The person. Keys under one name count as one signer.")],
-    pubkey: Annotated[str, typer.Argument(help="A .pub file, or its content.")],
-    domain: Annotated[str | None, typer.Option(help="Needed if the cluster has no trust root yet.")] = None,
-) -> None:
-    """Let a person sign with a key."""
-    from godotz.cli.trust import trust_root
-
-    key = trust_root.add(name, pubkey, domain)
-    say(f"Added the signer '{name}' with the key {key.fingerprint}.")
-
-
-@trust.command()
-def remove(name: Annotated[str, typer.Argument(help="A person, or one key's fingerprint.")]) -> None:
-    """Stop trusting a person, which withdraws what only they have signed."""
-    from godotz.cli.trust import trust_root
-
-    for signer in trust_root.remove(name):
-        say(f"Removed the signer '{signer.name}' with the key {signer.key.fingerprint}.")
-
-
-@trust.command("list")
-def list_(output: FormatOption = Format.TEXT) -> None:
-    """Show who may sign."""
-    from godotz.cli.connection import with_cluster
-    from godotz.cli.trust import trust_root
-
-    root = with_cluster(trust_root.fetch)
-    signers = [{"name": s.name, "type": s.key.type, "fingerprint": s.key.fingerprint} for s in root.signers]
-    if output is Format.JSON:
-        say_json(
-            {"domain": root.domain, "threshold": root.threshold, "requireTouch": root.require_touch, "signers": signers}
-        )
-    else:
-        say(f"Domain '{root.domain}', threshold {root.threshold}{', touch required' if root.require_touch else ''}.")
-        say(table([("NAME", "TYPE", "FINGERPRINT"), *(tuple(signer.values()) for signer in signers)]))
-    for line in root.ignored_lines:
-        complain(line)

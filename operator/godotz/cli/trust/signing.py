@@ -28,7 +28,7 @@ from godotz.files.writer import to_yaml
 from godotz.trust import signing
 from godotz.trust.records import ALWAYS_SIGNED, GATE, Verified
 from godotz.trust.root import LOCAL_DOMAIN, TrustRoot
-from godotz.trust.signatures import NAMESPACE, Signed
+from godotz.trust.signatures import NAMESPACE, Signed, judge
 from godotz.trust.signing_plan import SigningPlan
 
 if TYPE_CHECKING:
@@ -73,20 +73,34 @@ def sign_files(manifests: list[Manifest], key: Path, domain: str | None, *, ask:
     if ask and has_terminal():
         typer.confirm(f"Sign for the domain '{domain}'?", abort=True)
 
-    texts = {manifest.file: Text.decode(Path(manifest.file).read_bytes()) for manifest in manifests}
-    places = [editor.locate(texts[manifest.file].content, manifest.node) for manifest in manifests]
-    for manifest, plan, place in zip(manifests, plans, places, strict=True):
-        signature = signing.sign(ssh_keygen(), key, plan.signed.payload(domain), NAMESPACE)
-        content = editor.set_value(texts[manifest.file].content, (*place, "spec", "serial"), plan.signed.serial)
-        for name, value in reversed(plan.annotations(domain, signature).items()):
+    signatures = [signing.sign(ssh_keygen(), key, plan.signed.payload(domain), NAMESPACE) for plan in plans]
+    signed = list(zip(manifests, plans, signatures, strict=True))
+    write_signed([(each, plan.signed.serial, plan.annotations(domain, signature)) for each, plan, signature in signed])
+    for plan in plans:
+        say(f"Signed {plan.signed.ref}, serial {plan.signed.serial}, for the domain '{domain}'.")
+    if trust is not cluster:
+        return
+    if all(signer.key != signatures[0].key for signer in trust.root.signers):
+        complain(f"warning: this key is not in the trust root yet. Run: omc trust add NAME {key.with_suffix('.pub')}")
+        return
+    for _, plan, signature in signed:
+        if isinstance(verdict := judge(signature, plan.signed.scope, trust.root, datetime.now(UTC)), str):
+            complain(f"warning: this signature does not count for {plan.signed.ref}. {verdict}")
+
+
+def write_signed(signed: list[tuple[Manifest, int | None, dict[str, str]]]) -> None:
+    """Puts a serial, if there is one, and annotations in each manifest's file."""
+    texts = {manifest.file: Text.decode(Path(manifest.file).read_bytes()) for manifest, _, _ in signed}
+    places = [editor.locate(texts[manifest.file].content, manifest.node) for manifest, _, _ in signed]
+    for (manifest, serial, annotations), place in zip(signed, places, strict=True):
+        content = texts[manifest.file].content
+        if serial is not None:
+            content = editor.set_value(content, (*place, "spec", "serial"), serial)
+        for name, value in reversed(annotations.items()):
             content = editor.set_value(content, (*place, "metadata", "annotations", name), value)
         texts[manifest.file] = texts[manifest.file]._replace(content=content)
     for file, text in texts.items():
         _replace_file(Path(file).resolve(), text.encode())
-    for plan in plans:
-        say(f"Signed {plan.signed.ref}, serial {plan.signed.serial}, for the domain '{domain}'.")
-    if trust is cluster and all(signer.key != signature.key for signer in trust.root.signers):
-        complain(f"warning: this key is not in the trust root yet. Run: omc trust add NAME {key.with_suffix('.pub')}")
 
 
 def _signable(manifests: list[Manifest]) -> list[Manifest]:
@@ -99,14 +113,15 @@ def _signable(manifests: list[Manifest]) -> list[Manifest]:
     return resources
 
 
-def _changes(manifest: Manifest, signed: Signed, accepted: Verified | None) -> str:
-    def lines(spec: Json) -> list[str]:
-        return to_yaml([_sorted(_with_digests(spec))]).splitlines()
+def spec_lines(spec: Json) -> list[str]:
+    return to_yaml([_sorted(_with_digests(spec))]).splitlines()
 
+
+def _changes(manifest: Manifest, signed: Signed, accepted: Verified | None) -> str:
     heading = f"{manifest.origin}: {signed.ref}"
     if accepted is None:
-        return "\n".join([f"{heading} is new:", *(f"+{line}" for line in lines(signed.spec))])
-    diff = list(difflib.unified_diff(lines(accepted.spec), lines(signed.spec), lineterm=""))[2:]
+        return "\n".join([f"{heading} is new:", *(f"+{line}" for line in spec_lines(signed.spec))])
+    diff = list(difflib.unified_diff(spec_lines(accepted.spec), spec_lines(signed.spec), lineterm=""))[2:]
     return "\n".join([f"{heading} against serial {accepted.signed.serial}:", *(diff or ["(no change)"])])
 
 

@@ -1,21 +1,26 @@
-"""Reads and edits the cluster's trust root. Lines that an edit does not concern stay as they are."""
+"""Reads the cluster's trust root, and changes it after showing what that would undo."""
 
-import re
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
+
+import typer
 
 from godotz.cli.connection import with_cluster
-from godotz.errors import StalledError, suggest
+from godotz.cli.output import Format, complain, has_terminal, show, table
+from godotz.errors import GodotzError, StalledError, count
 from godotz.files.documents import Text, Unreadable
-from godotz.trust.root import TRUST_ROOT, Signer, TrustRoot
+from godotz.signers.root_edits import Data
+from godotz.trust.root import TRUST_ROOT, TrustRoot
 from godotz.trust.sshsig import PublicKey
 
 if TYPE_CHECKING:
     from godotz.clients.kube import Kube
+    from godotz.signers.lapses import Lapse
+    from godotz.signers.root_change import RootChange
 
-T = TypeVar("T")
 _LONGEST_PATH = 255
 
 
@@ -24,67 +29,78 @@ async def fetch(kube: "Kube") -> TrustRoot:
     return TrustRoot.parse(config_map.get("data", {}) if config_map else None)
 
 
-def add(name: str, pubkey: str, domain: str | None) -> PublicKey:
-    if not re.fullmatch(r"\w[-\w.@+]*", name):
-        raise StalledError("InvalidName", f"{name!r} cannot be a signer's name. Use one word, or an e-mail address.")
-    key = _public_key(pubkey)
+def prepare(edit: Callable[[Data], Data]) -> "RootChange":
+    from godotz.signers.root_change import RootChange
 
-    def edit(data: dict[str, str]) -> None:
-        if domain and data.setdefault("domain", domain) != domain:
-            raise StalledError(
-                "OtherDomain", f"The domain is '{data['domain']}'. Changing it voids every signature; use kubectl."
-            )
-        if not data.get("domain"):
-            raise StalledError(
-                "NoTrustRoot", "This cluster has no domain yet. Name one that no other cluster uses with --domain."
-            )
-        holders = [signer.name for signer in TrustRoot.parse(data).signers if signer.key == key]
-        if holders and name not in holders:
-            raise StalledError("KeyTaken", f"That key is already {holders[0]}'s. Each person needs a key of their own.")
-        if not holders:
-            data["allowed_signers"] = "\n".join([*data.get("allowed_signers", "").splitlines(), f"{name} {key}\n"])
-
-    _edit(edit)
-    return key
+    return with_cluster(lambda kube: RootChange.prepare(kube, edit))
 
 
-def remove(name: str) -> list[Signer]:
-    def edit(data: dict[str, str]) -> list[Signer]:
-        signers = TrustRoot.parse(data).signers
-        leaving = [signer for signer in signers if name in (*signer.principals, signer.key.fingerprint)]
-        if not leaving:
-            known = [signer.name for signer in signers]
-            raise StalledError(
-                "UnknownSigner", f"No signer '{name}'; {suggest(name, known) if known else 'there is none.'}"
-            )
-        keys = {signer.key for signer in leaving}
-        lines = data["allowed_signers"].splitlines(keepends=True)
-        data["allowed_signers"] = "".join(line for line in lines if _key_on(line) not in keys)
-        return leaving
-
-    return _edit(edit)
+@dataclass(frozen=True)
+class Consent:
+    dry_run: bool
+    yes: bool
+    output: Format = Format.TEXT
+    is_implied: bool = False
+    """Without a terminal, the change is made whatever lapses."""
 
 
-def _key_on(line: str) -> PublicKey | None:
-    with suppress(ValueError):
-        return Signer.parse(line).key
-    return None
+def carry_out(change: "RootChange", consent: Consent, prevention: str) -> bool:
+    """Whether it was saved. `prevention` are the options of `omc trust re-sign` that describe the change."""
+    if consent.dry_run:
+        lapses = _lapses(change)
+        listed = [{"what": each.what, **each.ref._asdict(), "detail": each.detail} for each in lapses]
+        show(consent.output, {"lapses": listed, "lockout": change.lockout}, _text(change, lapses, prevention))
+        return False
+    if change.takes_away:
+        _obtain(change, consent, prevention)
+    with_cluster(change.save)
+    if values := change.chart_values:
+        complain(f"warning: change {' and '.join(values)} in the chart's values too, or an upgrade may undo this.")
+    return True
 
 
-def _edit(edit: Callable[[dict[str, str]], T]) -> T:
-    async def apply(kube: "Kube") -> T:
-        from godotz.clients.kube import new_object
+def _obtain(change: "RootChange", consent: Consent, prevention: str) -> None:
+    try:
+        lapses = _lapses(change)
+    except GodotzError as error:
+        # Whoever may edit the trust root must be able to take a stolen key out of it.
+        complain(f"warning: what would lose its signature is not known: {error.message}")
+        may_disturb = True
+    else:
+        complain(_text(change, lapses, prevention))
+        may_disturb = any(each.what == "spec" for each in lapses)
+    if consent.yes:
+        return
+    if has_terminal():
+        typer.confirm("Change the trust root?", abort=True)
+    elif may_disturb and not consent.is_implied:
+        raise StalledError("WouldLapse", "Nothing was changed. To change it all the same, add --yes.")
 
-        stored = await kube.get(TRUST_ROOT)
-        config_map = stored or new_object(TRUST_ROOT)
-        result = edit(config_map.setdefault("data", {}))
-        await (kube.replace(config_map) if stored else kube.create(config_map))
-        return result
 
-    return with_cluster(apply)
+def _lapses(change: "RootChange") -> "list[Lapse]":
+    from godotz.signers.inventory import Inventory
+    from godotz.signers.lapses import Lapses
+
+    return Lapses(with_cluster(Inventory.take), change.before, change.after, datetime.now(UTC)).all()
 
 
-def _public_key(argument: str) -> PublicKey:
+def _text(change: "RootChange", lapses: "list[Lapse]", prevention: str) -> str:
+    specs = sum(each.what == "spec" for each in lapses)
+    runs = sum(each.what == "run" for each in lapses)
+    lines = [table([("WHAT", "OBJECT", "DETAIL"), *lapses]) if lapses else "Nothing would lose its signature."]
+    if specs:
+        lines.append(f"{count(specs, 'spec')} would no longer be in force, which hits {count(runs, 'live run')}.")
+        lines.append(f"To prevent that, first run: omc trust re-sign CHECKOUT {prevention} --key KEY")
+    elif lapses:
+        lines.append("Every spec stays in force, and no run is stopped.")
+    return "\n".join(lines + ([f"warning: {change.lockout}"] if change.lockout else []))
+
+
+def fingerprint(argument: str | None) -> str | None:
+    return argument if argument is None or argument.startswith("SHA256:") else public_key(argument).fingerprint
+
+
+def public_key(argument: str) -> PublicKey:
     is_file = " " not in argument or (len(argument) <= _LONGEST_PATH and Path(argument).expanduser().exists())
     try:
         text = Text.decode(Path(argument).expanduser().read_bytes()).content if is_file else argument

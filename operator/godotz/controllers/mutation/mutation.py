@@ -157,6 +157,7 @@ async def _promote(
         except StalledError as error:
             await _put(review.model_copy(update={"has_yielded": True}), context)
             mutation.status.phase = "AwaitingApproval"
+            mutation.status.trust_domain = None if error.reason == "NoTrustRoot" else context.policy.domain
             audit_events.review(review, "AwaitingApproval", f"A person must approve it, because {need}.", context)
             lapsed = f"Its approval has lapsed, since its patch, base or report changed. {approval.remedy}"
             way = {"BadSignature": lapsed}.get(error.reason, error.message if approval.signatures else approval.remedy)

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 
 from godotz.api import KINDS, Resource
 from godotz.api.base import Ref
-from godotz.api.names import GROUP, SIGNATURES
+from godotz.api.names import GROUP, ROTATE, SIGNATURES
 from godotz.api.values import Json
 from godotz.clients.kube import Selection, is_partial
 from godotz.clients.state_configmaps import StateRecord
@@ -84,10 +84,10 @@ def _fingerprints(raw: Json | None) -> dict[Facet, object]:
     status = raw.get("status") or {}
     declared: object = metadata["resourceVersion"]
     if raw["kind"] in KINDS:
-        # Labels and annotations are left out, but for signatures, and for what may release a deletion.
+        # Labels and annotations are left out, but for signatures, rotations, and what may release a deletion.
         annotations = metadata.get("annotations") or {}
         leaving = metadata.get("deletionTimestamp") and annotations
-        declared = (metadata["uid"], metadata["generation"], annotations.get(SIGNATURES), leaving)
+        declared = (metadata["uid"], metadata["generation"], *map(annotations.get, (SIGNATURES, ROTATE)), leaving)
     # One reason, such as Blocked, can go from waiting to stalled.
     states = [each for each in status.get("conditions", ()) if each["type"] in ("Ready", "Stalled")]
     ready = [(each["type"], each["status"], each["reason"]) for each in states]

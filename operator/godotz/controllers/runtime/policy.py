@@ -52,6 +52,10 @@ class Policy:
         return gate.model_copy(update=withdrawn | {"provider_tools": [], "cloud_identity": []})
 
     @property
+    def domain(self) -> str:
+        return self._root().domain
+
+    @property
     def is_local(self) -> bool:
         """Whether the operator runs on its user's own machine."""
         return self._root().domain == LOCAL_DOMAIN

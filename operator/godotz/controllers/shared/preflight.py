@@ -16,7 +16,7 @@ from godotz.api.values import Json
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.dependencies import require, sandbox_for, with_secrets
 from godotz.controllers.shared.prompts import prompt_of
-from godotz.controllers.shared.routes import RoutesInForce
+from godotz.controllers.shared.routes import RoutesInForce, applied_route
 from godotz.controllers.shared.skills import skills_of
 from godotz.controllers.shared.tools import grant_tool, still_trusted
 from godotz.errors import StalledError, WaitingError, suggest
@@ -252,7 +252,7 @@ def _memory(memory: Memory, swarm: str, key: VirtualKey, catalog: Catalog[ModelR
 def _route(field: str, model: str, catalog: Catalog[ModelRoute], context: Context) -> ModelRoute:
     if route := catalog.resolve(model):
         return require(ModelRoute, route.ref, field, context)
-    for ref in context.objects.refs("ModelRoute", group=model):
+    if (ref := applied_route(model, context.objects)) and not context.policy.in_force(ModelRoute, ref):
         return require(ModelRoute, ref, field, context)  # applied but not in force, which this explains
     raise WaitingError(
         "RouteNotFound",

@@ -1,9 +1,13 @@
 """The routes in force, read only as far as they are asked for, so that one route's change wakes only its users."""
 
+from contextlib import suppress
 from functools import cached_property
 
 from godotz.api import ModelRoute
+from godotz.api.base import Ref
+from godotz.controllers.runtime.objects import Objects
 from godotz.controllers.runtime.policy import Policy
+from godotz.errors import StalledError
 from godotz.routing.catalog import Catalog
 
 
@@ -21,3 +25,15 @@ class RoutesInForce(Catalog[ModelRoute]):
             claimant = Catalog(self._policy.all_in_force(ModelRoute, group=name)).by_alias.get(name)
             self._resolved[name] = claimant or super().resolve(name)
         return self._resolved[name]
+
+
+def applied_route(name: str, objects: Objects) -> Ref | None:
+    """The route that would answer to an alias or a model's name, if every route were in force."""
+    for ref in objects.refs("ModelRoute", group=name):
+        return ref
+    routes = []
+    for ref in objects.refs("ModelRoute"):
+        with suppress(StalledError):
+            routes.append(objects.get(ModelRoute, ref))
+    route = Catalog(filter(None, routes)).resolve(name)
+    return route.ref if route else None

@@ -8,13 +8,16 @@ from datetime import UTC, datetime, timedelta
 
 from godotz.api import VirtualKey
 from godotz.api.base import Ref
-from godotz.api.names import API_VERSION, ISSUED_AT, MANAGED_BY, MANAGER, ROTATED
-from godotz.api.values import Json, seconds, short_hash
+from godotz.api.names import API_VERSION, ISSUED_AT, MANAGED_BY, MANAGER, OVERLAP, OVERLAP_ENDS, ROTATE, ROTATED
+from godotz.api.values import Json, is_duration, seconds, short_hash, timestamp
 from godotz.clients.kube import new_object
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.keys import key_id
 from godotz.errors import StalledError
 from godotz.trust.hosts import secret_values
+
+# A longer duration may end past the last date that there is.
+_LONGEST_OVERLAP = timedelta(days=36_500)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,17 @@ class Issued:
     at: datetime
     is_rotation: bool
     """Then the token before it goes on working for a while."""
+    request: str | None = None
+    """The last one of `omc key rotate` that has been answered."""
+    overlap: str | None = None
+    """In place of the key's own, if a person has asked for this rotation."""
+    is_confirmed: bool = False
+    """Whether the Secret says that the gateways follow it."""
+
+
+def overlap_ends(key: VirtualKey, issued: Issued) -> datetime | None:
+    overlap = timedelta(seconds=seconds(issued.overlap or key.spec.rotation_overlap))
+    return issued.at + min(overlap, _LONGEST_OVERLAP) if issued.is_rotation else None
 
 
 def rotates_at(key: VirtualKey, issued: Issued) -> datetime | None:
@@ -38,8 +52,11 @@ async def issue(key: VirtualKey, context: Context) -> Issued:
         raise StalledError("SecretExists", message)
     issued = _found_in(stored, key) if stored else None
     now = datetime.now(UTC)
-    if issued is None or ((due := rotates_at(key, issued)) and due <= now):
-        issued = Issued(_prefix(key) + secrets.token_hex(24), now, is_rotation=issued is not None)
+    request = key.metadata.annotations.get(ROTATE)
+    is_asked = bool(issued and request and request != issued.request)
+    if issued is None or is_asked or ((due := rotates_at(key, issued)) and due <= now):
+        overlap = _duration_in(request) if is_asked else None
+        issued = Issued(_prefix(key) + secrets.token_hex(24), now, issued is not None, request, overlap)
         await context.registry.offer(issued.token, key_id(key.metadata))  # it works before anybody can read it
 
     values = {"OPENAI_API_KEY": issued.token, "OPENAI_BASE_URL": f"{context.gateway_url}/v1"}
@@ -47,13 +64,24 @@ async def issue(key: VirtualKey, context: Context) -> Issued:
     data = {name: base64.b64encode(value.encode()).decode() for name, value in values.items()}
     if not stored or stored.get("data") != data:
         secret: Json = (stored or new_object(Ref("Secret", key.namespace, key.name))) | {"data": data}
-        annotations = {ISSUED_AT: issued.at.isoformat(), ROTATED: str(issued.is_rotation).lower()}
+        own = {ISSUED_AT: issued.at.isoformat(), ROTATED: str(issued.is_rotation).lower()}
+        # The request is noted in the write that answers it, so no crash can make two rotations of it.
+        annotations = secret["metadata"].get("annotations", {}) | own
+        annotations |= {ROTATE: issued.request, OVERLAP: issued.overlap, OVERLAP_ENDS: None}
         secret["metadata"] |= {
             "ownerReferences": _owners(key),
-            "annotations": secret["metadata"].get("annotations", {}) | annotations,
+            "annotations": {name: value for name, value in annotations.items() if value is not None},
         }
         await context.objects.written(context.kube.replace(secret) if stored else context.kube.create(secret))
     return issued
+
+
+async def confirm(key: VirtualKey, issued: Issued, context: Context) -> None:
+    """`omc key rotate` waits for this, so that a token with no overlap is refused by the time that it returns."""
+    if issued.request and not issued.is_confirmed:
+        ends = overlap_ends(key, issued) or issued.at
+        patch = {"metadata": {"annotations": {OVERLAP_ENDS: timestamp(ends)}}}
+        await context.objects.written(context.kube.merge(Ref("Secret", key.namespace, key.name), patch))
 
 
 def _prefix(key: VirtualKey) -> str:
@@ -79,4 +107,10 @@ def _found_in(secret: Json, key: VirtualKey) -> Issued | None:
         at = datetime.max.replace(tzinfo=UTC)
     if at > datetime.now(UTC) + timedelta(minutes=5):
         at = datetime.fromisoformat(metadata["creationTimestamp"])
-    return Issued(token, at, is_rotation=annotations.get(ROTATED) == "true")
+    asked = annotations.get(ROTATE), _duration_in(annotations.get(OVERLAP))
+    return Issued(token, at, annotations.get(ROTATED) == "true", *asked, is_confirmed=OVERLAP_ENDS in annotations)
+
+
+def _duration_in(text: str | None) -> str | None:
+    first_word = (text or "").partition(" ")[0]
+    return first_word if is_duration(first_word) else None

@@ -1,10 +1,10 @@
 """A VirtualKey becomes a Secret with a token, the token's hash in Redis, and its spend in status."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from godotz.api import VirtualKey
 from godotz.api.base import Metadata, Ref
-from godotz.api.values import dollars, seconds, timestamp
+from godotz.api.values import dollars, timestamp
 from godotz.api.virtualkey import QuotaStatus, SpendLine
 from godotz.controllers.runtime.context import Context, Controller, Ready
 from godotz.controllers.shared.budgets import LOW_PERCENT, use_of_key, use_of_quota
@@ -37,8 +37,8 @@ async def reconcile(key: VirtualKey, context: Context) -> Ready:
         await withdraw(key.metadata, context)
         raise
     registered = Key.of(key_id(key.metadata), key.spec, issued.token)
-    overlap_ends = issued.at + timedelta(seconds=seconds(key.spec.rotation_overlap)) if issued.is_rotation else None
-    await context.registry.put_key(registered.id, registered, overlap_ends)
+    await context.registry.put_key(registered.id, registered, key_tokens.overlap_ends(key, issued))
+    await key_tokens.confirm(key, issued, context)
     if rotates_at := key_tokens.rotates_at(key, issued):
         context.recheck_at(rotates_at)
     key.status.rotates_at = timestamp(rotates_at) if rotates_at else None
