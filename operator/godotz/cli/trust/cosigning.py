@@ -37,8 +37,8 @@ def re_sign(change: RootChange, manifests: list[Manifest], key: Path, *, lapsed:
     files = {each.ref: each for each in manifests if each.ref in records and has_spec_of(each.data, records[each.ref])}
     sources = {ref: source_of(inventory.objects.get(ref), record) for ref, record in records.items()}
     left = [f"{ref} comes from GitSource '{sources[ref]}'" for ref in records if sources[ref] and ref not in files]
-    for each in left:
-        complain(f"{each}, and no file that you gave has its spec in force. Give a checkout of the applied commit.")
+    for origin in left:
+        complain(f"{origin}, and no file that you gave has its spec in force. Give a checkout of the applied commit.")
     reachable = [record for ref, record in records.items() if ref in files or not sources[ref]]
     for record in reachable:
         say("\n".join([f"{record.about}:", *(f" {line}" for line in spec_lines(record.spec))]))
