@@ -314,6 +314,7 @@ rules:
   - virtualkeys
   - tools
   - repositories
+  - alerts
   verbs:
   - get
   - list
@@ -361,6 +362,7 @@ rules:
 - apiGroups:
   - godotz.ai
   resources:
+  - alerts
   - fleetnodes
   - fleets
   - modelroutes

@@ -6,7 +6,7 @@ metadata:
   name: godotz-team
 rules:
   - apiGroups: [godotz.ai]
-    resources: [swarms, swarmruns, mutations, virtualkeys, tools, repositories]
+    resources: [swarms, swarmruns, mutations, virtualkeys, tools, repositories, alerts]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [configmaps, secrets]

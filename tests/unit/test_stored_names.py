@@ -10,6 +10,7 @@ from godotz.gateway.protocols.messages import Messages
 from godotz.gateway.protocols.responses import Responses
 
 RELEASED_PREFIXES = [
+    "alert",
     "anchor",
     "checkpoint",
     "confirmed",

@@ -1,5 +1,6 @@
 """The kinds of `godotz.ai/v1alpha1` as pydantic models: the only source of `crds/`."""
 
+from godotz.api.alert import Alert
 from godotz.api.base import Resource
 from godotz.api.fleet import Fleet
 from godotz.api.fleetnode import FleetNode
@@ -16,6 +17,7 @@ from godotz.api.virtualkey import VirtualKey
 
 __all__ = [
     "KINDS",
+    "Alert",
     "Fleet",
     "FleetNode",
     "GitSource",
@@ -40,6 +42,7 @@ KINDS: dict[str, type[Resource]] = {
         Fleet,
         FleetNode,
         ModelRoute,
+        Alert,
         VirtualKey,
         Tool,
         Repository,

@@ -20,10 +20,12 @@ SWARM = f"{GROUP}/swarm"
 ALLOW_ACCOUNTS = f"{GROUP}/allow-accounts"
 ALLOW_HOSTS = f"{GROUP}/allow-hosts"
 DELETION_POLICY = f"{GROUP}/deletion-policy"
+EXPIRES_AT = f"{GROUP}/expires-at"
 PAUSE_NOTE = f"{GROUP}/pause-note"
 ROTATE = f"{GROUP}/rotate"
 SIGNATURES = f"{GROUP}/signatures"
 SIGNED_DOMAINS = f"{GROUP}/signed-domains"
+TEST = f"{GROUP}/test"
 
 # Annotations that the operator writes.
 APPLIED_AS = f"{GROUP}/applied-as"

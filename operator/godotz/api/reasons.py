@@ -143,6 +143,12 @@ OF_KIND = {
         "SecretExists": _stalled("A Secret that is not ours has its name."),
         "LedgerLost": _stalled("Redis has lost spend, and the ledger stays closed until an administrator restores it."),
     },
+    "Alert": {
+        "Watching": _ready("Its Secret is usable, and the webhook has not refused the last message."),
+        "WebhookUnavailable": _waits("The webhook does not answer. Its messages are kept."),
+        "WebhookFailed": _either("The webhook answers with an error. Its messages are kept."),
+        **_SECRETS,
+    },
     "Tool": {
         "Approved": _ready("It has passed the three gates."),
         "Inspecting": _waits("A worker is checking it."),
@@ -250,6 +256,7 @@ OF_KIND = {
 }
 
 OTHER_CONDITIONS = {
+    "Repository": {"KeyExpiring": "The forge says that the token expires within 14 days."},
     "ModelRoute": {
         "Overcharged": "A deployment charged more for a call than was reserved, and is out of service. Edit the "
         "deployment, or raise spec.serial, to put it back.",

@@ -12,7 +12,7 @@ AdvisorySource = Annotated[str, published(_SOURCE, 2048), matching(_SOURCE, "an 
 ProviderTool = Annotated[str, published(_TOOL, 64), matching(_TOOL, "a name such as web_search")]
 Severity = Literal["LOW", "MODERATE", "MEDIUM", "HIGH", "CRITICAL"]
 SignableKind = Literal[
-    "ModelRoute", "VirtualKey", "Tool", "Repository", "Swarm", "SwarmRun", "GitSource", "Fleet", "FleetNode"
+    "ModelRoute", "VirtualKey", "Tool", "Repository", "Swarm", "SwarmRun", "GitSource", "Fleet", "FleetNode", "Alert"
 ]
 
 

@@ -57,6 +57,7 @@ COMMANDS = {
         "Report what each key has spent, now or in the past, or what each pull request has cost.",
     ),
     "ledger": Entry("spend.commands", "Look after the record of spend."),
+    "alert": Entry("alert", "Try an Alert's webhook."),
     "audit": Entry(
         "audit.commands",
         "List model and tool calls, messages, pull requests, verdicts, signatures, promotions and deployments.",

@@ -21,6 +21,7 @@ from godotz.common.extras import Extra
 from godotz.common.process import Address, listening
 from godotz.common.settings import Setting, database_url
 from godotz.controllers import modelroute, sandbox, securitygate, swarm, tool
+from godotz.controllers.alert import alert
 from godotz.controllers.fleet import fleet, fleetnode
 from godotz.controllers.gitsource import gitsource
 from godotz.controllers.mutation import mutation
@@ -73,6 +74,7 @@ CONTROLLERS: list[Controller[Any]] = [
         swarmrun,
         mutation,
         gitsource,
+        alert,
     )
 ]
 _STOP_SECONDS = 3

@@ -1,10 +1,11 @@
 """Finds out which rights a credential lacks on GitHub, where each of three kinds tells that in its own way."""
 
+from dataclasses import replace
 from urllib.parse import quote
 
 from godotz.api.values import Json
 from godotz.forges.github_app import GitHubApp
-from godotz.forges.model import Credential, User
+from godotz.forges.model import Credential, User, expiry_in
 from godotz.forges.rest import ForgeError, NotFound, RestApi
 
 _NEEDED = {"contents": "Contents", "issues": "Issues", "pull_requests": "Pull requests"}
@@ -58,7 +59,8 @@ class CredentialCheck:
         # A token without scopes may have permissions in their place.
         if not (scopes or missing or repository["archived"]) and (refused := await self._refused_writes(repository)):
             missing = [_SCOPE] if is_classic else [_permission(name) for name in refused]
-        return _credential(account, repository, missing)
+        expires_at = expiry_in(response.headers.get("github-authentication-token-expiration"))
+        return replace(_credential(account, repository, missing), expires_at=expires_at)
 
     async def _repository(self) -> Json:
         try:

@@ -27,6 +27,7 @@ from godotz.forges.model import (
     OpenedPullRequest,
     Rights,
     User,
+    expiry_in,
 )
 from godotz.forges.rest import ForgeError, NotFound, RestApi
 
@@ -62,7 +63,8 @@ class GitLab(Forge):
             missing.append("the right to push, since the project is archived")
         elif project.get("merge_requests_access_level") == "disabled":
             missing.append("the project feature Merge requests")
-        return Credential(user_of(account), project.get("default_branch") or "", tuple(missing))
+        expires_at = expiry_in(token.get("expires_at") if token else None)
+        return Credential(user_of(account), project.get("default_branch") or "", tuple(missing), expires_at)
 
     async def _token(self) -> Json | None:
         """None for an OAuth token, and for a fine-grained one that may not read itself."""

@@ -1,7 +1,7 @@
 """Issues, pull requests and what happens on them, in one form for every forge."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from godotz.api.trigger import Permission
@@ -43,6 +43,17 @@ class Credential:
     default_branch: str
     missing: tuple[str, ...] = ()
     """The rights that it lacks, each as the forge's own settings name it."""
+    expires_at: datetime | None = None
+    """Gitea's tokens never expire, and an App's are renewed."""
+
+
+def expiry_in(text: str | None) -> datetime | None:
+    """GitHub writes a time and then UTC or an offset. GitLab writes a date, at whose start in UTC the token ends."""
+    try:
+        moment = datetime.fromisoformat((text or "").removesuffix(" UTC").replace(" +", "+").replace(" -", "-"))
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)

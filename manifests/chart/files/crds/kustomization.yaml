@@ -5,6 +5,7 @@ commonAnnotations:
   argocd.argoproj.io/sync-options: Delete=false,Prune=false
   kustomize.toolkit.fluxcd.io/prune: disabled
 resources:
+- alerts.yaml
 - fleetnodes.yaml
 - fleets.yaml
 - gitsources.yaml

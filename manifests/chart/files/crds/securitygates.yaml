@@ -245,6 +245,7 @@ spec:
                   - GitSource
                   - Fleet
                   - FleetNode
+                  - Alert
                   type: string
                 maxItems: 16
                 type: array

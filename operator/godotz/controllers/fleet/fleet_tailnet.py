@@ -1,6 +1,6 @@
 """Keeps a Fleet's entries in its tailnet's policy."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from godotz.api import Fleet, FleetNode
 from godotz.api.base import Metadata, Ref
@@ -9,11 +9,11 @@ from godotz.api.values import Json, timestamp
 from godotz.clients.state_configmaps import StateRecord
 from godotz.controllers.fleet.fleet_access import interval_of, tailscale_of
 from godotz.controllers.runtime.context import Context
+from godotz.controllers.shared.expiry import EXPIRY_WARNING
 from godotz.errors import StalledError, WaitingError
 from godotz.fleet.tailnet_policy import NOTHING, Entries, allows_everything, merged, missing_from
 from godotz.fleet.tailscale import Tailscale
 
-EXPIRY_WARNING = timedelta(days=14)
 _ENTRIES_SHOWN = 15
 
 

@@ -14,8 +14,8 @@ from godotz.clients.state_configmaps import StateRecord
 from godotz.common.versioned import FrozenModel
 from godotz.controllers.fleet import node_health
 from godotz.controllers.fleet.fleet_access import interval_of, tailscale_of
-from godotz.controllers.fleet.fleet_tailnet import EXPIRY_WARNING
 from godotz.controllers.runtime.context import Context, Ready
+from godotz.controllers.shared.expiry import EXPIRY_WARNING
 from godotz.errors import StalledError, WaitingError
 from godotz.fleet.tailnet_policy import tag_of
 from godotz.fleet.tailscale import LONGEST_KEY_SECONDS, Device, Tailscale

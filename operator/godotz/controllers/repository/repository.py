@@ -11,6 +11,7 @@ from godotz.controllers.repository.listener import Listener
 from godotz.controllers.repository.poller import Poller
 from godotz.controllers.repository.starting import start_waiting_on
 from godotz.controllers.runtime.context import Context, Controller, Ready
+from godotz.controllers.shared.expiry import warn_of_token_expiry
 from godotz.controllers.shared.repositories import Confirmed, Hook, forge_of
 from godotz.errors import GodotzError, StalledError, UnavailableError, WaitingError, count
 from godotz.forges.actors import Actors
@@ -70,6 +71,7 @@ async def _serve(
         credential = await poller.confirmed()
         repository.status.account = credential.account.name
         repository.status.default_branch = credential.default_branch
+        warn_of_token_expiry(repository, credential.expires_at)
         confirmed = Confirmed(about=repository.ref, url=repository.spec.url, default_branch=credential.default_branch)
         if context.objects.state(Confirmed, repository.ref) != confirmed:
             await context.objects.put_state(confirmed)

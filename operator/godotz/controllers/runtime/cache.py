@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 
 from godotz.api import KINDS, Resource
 from godotz.api.base import Ref
-from godotz.api.names import GROUP, ROTATE, SIGNATURES
+from godotz.api.names import EXPIRES_AT, GROUP, ROTATE, SIGNATURES, TEST
 from godotz.api.values import Json
 from godotz.clients.kube import Selection, is_partial
 from godotz.clients.state_configmaps import StateRecord
@@ -84,10 +84,11 @@ def _fingerprints(raw: Json | None) -> dict[Facet, object]:
     status = raw.get("status") or {}
     declared: object = metadata["resourceVersion"]
     if raw["kind"] in KINDS:
-        # Labels and annotations are left out, but for signatures, rotations, and what may release a deletion.
+        # Labels and annotations are left out, but for signatures, requests, and what may release a deletion.
         annotations = metadata.get("annotations") or {}
         leaving = metadata.get("deletionTimestamp") and annotations
-        declared = (metadata["uid"], metadata["generation"], *map(annotations.get, (SIGNATURES, ROTATE)), leaving)
+        heeded = map(annotations.get, (SIGNATURES, ROTATE, TEST))
+        declared = (metadata["uid"], metadata["generation"], *heeded, leaving)
     # One reason, such as Blocked, can go from waiting to stalled.
     states = [each for each in status.get("conditions", ()) if each["type"] in ("Ready", "Stalled")]
     ready = [(each["type"], each["status"], each["reason"]) for each in states]
@@ -196,6 +197,8 @@ def slim(raw: Json) -> Json:
     """No Secret's content is kept in memory, not even the copy that `kubectl apply` puts in an annotation."""
     if raw["kind"] == "Secret":
         metadata = {key: raw["metadata"][key] for key in ("name", "namespace", "resourceVersion")}
+        if expires_at := (raw["metadata"].get("annotations") or {}).get(EXPIRES_AT):
+            metadata["annotations"] = {EXPIRES_AT: expires_at[:64]}
         if is_partial(raw):
             return raw | {"metadata": metadata}
         return {"kind": "Secret", "metadata": metadata, "keys": list(raw.get("data") or ())}

@@ -91,6 +91,10 @@ class Objects:
         self._cache.subscribe(self._reader, Topic(kind, group, facet))
         return self._cache.refs(kind, group)
 
+    def raws(self, kind: str, group: str | None = None, facet: Facet = "declared") -> list[Json]:
+        """With one subscription for them all. A ConfigMap or a Secret may be only metadata."""
+        return [entry.raw for entry in map(self._cache.entry, self.refs(kind, group, facet)) if entry]
+
     def peek_all(self, kind: str) -> list[Json]:
         """Without subscribing. A ConfigMap may be only metadata."""
         return [entry.raw for entry in map(self._cache.entry, self._cache.refs(kind)) if entry]

@@ -6,10 +6,10 @@ from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.swarm import Notification
 from godotz.api.values import Json
-from godotz.clients.http import HttpClient, HttpError
+from godotz.clients.webhook import Webhook
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.parent_runs import is_trial
-from godotz.errors import StalledError, UnavailableError
+from godotz.errors import StalledError
 from godotz.sandbox.allowlist import Destination
 from godotz.trust.hosts import release, secret_values
 
@@ -36,9 +36,8 @@ def nearest_settings(run: SwarmRun, context: Context) -> Notification | None:
     return settings
 
 
-async def notify(settings: Notification, about: Ref, event: str, message: str, details: Json, context: Context) -> None:
+def webhook_in(secret: Json, field: str) -> Webhook:
     """The URL is itself a credential, so no error quotes it."""
-    secret = await context.objects.required_secret(about.namespace, settings.webhook_secret_ref.name)
     values = secret_values(secret)
     url = (values.get("url") or values.get("address") or b"").decode(errors="replace").strip()
     try:
@@ -46,18 +45,15 @@ async def notify(settings: Notification, about: Ref, event: str, message: str, d
     except ValueError:
         host = ""
     if not (host and url.startswith(("https://", "http://")) and url.isprintable()):
-        raise StalledError("InvalidSecret", f"notify: {Ref.of(secret)} needs a key url with the webhook's address.")
+        raise StalledError("InvalidSecret", f"{field}: {Ref.of(secret)} needs a key url with the webhook's address.")
     release(secret, host)
+    return Webhook(url, host)
+
+
+async def notify(settings: Notification, about: Ref, event: str, message: str, details: Json, context: Context) -> None:
+    secret = await context.objects.required_secret(about.namespace, settings.webhook_secret_ref.name)
+    webhook = webhook_in(secret, "notify")
     # Chats take <...> and @ for links and mentions, and a message may quote a model.
     text = html.escape(f"{about} {event}: {message}", quote=False).replace("@", "@\u200b")
-    payload = {"version": 1, "text": text, "event": event, **about._asdict(), "message": message, **details}
-    try:
-        async with HttpClient(timeout=10) as client:
-            response = await client.post(url, json=payload)
-    except HttpError as error:
-        raise UnavailableError(
-            "WebhookUnavailable", f"The webhook at {host} did not answer ({type(error).__name__})."
-        ) from None
-    if not response.is_success:
-        kind = UnavailableError if response.may_pass else StalledError
-        raise kind("WebhookFailed", f"The webhook at {host} answered {response.status}.")
+    fields = {"version": 1, "text": text, "event": event, **about._asdict(), "message": message, **details}
+    await webhook.post(webhook.payload(f"{about} {event}", message, fields))

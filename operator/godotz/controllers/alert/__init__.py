@@ -1,0 +1,1 @@
+"""Alerts: what is worth telling, what has been told, and the sending."""
