@@ -24,8 +24,8 @@ commands.add_typer(alert, name="alert")
 _POLL_SECONDS = 0.2
 
 
-@alert.command()
-def test(
+@alert.command("test")
+def try_webhook(
     name: Annotated[str, typer.Argument(help="The Alert.")],
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     timeout: Annotated[float, typer.Option(min=1, help="How many seconds to wait for the webhook.")] = 15,

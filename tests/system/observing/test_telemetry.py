@@ -6,6 +6,7 @@ import hmac
 import json
 import re
 import time
+from functools import partial
 from urllib.parse import urlencode
 
 import httpx
@@ -62,9 +63,10 @@ def test_spans_reach_a_receiver_that_was_down_during_the_run(team, route, stack)
     assert front.requests[0][2]["Authorization"] == "Basic dGVzdA=="
 
 
-def test_prometheus_scrapes_all_three_and_the_rules_and_panels_use_real_metrics(team, route, stack, tmp_path):
+def test_prometheus_scrapes_all_three_and_the_rules_and_panels_use_real_metrics(team, route, stack, gate, tmp_path):
     team.start(route, [{"id": "only"}])
     team.ended()
+    gate(quotas=[{"namespace": team.namespace, "budget": {"usd": CALL_USD}}])
     targets = [stack.home.load().address(f"{name}-metrics") for name in ("operator", "gateway", "worker")]
     rules = yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"][0]["rules"]
     panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
@@ -78,6 +80,9 @@ def test_prometheus_scrapes_all_three_and_the_rules_and_panels_use_real_metrics(
         eventually(lambda: len(query("up == 1")) == 3 and query('ALERTS{alertname="GodotzNotSending", to="events"}'))
         assert query(f'godotz_operator_runs_ended_total{{namespace="{team.namespace}"}}')[0]["value"][1] == "1"
         assert query('godotz_worker_activity_seconds_count{activity="call_model", result="succeeded"}')
+        for rule in ("GodotzQuotaLow", "GodotzQuotaExhausted"):
+            eventually(partial(query, f'ALERTS{{alertname="{rule}", namespace="{team.namespace}"}}'))
+        assert not query(f'ALERTS{{alertname="GodotzBudgetLow", namespace="{team.namespace}"}}')
         for expression in expressions:
             query(expression)
 

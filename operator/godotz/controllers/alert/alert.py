@@ -67,11 +67,7 @@ async def reconcile(alert: Alert, context: Context) -> Ready:
 
 
 async def forget(metadata: Metadata, context: Context) -> None:
-    """An Alert that comes back starts afresh, and so replays nothing."""
-    ref = Ref("Alert", metadata.namespace, metadata.name)
-    context.slow_work.cancel(ref)
-    context.kept.pop(ref, None)
-    await context.objects.delete_state(AlertRecord, ref)
+    await context.objects.delete_state(AlertRecord, Ref("Alert", metadata.namespace, metadata.name))
 
 
 def _kept(alert: Alert, context: Context) -> _Kept:
@@ -136,4 +132,4 @@ def _due(record: AlertRecord, kept: _Kept, context: Context) -> Message | None:
     return message
 
 
-CONTROLLER = Controller(Alert, reconcile, withdraw=forget, finalize=forget, orphan=forget, holds_up_others_seconds=0.5)
+CONTROLLER = Controller(Alert, reconcile, finalize=forget, orphan=forget, holds_up_others_seconds=0.5)

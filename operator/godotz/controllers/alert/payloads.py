@@ -24,6 +24,7 @@ _LISTINGS = {
     "QuotaLow": "omc spend --quotas",
     "SpendSpike": "omc spend --since 1h",
     "Failed": "kubectl get swarmruns",
+    "CredentialExpiring": "kubectl get godotz,secrets",
     "AwaitingApproval": "kubectl get swarmruns,mutations",
 }
 

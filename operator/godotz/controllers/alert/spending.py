@@ -61,6 +61,14 @@ def _is_recent(day: int, hour: int) -> bool:
     return hour // 24 - day <= _USUAL_DAYS
 
 
+def _first_hour(key: VirtualKey) -> float:
+    try:
+        created = datetime.fromisoformat(key.metadata.created_at)
+    except ValueError:  # it comes from an annotation
+        created = datetime.fromisoformat(key.metadata.creation_timestamp)
+    return created.timestamp() // 3600
+
+
 class SpendCheck:
     def __init__(self, alert: Alert, record: AlertRecord, context: Context) -> None:
         self._spec = alert.spec
@@ -115,7 +123,7 @@ class SpendCheck:
         usd = await self._spent(key, Limit(ceiling=0, period="1h"))
         if usd * spike.factor <= spike.floor_usd:
             return
-        hours = self._hour - datetime.fromisoformat(key.metadata.created_at).timestamp() // 3600
+        hours = self._hour - _first_hour(key)
         average = max(await self._spent(key, None) - usd, 0) / max(hours, 1)
         name = key_of(key.ref)
         known, usual = next_hours(self._busy.get(name), self._hour, usd, average, spike)
@@ -124,7 +132,7 @@ class SpendCheck:
         if usual is not None:
             message = (
                 f"It has spent {dollars(round(usd, 4))} since {self._now:%H}:00 UTC, and its usual hour costs "
-                f"{dollars(round(usual, 4))}. If that is not meant, stop the spending with: omc pause -n {key.namespace}"
+                f"{dollars(round(usual, 4))}. To stop it, an administrator runs: omc pause -n {key.namespace}"
             )
             command = f"omc spend --since 1h -n {key.namespace}"
             self.notices.append(Notice.of("SpendSpike", key.ref, "SpendSpike", message, command))

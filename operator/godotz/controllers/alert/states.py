@@ -15,6 +15,7 @@ from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.expiry import EXPIRY_WARNING
 from godotz.errors import StalledError
 from godotz.ledger.checkpoints import LEDGER
+from godotz.pausing.records import CLUSTER, Pause, resume_command, scope_of
 from godotz.trust.root import TRUST_ROOT, TrustRoot
 
 # So that the record need not remember each failed run for as long as the run is kept.
@@ -42,8 +43,12 @@ def states(alert: Alert, failures_since: datetime | None, context: Context) -> I
                 yield _of_condition(identity, "CredentialExpiring", ref, expiring, describe(ref))
             if kind == "SwarmRun" and since:
                 yield from _failure(ref, raw, conditions.get("Succeeded"), since)
+            if kind == "SwarmRun" and "Paused" in events and not raw.get("status", {}).get("finishedAt"):
+                yield from _paused(Pause.of_run(raw))
             if "AwaitingApproval" in events:
                 yield from _approvals(ref, raw.get("status", {}), conditions.get("Ready"))
+    if "Paused" in events:
+        yield from _pauses(scope, context)
     if "CredentialExpiring" in events:
         for secret in scope.all("Secret", context.objects):
             yield from _annotated_expiry(secret)
@@ -85,22 +90,28 @@ def _approvals(ref: Ref, status: Json, ready: Json | None) -> Iterator[State]:
     event = "AwaitingApproval"
     if ref.kind == "Mutation" and status.get("phase") == event:
         command = f"omc mutation approve {ref.name} -n {ref.namespace}"
-        is_waiting = ready and ready["reason"] == event
-        yield (
-            _of_condition(str(ref), event, ref, ready, command)
-            if ready and is_waiting
-            else State(f"{event} {ref}", None)
-        )
+        if ready and ready["reason"] == event:
+            yield _of_condition(str(ref), event, ref, ready, command)
+        else:
+            yield State(f"{event} {ref}", None)
     for approval in status.get("approvals", ()):
         # Without a tool call's arguments, which may hold what no chat should.
-        what = (
-            f'a sign-off of "{approval["message"]}"'
-            if "message" in approval
-            else f"approval to call {approval['tool']}"
-        )
+        question = approval.get("message")
+        what = f"approval to call {approval['tool']}" if question is None else f'a sign-off of "{question}"'
         message = f"Agent '{approval['agent']}' waits for {what}."
         command = f"omc swarm approvals {ref.name} -n {ref.namespace}"
         yield _state(f"{ref} {status.get('startedAt')} {approval['id']}", event, ref, event, message, command)
+
+
+def _pauses(scope: Scope, context: Context) -> Iterator[State]:
+    for paused in [CLUSTER, *([scope_of(scope.namespace)] if scope.namespace else context.objects.refs("Namespace"))]:
+        yield from _paused(Pause.of_config_map(paused, context.objects.raw(Pause.location(paused))))
+
+
+def _paused(pause: Pause | None) -> Iterator[State]:
+    if pause and pause.is_paused:
+        command = resume_command(pause.about)
+        yield _state(f"{pause.about} {pause.at}", "Paused", pause.about, "Paused", pause.message, command)
 
 
 def _annotated_expiry(secret: Json) -> Iterator[State]:

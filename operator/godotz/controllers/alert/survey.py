@@ -41,7 +41,8 @@ class Survey:
             context.recheck_in(early)
             return stored
         now = datetime.now(UTC)
-        record = stored or AlertRecord(about=alert.ref, failures_since=alert.metadata.creation_timestamp)
+        created = datetime.fromisoformat(alert.metadata.creation_timestamp)
+        record = stored or AlertRecord(about=alert.ref, failures_since=created)
         failures_since = (record.failures_since or now) if "Failed" in alert.spec.events else None
         began = time.monotonic()
         record, notices = _with_states(alert, record.model_copy(update={"failures_since": failures_since}), context)

@@ -66,7 +66,8 @@ class ObjectMetrics(Collector):
             yield family
         exhausted = GaugeMetricFamily("godotz_quota_exhausted", "1 while it refuses requests.", labels=["namespace"])
         for namespace, status in statuses.items():
-            exhausted.add_metric([namespace], any(each["type"] == "QuotaExhausted" for each in status["conditions"]))
+            types = [condition["type"] for condition in status.get("conditions", ())]
+            exhausted.add_metric([namespace], "QuotaExhausted" in types)
         yield exhausted
 
     def _all(self, kind: str) -> list[Json]:

@@ -37,6 +37,8 @@ class Token:
     permissions: dict | None = None
     repositories: list | None = None
     expires_at: datetime | None = None
+    expiration: str | None = None
+    """Of a personal one, as GitHub writes it in a header."""
 
 
 @dataclass
@@ -140,6 +142,8 @@ class GitHubServer(ForgeServer):
         figures = {"Limit": self.hourly_limit, "Remaining": self.hourly_limit - usage.used, "Used": usage.used}
         figures |= {"Reset": int(usage.resets_at.timestamp()), "Resource": resource}
         answer.headers |= {f"X-RateLimit-{name}": value for name, value in figures.items()}
+        if token.expiration:
+            answer.headers["GitHub-Authentication-Token-Expiration"] = token.expiration
         if token.scopes is not None and answer.status != 304:
             answer.headers["X-OAuth-Scopes"] = ", ".join(token.scopes)
         return answer

@@ -66,7 +66,7 @@ class GitLabServer(ForgeServer):
         if template == "/personal_access_tokens/self":
             if token["oauth"]:
                 raise refusal(400, "400 Bad request - This endpoint requires token type to be a personal access token")
-            return {key: token[key] for key in ("name", "user_id", "scopes")}
+            return {key: token[key] for key in ("name", "user_id", "scopes")} | {"expires_at": token.get("expires_at")}
         enough = {"api", "read_api"} if request.method == "GET" else {"api"}
         if not (enough | ({"read_user"} if template.startswith("/user") else set())) & set(token["scopes"]):
             raise Refusal(403, {"error": "insufficient_scope", "scope": " ".join(sorted(enough))})
