@@ -17,8 +17,10 @@ _SUPPRESS_EMBEDS = 4
 # Discord takes 2,000 UTF-16 units in all.
 LONGEST_BODY = 1600
 _LONGEST_TITLE = 380
-# No chat has an escape that the others read too. These would end a code block, or make a link or a mention.
-_LOOK_ALIKES = str.maketrans({"`": "'", "<": "\u2039", ">": "\u203a", "@": "@\u200b"})
+# No chat has an escape that the others read too. These would end a code block, or make a link.
+_LOOK_ALIKES = str.maketrans({"`": "'", "<": "\u2039", ">": "\u203a"})
+# An e-mail address stays whole, since it may be a signer's name in a command.
+_MENTION = re.compile(r"(?<![A-Za-z0-9])@|@(?=everyone|here|channel|all\b)")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -62,7 +64,8 @@ class Webhook:
 
 
 def _inert(text: str, longest: int) -> str:
-    units = _UNPRINTABLE.sub("\ufffd", text).translate(_LOOK_ALIKES).encode("utf-16-le")
+    text = _MENTION.sub("@\u200b", _UNPRINTABLE.sub("\ufffd", text))
+    units = text.translate(_LOOK_ALIKES).encode("utf-16-le")
     return units[: 2 * longest].decode("utf-16-le", errors="ignore")
 
 

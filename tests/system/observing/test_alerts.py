@@ -18,7 +18,7 @@ def test_spend_on_one_key_shows_on_another_and_reaches_the_chat(team, cluster, r
             manifest("Secret", "chat", annotations=allowed, stringData={"url": f"{chat.url}/hook"}),
             manifest("Alert", "chat", {"webhookSecretRef": {"name": "chat"}, "thresholds": [1]}),
         )
-        assert "has accepted" in shell.omc("alert", "test", "chat", "-n", team.namespace, "--timeout", "60")
+        assert "has accepted" in shell.omc("alert", "test", "chat", "-n", team.namespace, "--timeout", "60").stdout
 
         assert team.chat(token, route.alias, max_tokens=20).status_code == 200
 
@@ -31,4 +31,4 @@ def test_spend_on_one_key_shows_on_another_and_reaches_the_chat(team, cluster, r
         chat.shutdown()
 
     assert [message["event"] for message in messages] == ["Test", "QuotaLow", "CredentialExpiring"]
-    assert "QUOTA" in shell.omc("spend", "-n", team.namespace)
+    assert "QUOTA" in shell.omc("spend", "-n", team.namespace).stdout

@@ -1,6 +1,7 @@
 """What an Alert has told and has yet to tell. Each part has a limit, so that the whole fits in a ConfigMap."""
 
 import hashlib
+import re
 from datetime import datetime
 from typing import NamedTuple, Self
 
@@ -14,6 +15,8 @@ MOST_STANDING = 15_000
 MOST_LEVELS = 3000
 MOST_BUSY_KEYS = 400
 _LONGEST_MESSAGE_BYTES = 800
+# Each would take six bytes as JSON.
+_CONTROL = re.compile("[\x00-\x1f]")
 
 
 def key_of(identity: str | Ref) -> str:
@@ -32,9 +35,9 @@ class Notice(FrozenModel):
     @classmethod
     def of(cls, event: str, about: Ref, reason: str, message: str, command: str) -> Self:
         """A message may quote a model or a forge, which must not be able to add a line."""
-        encoded = " ".join(message.split()).encode(errors="replace")
+        encoded = _CONTROL.sub("\ufffd", " ".join(message.split())).encode(errors="replace")
         cut = encoded[:_LONGEST_MESSAGE_BYTES].decode(errors="ignore") + "…" * (len(encoded) > _LONGEST_MESSAGE_BYTES)
-        return cls(event=event, about=about, reason="".join(reason.split())[:64], message=cut, command=command)
+        return cls(event=event, about=about, reason=_CONTROL.sub("", reason)[:64], message=cut, command=command)
 
 
 class Message(FrozenModel):

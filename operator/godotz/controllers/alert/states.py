@@ -1,5 +1,6 @@
 """What holds now and is worth telling, but for spend. Each is told once, and again only after it has ceased."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -144,7 +145,7 @@ def _signers(alert: Alert, context: Context) -> Iterator[State]:
                 f"The key of the signer {signer.name} {_expires(moment)}, and its signatures with it. "
                 "Extend its valid-before, or have another signer sign what would lapse."
             )
-            command = f"omc trust remove {signer.name} --dry-run"
+            command = f"omc trust remove {shlex.quote(signer.name)} --dry-run"
             yield _state(f"{signer.name} {moment}", "CredentialExpiring", TRUST_ROOT, "KeyExpiring", message, command)
 
 
