@@ -90,7 +90,7 @@ def _failure(ref: Ref, raw: Json, ending: Json | None, since: str) -> Iterator[S
 def _approvals(ref: Ref, status: Json, ready: Json | None) -> Iterator[State]:
     event = "AwaitingApproval"
     if ref.kind == "Mutation" and status.get("phase") == event:
-        command = f"omc mutation approve {ref.name} -n {ref.namespace}"
+        command = f"omc mutation approve {ref.name} -n {ref.namespace} --key YOUR_KEY"
         if ready and ready["reason"] == event:
             yield _of_condition(str(ref), event, ref, ready, command)
         else:
