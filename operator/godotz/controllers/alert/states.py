@@ -31,7 +31,7 @@ class State(NamedTuple):
 
 def states(alert: Alert, failures_since: datetime | None, context: Context) -> Iterator[State]:
     scope = Scope.of(alert.ref)
-    events = set(alert.spec.events)
+    events: set[str] = set(alert.spec.events)
     since = timestamp(max(failures_since, datetime.now(UTC) - _FAILURES_TOLD_FOR)) if failures_since else None
     for kind in KINDS:
         for raw in scope.all(kind, context.objects):
