@@ -243,3 +243,15 @@ def test_no_backup_is_taken_and_no_other_restored_until_a_restore_has_ended(old)
         old.backup()
     with pytest.raises(StalledError, match="with the checksum abc"):
         old.restore(saved)
+
+
+def test_alert_keeps_its_secret_and_what_it_has_yet_to_send(old, empty):
+    alert = manifest("Alert", "chat", {"webhookSecretRef": {"name": "chat"}}, NAMESPACE)
+    old.operator.apply(secret("chat", url="no address"), alert, secret("default"), key())
+    old.operator.restart()
+    old.operator.delete("VirtualKey", "default")
+    saved, site = old.backup(), empty()
+
+    site.restore(saved)
+
+    assert site.operator.expect("Alert", "chat", "InvalidSecret")["pending"] == 1
