@@ -104,4 +104,4 @@ def showing_quotas(keys: Iterable[Json]) -> dict[str, Json]:
 def _is_in_force(status: Json) -> bool:
     """The figures of any other key are those of when it last was."""
     reasons = {each["reason"] for each in status.get("conditions", ()) if each["type"] == "Ready"}
-    return "Revoked" not in reasons and bool(reasons & {"Issued", "Suspended"} or "serial" in status)
+    return "Revoked" not in reasons and bool(reasons & {"Issued", "Suspended", "Paused"} or "serial" in status)
