@@ -25,6 +25,7 @@ _SHARED = (
     "policies/admission/decisions.yaml",
     "policies/admission/signatures.yaml",
     "policies/rbac/team.yaml",
+    "policies/rbac/viewer.yaml",
 )
 
 

@@ -1,5 +1,7 @@
 {{ .Files.Get "files/team.yaml" }}
 ---
+{{ .Files.Get "files/viewer.yaml" }}
+---
 {{ .Files.Get "files/decisions.yaml" }}
 {{- if .Values.admissionWarnings }}
 ---

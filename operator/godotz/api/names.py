@@ -7,6 +7,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 SYSTEM_NAMESPACE = "godotz-system"
 DEFAULT_NAMESPACE = "default"
 OUTPUTS_SECRET = "godotz-outputs"
+REPORT = "godotz-report"
 FINALIZER = f"{GROUP}/finalizer"
 
 # Labels.

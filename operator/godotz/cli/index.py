@@ -42,6 +42,7 @@ COMMANDS = {
         "Show what applying the files would do: objects, runs and their cost, routes, ACLs, nodes and signatures.",
     ),
     "source": Entry("source", "Follow git repositories."),
+    "team": Entry("team.commands", "Add a team, and show what governs its namespace."),
     "swarm": Entry("swarm.commands", "Check, run and follow swarms."),
     "trigger": Entry("trigger.commands", "Try a Swarm's trigger."),
     "mutation": Entry("mutation.commands", "Propose, measure, approve and undo changes to swarms."),

@@ -1,21 +1,17 @@
 """`omc plan`."""
 
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from godotz.api import ModelRoute
 from godotz.api.names import DEFAULT_NAMESPACE
-from godotz.api.values import Json
 from godotz.cli import validate
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import NamespaceOption, say, say_json
 from godotz.files.loader import Loaded
-
-if TYPE_CHECKING:
-    from godotz.clients.kube import Kube
 
 commands = typer.Typer()
 
@@ -39,28 +35,21 @@ def plan(
     ),
 ) -> None:
     """Show what applying the files would do: objects, runs and their cost, routes, ACLs, nodes and signatures."""
-    loaded = validate.read([path], namespace)
-    loaded.valid()
-    from godotz.preview import report
 
-    planned = with_cluster(lambda kube: _planned(kube, loaded, path, source))
+    @cache
+    def read(namespace: str) -> Loaded:
+        loaded = validate.read([path], namespace)
+        loaded.valid()
+        return loaded
+
+    read(namespace)  # a broken file needs no cluster
+    from godotz.preview import planning, report
+
+    planned = with_cluster(lambda kube: planning.plan(kube, read, namespace, _in_repository(path), source))
     if output is PlanFormat.JSON:
         say_json(planned)
     else:
         say(report.as_markdown(planned) if output is PlanFormat.MARKDOWN else report.as_text(planned))
-
-
-async def _planned(kube: "Kube", loaded: Loaded, path: Path, source_name: str | None) -> Json:
-    from godotz.files.review import review
-    from godotz.preview import report
-    from godotz.preview.change import Change, Snapshot, likely_source, source_named
-
-    now = await Snapshot.take(kube)
-    source = source_named(now, source_name) if source_name else likely_source(now, loaded, _in_repository(path))
-    change = Change.of(now, loaded, source)
-    review(loaded, change.after(ModelRoute).values(), signatures=False)
-    loaded.valid()
-    return await report.gather(change)
 
 
 def _in_repository(path: Path) -> str:

@@ -37,14 +37,19 @@ def add(
     path: Annotated[str, typer.Option(help="The folder within the repository.")] = ".",
     interval: Annotated[str | None, typer.Option(help="Default: 1m, or 2s for a folder on this machine.")] = None,
     secret: Annotated[str | None, typer.Option(help="A Secret in godotz-system with the credentials.")] = None,
+    namespaces: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Confines it to these namespaces, and so to no cluster-scoped kind."),
+    ] = None,
 ) -> None:
     """Apply a GitSource, and wait for its first sync."""
     if Path(url).is_dir():
         url = str(Path(url).resolve())
         interval = interval or "2s"
     spec = {"url": url, "branch": branch, "path": path, "interval": interval, "secretRef": secret and {"name": secret}}
+    confined = namespaces and [each.strip() for given in namespaces for each in given.split(",")]
     try:
-        checked = GitSourceSpec.parse(spec | {"tag": tag, "commit": commit})
+        checked = GitSourceSpec.parse(spec | {"tag": tag, "commit": commit, "namespaces": confined or None})
     except ValidationError as error:
         refuse(explain(GitSourceSpec, error))
     manifest = {

@@ -19,18 +19,21 @@ commands = typer.Typer()
 @commands.command()
 def ui(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any that is free.")] = 0,
-    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Default: all.")] = "",
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Default: all, or else your own.")] = "",
 ) -> None:
     """Serve a read-only page on loopback: swarms, runs, repositories, spend, the fleet, gates and Mutations."""
     import webbrowser
 
     from godotz.cli.swarm.run_store import files_of
     from godotz.common.process import listening
+    from godotz.teams.access import if_permitted
     from godotz.web.server import Page
     from godotz.web.views import Views
 
     async def serve(kube: "Kube") -> None:
-        page = Page(Views(kube, namespace, partial(files_of, kube=kube)))
+        is_confined = not namespace and await if_permitted(kube.list("Repository")) is None
+        shown = await kube.own_namespace() if is_confined else namespace
+        page = Page(Views(kube, shown, partial(files_of, kube=kube)))
         async with listening(page.app(), ("127.0.0.1", port)) as chosen:
             url = f"http://127.0.0.1:{chosen}/{page.token}/"
             say(url)

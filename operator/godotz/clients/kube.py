@@ -15,7 +15,7 @@ from kubernetes.aio.client import ApiClient, Configuration
 
 from godotz.api import KINDS
 from godotz.api.base import Ref
-from godotz.api.names import API_VERSION, MANAGED_BY, MANAGER
+from godotz.api.names import API_VERSION, DEFAULT_NAMESPACE, MANAGED_BY, MANAGER
 from godotz.api.values import Json
 from godotz.common import yaml_json
 from godotz.errors import GodotzError, StalledError, UnavailableError
@@ -26,6 +26,7 @@ _BUILT_IN = {
     "Event": ("v1", "events"),
     "Namespace": ("v1", "namespaces"),
     "ResourceQuota": ("v1", "resourcequotas"),
+    "ClusterRole": ("rbac.authorization.k8s.io/v1", "clusterroles"),
     "Lease": ("coordination.k8s.io/v1", "leases"),
     "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions"),
     "ValidatingAdmissionPolicy": ("admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
@@ -236,6 +237,17 @@ class Kube:
             return None
         name: str | None = answer["status"]["userInfo"].get("username")
         return name
+
+    async def own_namespace(self) -> str:
+        """That of the kubeconfig's context, or else the service account's."""
+        with suppress(config.ConfigException, OSError):  # in a pod there is no kubeconfig
+            _, current = config.list_kube_config_contexts(self._kubeconfig)
+            if namespace := current["context"].get("namespace"):
+                return str(namespace)
+        match (await self.user_name() or "").split(":"):
+            case ["system", "serviceaccount", namespace, _]:
+                return namespace
+        return DEFAULT_NAMESPACE
 
     async def request(
         self,

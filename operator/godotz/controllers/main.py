@@ -37,6 +37,7 @@ from godotz.controllers.services.audit_writer import AuditWriter
 from godotz.controllers.services.exporters import export
 from godotz.controllers.services.ledger_checkpoints import LedgerCheckpointWriter
 from godotz.controllers.services.outputs_server import OutputServer
+from godotz.controllers.services.team_reports import TeamReports
 from godotz.controllers.services.temporal_worker import serve_control_queue
 from godotz.controllers.services.tool_collector import keep_collected
 from godotz.controllers.services.triggers import Triggers
@@ -143,6 +144,7 @@ async def _lead(
         export(audit_writer, backends.store, backends.seal),
         triggers.listen(),
         git_cache.keep_swept(),
+        TeamReports(loop.cache, backends).keep(),
         keep_collected(loop.context_of(None)),
     )
 

@@ -45,9 +45,10 @@ def set_value(text: str, path: FieldPath, value: Any) -> str:
     )
 
 
-def insert(text: str, path: FieldPath, value: Any) -> str:
-    """Into a list."""
-    return _checked(text, path, lambda holder: holder.insert(path[-1], value), lambda it, top: it.add(top, path, value))
+def insert(text: str, path: FieldPath, value: Any, *, plain: bool = False) -> str:
+    """Into a list. It is written as JSON, unless `plain` asks for YAML without needless quotes."""
+    entry = _plain(value) if plain and not text.lstrip().startswith("{") else yaml_json.dumps(value)
+    return _checked(text, path, lambda holder: holder.insert(path[-1], value), lambda it, top: it.add(top, path, entry))
 
 
 def remove(text: str, path: FieldPath) -> str:
@@ -56,6 +57,12 @@ def remove(text: str, path: FieldPath) -> str:
 
 def _key(name: str) -> str:
     return name if re.fullmatch(r"\w[-\w./]*", name, re.ASCII) and resolve(name) == name else yaml_json.dumps(name)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_key(key)}: {_plain(inner)}" for key, inner in value.items()) + "}"
+    return _key(value) if isinstance(value, str) else yaml_json.dumps(value)
 
 
 def _documents(text: str) -> Node:
@@ -112,10 +119,9 @@ class _Editor:
             return self._replace(parent, str(key), child, nested)
         return self._insert(parent, str(key), nested)
 
-    def add(self, top: Node, path: FieldPath, value: Any) -> str:
+    def add(self, top: Node, path: FieldPath, entry: str) -> str:
         parent, spans = self._spans(top, path)
         index = int(path[-1])
-        entry = yaml_json.dumps(value)
         column = spans[0][0] - self._line_start(spans[0][0])
         margin = self._text[spans[0][0] - column : spans[0][0]]
         joint = ", " if parent.is_flow else self._newline + margin

@@ -69,6 +69,8 @@ class Loaded:
     warnings: list[Problem] = field(default_factory=list)
     skill_folders: set[str] = field(default_factory=set)
     """The real paths of those that its Swarms name."""
+    namespaces: set[str] = field(default_factory=set)
+    """Those that the files declare, and that are left out."""
 
     def swarms(self, namespace: str) -> dict[str, SwarmSpec]:
         found = (manifest.resource for manifest in self.manifests)
@@ -151,7 +153,7 @@ class _Loader:
                     self.loaded.warnings.append(Problem(each.file, each.node.line, message))
                 self._try_to_add(Manifest(each.file, each.node, is_generated=each.is_generated), each.data)
             else:
-                self._leave_out(each.file, each.node, each.data["kind"])
+                self._leave_out(each.file, each.node, each.data)
 
     def _link_children(self) -> None:
         """A file that an `omc swarm run` names is read too, and its Swarm is the child."""
@@ -198,7 +200,7 @@ class _Loader:
             if _is_ours(data) or _is_bare_swarm(data):
                 ours.append((Manifest(file, node, is_bare=not _is_ours(data)), data))
             elif "apiVersion" in data and data.get("kind") not in (None, "Kustomization"):
-                self._leave_out(file, node, data["kind"])
+                self._leave_out(file, node, data)
         if not ours:
             return
         self.loaded.warnings += [Problem(file, *warning) for warning in document.warnings]
@@ -206,8 +208,11 @@ class _Loader:
         for manifest, data in [] if document.faults else ours:
             self._try_to_add(manifest, _wrap(file, data) if manifest.is_bare else data)
 
-    def _leave_out(self, file: str, node: Node, kind: str) -> None:
-        message = f"{kind} is left out: godotz applies only its own kinds and ConfigMaps"
+    def _leave_out(self, file: str, node: Node, data: Json) -> None:
+        match data:
+            case {"kind": "Namespace", "metadata": {"name": str(name)}}:
+                self.loaded.namespaces.add(name)
+        message = f"{data['kind']} is left out: godotz applies only its own kinds and ConfigMaps"
         self.loaded.warnings.append(Problem(file, node.line, message))
 
     def _try_to_add(self, manifest: Manifest, data: Json) -> None:

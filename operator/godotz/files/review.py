@@ -74,6 +74,8 @@ def _likely_slips(
 ) -> Iterator[Problem]:
     """Only warnings, since what is not in these files may be in the cluster."""
     for index, agent in enumerate(swarm.spec.agents):
+        if agent.calls_no_model or (agent.is_command and not agent.model):  # a command need not call a model at all
+            continue
         model = swarm.spec.model_of(agent)
         if not catalog.resolve(model) and (similar := nearest(model, catalog.by_alias)):
             yield manifest.problem(

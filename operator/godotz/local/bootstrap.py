@@ -21,6 +21,7 @@ async def install(kubeconfig: str) -> None:
         if await kube.get(TRUST_ROOT) is None:
             await kube.create(new_object(TRUST_ROOT, data={"domain": LOCAL_DOMAIN, "allowed_signers": ""}))
         await _install_decisions_policy(kube)
+        await _install_roles(kube)
         for definition in definitions:
             while not _is_established(await kube.get(Ref.of(definition)) or {}):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
@@ -31,6 +32,13 @@ async def _install_decisions_policy(kube: Kube) -> None:
     with suppress(KubeApiError):
         for manifest in yaml.safe_load_all((policies_directory() / "admission/decisions.yaml").read_text()):
             await kube.apply(manifest)
+
+
+async def _install_roles(kube: Kube) -> None:
+    """They grant nothing until they are bound, so a cluster that forbids them can do without."""
+    with suppress(KubeApiError):
+        for path in sorted((policies_directory() / "rbac").glob("*.yaml")):
+            await kube.apply(yaml.safe_load(path.read_text()))
 
 
 def _is_established(definition: Json) -> bool:

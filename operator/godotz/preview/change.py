@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self, TypeVar, cast
 
@@ -9,7 +10,7 @@ from godotz.api import KINDS, GitSource, Resource
 from godotz.api.base import Ref
 from godotz.api.names import SOURCE, pulled_brakes
 from godotz.api.values import Json
-from godotz.clients.kube import Kube, KubeApiError
+from godotz.clients.kube import Kube
 from godotz.clients.state_configmaps import StateRecord
 from godotz.controllers.runtime.cache import Cache
 from godotz.controllers.runtime.objects import Objects, parse
@@ -17,6 +18,7 @@ from godotz.controllers.runtime.policy import Policy
 from godotz.errors import StalledError, suggest
 from godotz.files.loader import Loaded
 from godotz.git.plan import APPLIED_KINDS, desired_objects, drift, plan
+from godotz.teams.access import if_permitted
 
 R = TypeVar("R", bound=Resource)
 
@@ -24,21 +26,44 @@ R = TypeVar("R", bound=Resource)
 class Snapshot(Objects):
     """Lets the operator's own `Policy` judge, and keeps none of what it decides."""
 
+    _namespaces: set[str] | None = None
+
     @classmethod
     async def take(cls, kube: Kube) -> Self:
         cache = Cache(lambda _: None)
-        try:
-            listed = await asyncio.gather(*map(kube.list, ("ConfigMap", *KINDS)))
-        except KubeApiError as error:
-            message = f"A plan needs to list ConfigMaps and godotz's kinds in all namespaces: {error.message}"
-            raise StalledError(error.reason, message) from None
-        for items in listed:
+        for items in await asyncio.gather(*map(kube.list, ("ConfigMap", *KINDS))):
             for raw in items:
-                cache.observe(raw | {"appliedBrakes": _applied_brakes(raw)})
-        return cls(cache, kube, None)
+                observe(cache, raw)
+        self = cls(cache, kube, None)
+        if (namespaces := await if_permitted(kube.list("Namespace"))) is not None:
+            self._namespaces = {Ref.of(raw).name for raw in namespaces if "deletionTimestamp" not in raw["metadata"]}
+        return self
+
+    def sees(self, ref: Ref) -> bool:
+        return True
+
+    def policy(self) -> Policy:
+        return Policy(self)
+
+    def sources(self) -> list[GitSource]:
+        return [source for source in self.policy().all_in_force(GitSource) if source.spec.apply]
+
+    def source_names(self) -> set[str]:
+        return {ref.name for ref in self.refs("GitSource")}
+
+    def lacks_namespace(self, name: str) -> bool:
+        return self._namespaces is not None and name not in self._namespaces
+
+    def unchecked(self, declared: Iterable[Ref]) -> Iterator[str]:
+        if self._namespaces is None:
+            yield "Whether each namespace exists, since you may not list them."
 
     async def put_state(self, record: StateRecord) -> None:
         return
+
+
+def observe(cache: Cache, raw: Json) -> None:
+    cache.observe(raw | {"appliedBrakes": _applied_brakes(raw)})
 
 
 def _applied_brakes(raw: Json) -> list[str]:
@@ -73,9 +98,10 @@ class Change:
         pruned = []
         if source:
             live = {Ref.of(raw): raw for kind in APPLIED_KINDS for raw in now.peek_all(kind)}
-            rivals = {ref.name for ref in now.refs("GitSource")} - {source.name}
+            rivals = now.source_names() - {source.name}
             pruned = list(map(Ref.of, plan(source, desired_objects(source, files), live, rivals).prune))
-        return cls(now, Policy(now), files, {each.ref: each.data for each in files.valid()}, source, pruned)
+        declared = {each.ref: each.data for each in files.valid() if now.sees(each.ref)}
+        return cls(now, now.policy(), files, declared, source, pruned)
 
     def before(self, kind: type[R]) -> dict[Ref, R]:
         return {each.ref: each for each in self.policy.all_in_force(kind)}
@@ -92,9 +118,10 @@ class Change:
 
 
 def source_named(now: Snapshot, name: str) -> GitSource:
-    if source := now.get(GitSource, Ref("GitSource", "", name)):
+    reported = (source for source in now.sources() if source.name == name)
+    if source := now.get(GitSource, Ref("GitSource", "", name)) or next(reported, None):
         return source
-    hint = suggest(name, (ref.name for ref in now.refs("GitSource")), "`kubectl get gitsources` lists them.")
+    hint = suggest(name, now.source_names(), "`kubectl get gitsources` lists them, and `omc team show` a team's own.")
     raise StalledError("NotFound", f"--source: there is no GitSource '{name}'; {hint}")
 
 
@@ -102,9 +129,9 @@ def likely_source(now: Snapshot, files: Loaded, folder: str) -> GitSource | None
     """The one that applies this folder of its repository, and already has some of these objects."""
     live = filter(None, (now.raw(manifest.ref) for manifest in files.manifests))
     owners = {raw["metadata"].get("labels", {}).get(SOURCE) for raw in live}
-    fitting = [
-        source
-        for source in Policy(now).all_in_force(GitSource)
-        if source.name in owners and source.spec.apply and posixpath.normpath(source.spec.path) == folder
-    ]
-    return fitting[0] if len(fitting) == 1 else None
+    fitting = {
+        source.name: source
+        for source in now.sources()
+        if source.name in owners and posixpath.normpath(source.spec.path) == folder
+    }
+    return next(iter(fitting.values())) if len(fitting) == 1 else None

@@ -157,6 +157,8 @@ async def signatures(change: Change) -> list[Json]:
     lacking = []
     for manifest in change.files.manifests:
         kind = manifest.ref.kind
+        if manifest.ref not in change.declared:
+            continue
         if manifest.resource and (change.policy.must_be_signed(kind) or (gate and kind in gate.spec.kinds_to_sign)):
             annotations = manifest.resource.metadata.annotations | {ORIGIN: manifest.origin}
             metadata = manifest.data["metadata"] | {"uid": "", "annotations": annotations}

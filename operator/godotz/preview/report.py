@@ -1,21 +1,17 @@
 """A plan as data, as text, and as Markdown."""
 
-import json
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
-from typing import Any
 
 from godotz.api.base import Ref
 from godotz.api.values import Json, dollars
 from godotz.errors import count
-from godotz.preview import effects, tailnet
+from godotz.preview import differences, effects, tailnet
 from godotz.preview.change import Change
 
 _MARKS = {"create": "+", "change": "~", "prune": "-"}
-_LONGEST_VALUE = 120
-# GitHub takes 65,536 characters in a comment, and there are seven sections.
-_LONGEST_SECTION = 9000
+# GitHub takes 65,536 characters in a comment, and there are eight sections.
+_LONGEST_SECTION = 7800
 
 
 async def gather(change: Change) -> Json:
@@ -30,6 +26,7 @@ async def gather(change: Change) -> Json:
         "nodes": list(effects.nodes(change)),
         "signatures": await effects.signatures(change),
         "warnings": list(map(str, change.files.warnings)),
+        "unchecked": list(change.now.unchecked(each.ref for each in change.files.manifests)),
     }
 
 
@@ -65,6 +62,8 @@ def _summary(plan: Json) -> str:
         parts.append(f"Until signed, {count(unsigned, 'object')} will have no effect; the plan shows them as signed.")
     if plan["source"] is None:
         parts.append("No GitSource is known to apply this path, so pruning is not shown; name one with --source.")
+    if plan.get("unchecked"):
+        parts.append("Not all could be checked.")
     return " ".join(parts)
 
 
@@ -80,6 +79,7 @@ def _sections(plan: Json) -> dict[str, list[str]]:
         ],
         "Signatures": [f"! {each['reason']}: {each['message']}" for each in plan["signatures"]],
         "Warnings": [f"! {warning}" for warning in plan["warnings"]],
+        "Not checked": [f"? {line}" for line in plan.get("unchecked", ())],
     }
     # A line break in a file's name must not pass for a line of the plan.
     return {title: [" ".join(line.splitlines()) for line in lines] for title, lines in sections.items() if lines}
@@ -92,20 +92,7 @@ def _ref(entry: Json) -> Ref:
 def _object(entry: Json) -> Iterator[str]:
     yield f"{_MARKS[entry['action']]} {_ref(entry)}"
     for each in entry["fields"]:
-        before = _shown(each["before"])
-        after = _shown(each["after"])
-        # Of two long values, the place where they differ.
-        same = next((at for at, pair in enumerate(zip_longest(before, after)) if pair[0] != pair[1]), 0)
-        start = max(same - _LONGEST_VALUE // 4, 0) if max(len(before), len(after)) > _LONGEST_VALUE else 0
-        yield f"    {each['field']}: {_excerpt(before, start)} -> {_excerpt(after, start)}"
-
-
-def _shown(value: Any) -> str:
-    return "(none)" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
-def _excerpt(text: str, start: int) -> str:
-    return "…" * bool(start) + text[start : start + _LONGEST_VALUE] + "…" * (len(text) > start + _LONGEST_VALUE)
+        yield from (f"    {line}" for line in differences.lines(each["field"], each["before"], each["after"]))
 
 
 def _run(run: Json) -> str:

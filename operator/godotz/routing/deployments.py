@@ -23,6 +23,12 @@ _REASONING_APART = ("dashscope", "xai")
 _REASONING_NAMES = {"azure": r"o[134]|o_series/|gpt-[56]|gpt5_series|chat-latest", "openai": r"gpt-(5(?!-chat)|6)"}
 
 
+class ReportedDeployment(Deployment):
+    """As a team is told of it: with its price and limits worked out, and without its address."""
+
+    default_output_tokens: int | None = None
+
+
 def provider_of(model: str) -> str:
     """By the bundled list alone, which is what the gateway's LiteLLM goes by."""
     return cloud_of(model) or str(bundled().listing(model).get("litellm_provider") or model.partition("/")[0])
@@ -68,6 +74,8 @@ def host_of(deployment: Deployment) -> str:
 
 def upstream_of(deployment: Deployment, prices: PriceList | None = None) -> Upstream:
     """Without its key."""
+    if isinstance(deployment, ReportedDeployment):
+        return _as_reported(deployment)
     host = host_of(deployment)
     if "/" not in deployment.model and not bundled().listing(deployment.model):
         raise StalledError(
@@ -112,6 +120,20 @@ def upstream_of(deployment: Deployment, prices: PriceList | None = None) -> Upst
         timeout_seconds=seconds(deployment.timeout) if deployment.timeout else None,
         base_model=name if deployment.base_model else None,
         cloud=access_of(deployment),
+    )
+
+
+def _as_reported(deployment: ReportedDeployment) -> Upstream:
+    """Enough to work out a cost, and not to make a call."""
+    if deployment.price is None:
+        raise StalledError("NoPrice", f"'{deployment.model}' has no price")
+    return Upstream(
+        model=deployment.model,
+        api_base=None,
+        tariff=_declared(deployment.price, None),
+        max_output_tokens=deployment.default_output_tokens or _DEFAULT_OUTPUT_TOKENS,
+        output_cap=deployment.max_output_tokens,
+        max_reasoning_tokens=deployment.max_reasoning_tokens or 0,
     )
 
 

@@ -64,7 +64,7 @@ def test_outage_is_tried_again_with_nothing_edited(operator):
     answer = operator.gateway_answer
     operator.gateway_answer = (503, {})
     operator.apply(route(), key(), swarm())
-    operator.expect("Swarm", "job", "DependencyNotReady", "did not answer")
+    operator.expect("Swarm", "job", "DependencyNotReady", "not answer")
 
     operator.gateway_answer = answer
 

@@ -29,6 +29,10 @@ def doctor(
         typer.Option(metavar="URL", help="With --pods or --process, also try to reach this, such as a provider."),
     ] = None,
     timeout: Annotated[int, typer.Option(min=1, max=3600, metavar="SECONDS", help="How long a pod may take.")] = 180,
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", help="Check only this one. Default: all, or else the kubeconfig's own."),
+    ] = None,
     report: Annotated[Path | None, typer.Option(hidden=True, help="A pod's termination message.")] = None,
     output: FormatOption = Format.TEXT,
 ) -> None:
@@ -44,7 +48,7 @@ def doctor(
     from godotz.cli.doctor.checks import run_checks
     from godotz.cli.doctor.report import as_termination_message
 
-    checks = run_checks(process, reach or [], timeout if pods else None)
+    checks = run_checks(process, reach or [], timeout if pods else None, namespace)
     if report:
         report.write_text(as_termination_message(checks))
     rows = [(check.verdict, check.name, check.detail.replace("\n", " ")) for check in checks]

@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from godotz.api import ModelRoute
 from godotz.api.names import DEFAULT_NAMESPACE
 from godotz.api.swarmrun import LONGEST_INSTRUCTION, LONGEST_REASON, Decision
-from godotz.cli.connection import glance, with_cluster
+from godotz.cli.connection import with_cluster
 from godotz.cli.output import Format, FormatOption, NamespaceOption, complain
 from godotz.cli.validate import PathsArgument, read, report
 
@@ -35,11 +34,11 @@ OUTPUTS = Path(".omc/swarm-outputs")
 @swarm.command()
 def validate(paths: PathsArgument, output: FormatOption = Format.TEXT) -> None:
     """Check swarm files, with the cluster's routes for the family rule if a cluster answers."""
+    from godotz.cli.swarm.plans import cluster_routes
     from godotz.files.review import review
 
     loaded = read(paths)
-    routes = None if loaded.problems else glance(lambda kube: kube.list("ModelRoute"))
-    review(loaded, map(ModelRoute.parse, routes or ()))
+    review(loaded, () if loaded.problems else cluster_routes(each.ref.namespace for each in loaded.manifests).routes)
     report(loaded, output)
 
 

@@ -1,7 +1,8 @@
 """`omc swarm graph` and `omc swarm run --dry-run`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from godotz.api import ModelRoute
 from godotz.api.base import Ref
@@ -17,6 +18,15 @@ from godotz.swarm.spec import family_rule, input_schema
 from godotz.swarm.spec.dry_run import dry_run
 from godotz.swarm.spec.topology import flow_phrases, mermaid, topology
 from godotz.swarm.spec.validation import findings
+
+if TYPE_CHECKING:
+    from godotz.teams.access import KnownRoutes
+
+
+def cluster_routes(namespaces: Iterable[str]) -> "KnownRoutes":
+    from godotz.teams.access import KnownRoutes, known_routes
+
+    return glance(lambda kube: known_routes(kube, namespaces)) or KnownRoutes([], {}, "No cluster answers.")
 
 
 def _spec(target: str, namespace: str) -> tuple[SwarmSpec, dict[str, SwarmSpec]]:
@@ -45,16 +55,22 @@ def graph(target: str, namespace: str, output: Format) -> None:
 
 def show_dry_run(target: str, given: Json, namespace: str, output: Format) -> None:
     spec, children = _spec(target, namespace)
-    catalog = Catalog(map(ModelRoute.parse, glance(lambda kube: kube.list("ModelRoute")) or ()))
+    known = cluster_routes([namespace])
+    catalog = Catalog(known.routes)
     refuse(family_rule.findings(spec, catalog, children))
     report = dry_run(spec, catalog, _input_of(spec, given))
+    report["notServing"] = _not_serving(report, catalog, known.out_of_service)
+    if known.unknown:
+        report["unchecked"] = f"Routes, prices and the family rule are not checked. {known.unknown}"
+        complain(f"note: {report['unchecked']}")
+    unserved = "not checked" if known.unknown else "no route found"
     rows = [
         (
             agent["stage"],
             agent["id"],
             "sign-off" if agent["approval"] else agent["role"],
             agent["model"] or "-",
-            ", ".join(agent["servedBy"]) or ("no route found" if agent["model"] else agent["swarm"] or "-"),
+            ", ".join(agent["servedBy"]) or (unserved if agent["model"] else agent["swarm"] or "-"),
             "-" if agent["longestReplyUSD"] is None else dollars(agent["longestReplyUSD"]),
             f"{agent['mostTriesPerItem']:,} per item" if agent["items"] is None else f"{agent['mostTries']:,}",
         )
@@ -62,8 +78,16 @@ def show_dry_run(target: str, given: Json, namespace: str, output: Format) -> No
     ]
     heading = ("STAGE", "AGENT", "ROLE", "MODEL", "SERVED BY", "LONGEST REPLY", "MOST TRIES")
     worst = f"Worst case, by the run's budget: {dollars(report['worstCaseUSD'])}"
-    lines = [spec.description, table([heading, *rows]), *_remarks(report), worst]
+    outages = [f"The route {alias} does not serve now ({reason})." for alias, reason in report["notServing"].items()]
+    lines = [spec.description, table([heading, *rows]), *outages, *_remarks(report), worst]
     show(output, report, "\n".join(filter(None, lines)))
+
+
+def _not_serving(report: Json, catalog: Catalog[ModelRoute], reasons: dict[str, str]) -> dict[str, str]:
+    """The reason for each route that an agent asks for."""
+    models = (agent["model"] for agent in report["agents"] if agent["model"])
+    aliases = (route.alias if (route := catalog.resolve(model)) else model for model in models)
+    return {alias: reasons[alias] for alias in aliases if alias in reasons}
 
 
 def _input_of(spec: SwarmSpec, given: Json) -> Json | None:

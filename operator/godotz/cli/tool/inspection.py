@@ -23,6 +23,7 @@ from godotz.files.writer import to_yaml
 from godotz.sandbox.allowlist import Allowlist, Destination
 from godotz.sandbox.permissions import Permissions
 from godotz.sandbox.runner import SandboxRunner
+from godotz.teams.access import first_report, if_permitted
 from godotz.tools import checks
 from godotz.tools.advisories import AdvisoryDatabase
 from godotz.tools.gates import Assessment, permissions_of
@@ -104,6 +105,16 @@ async def _applied(kube: Kube, ref: Ref) -> Tool:
 
 
 async def _in_force(kube: Kube, tools: list[Tool]) -> _Policy:
+    return await if_permitted(_recorded(kube, tools)) or await _reported(kube, tools)
+
+
+async def _reported(kube: Kube, tools: list[Tool]) -> _Policy:
+    policy = (await first_report(kube, (tool.namespace for tool in tools))).policy
+    complain("note: you see only the gate's entries for the Tools that are applied in your namespace.")
+    return _Policy(policy.gate, {each.name: each.spec for each in policy.sandboxes})
+
+
+async def _recorded(kube: Kube, tools: list[Tool]) -> _Policy:
     refs = {GATE, *(Ref("Sandbox", "", tool.spec.sandbox) for tool in tools)}
     records = {ref: Verified.read(await kube.get(Verified.location(ref))) for ref in refs}
     gate = records.pop(GATE)

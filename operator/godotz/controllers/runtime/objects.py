@@ -99,6 +99,11 @@ class Objects:
         """Without subscribing. A ConfigMap may be only metadata."""
         return [entry.raw for entry in map(self._cache.entry, self._cache.refs(kind)) if entry]
 
+    def all_of(self, kind: str, facet: Facet = "declared") -> list[Json]:
+        """As `peek_all`, with one subscription for all of them."""
+        self._cache.subscribe(self._reader, Topic(kind, None, facet))
+        return self.peek_all(kind)
+
     async def create_if_absent(self, manifest: Json) -> Json:
         """Returns the object as it is stored."""
         return self.raw(Ref.of(manifest)) or await self.written(self._kube.create(manifest))

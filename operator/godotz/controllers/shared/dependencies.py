@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from godotz.api import GitSource, Resource, Sandbox
+from godotz.api import GitSource, ModelRoute, Resource, Sandbox, reasons
 from godotz.api.base import Ref
 from godotz.api.names import SYSTEM_NAMESPACE
 from godotz.api.sandbox import SandboxSpec
@@ -14,6 +14,7 @@ from godotz.forges.github_app import GitHubApp
 from godotz.git import credentials
 from godotz.sandbox.allowlist import Destination
 from godotz.sandbox.permissions import Permissions
+from godotz.teams.access import reason_of
 from godotz.trust.hosts import release, secret_values
 
 R = TypeVar("R", bound=Resource)
@@ -31,8 +32,18 @@ def require(kind: type[R], ref: Ref, field: str, context: Context) -> R:
         not applied.is_ready
         and (context.policy.declared(ref) or {}).get("spec") == (context.objects.raw(ref) or {})["spec"]
     ):
-        raise WaitingError("DependencyNotReady", f"{field}: {ref} is not ready: {applied.status.summary}")
+        raise WaitingError("DependencyNotReady", f"{field}: {ref} is not ready: {_cause(applied)}")
     return resource
+
+
+def _cause(applied: Resource) -> str:
+    """A route's own message may name an address or a Secret, which a team is not to see."""
+    if not isinstance(applied, ModelRoute):
+        return applied.status.summary
+    reason = reason_of(applied.status)
+    known = (reasons.COMMON | reasons.OF_KIND["ModelRoute"]).get(reason)
+    meaning = f" {known.meaning}" if known else ""
+    return f"{reason}.{meaning} An administrator can run: kubectl describe modelroute {applied.name}"
 
 
 def in_force(kind: type[R], ref: Ref, field: str, context: Context) -> R:
@@ -57,7 +68,10 @@ def sandbox_for(name: str, namespace: str, context: Context) -> SandboxSpec:
     ref = Ref("Sandbox", "", name)
     applied = context.objects.get(Sandbox, ref, "status")
     if applied is None:
-        hint = suggest(name, (other.name for other in context.objects.refs("Sandbox")), "sign and apply it.")
+        # Not the names of other teams' Sandboxes.
+        specs = {other.name: (context.objects.raw(other) or {})["spec"] for other in context.objects.refs("Sandbox")}
+        own = (other for other, spec in specs.items() if namespace in spec.get("namespaces", [namespace]))
+        hint = suggest(name, own, "sign and apply it.")
         raise StalledError("Blocked", f"sandbox: no {ref}; {hint}")
     sandbox = context.policy.in_force(Sandbox, ref)
     if sandbox is None:
