@@ -16,7 +16,7 @@ from godotz.controllers.runtime.policy import Policy
 from godotz.controllers.shared.runs import Trigger
 from godotz.errors import StalledError
 from godotz.preview.change import Snapshot, observe
-from godotz.teams.access import accepted_record, if_permitted, report_of
+from godotz.teams.access import accepted_record, if_permitted, joined_trust_root, report_of
 from godotz.teams.report import Report, SourceReport
 from godotz.trust.root import TRUST_ROOT, TrustRoot
 
@@ -93,10 +93,9 @@ class TeamSnapshot(Snapshot):
             self._add_record(Trigger(about=Ref("Swarm", namespace, name), spec_digest=digest, number=0))
 
     def _add_trust_root(self) -> None:
-        roots = [report.policy.trust_root for report in self._reports if report.policy.trust_root]
-        if not roots:
+        data = joined_trust_root(self._reports)
+        if data is None:
             return
-        data = roots[0] | {"allowed_signers": "\n".join(root.get("allowed_signers", "") for root in roots)}
         self._add_config_map(TRUST_ROOT, data)
         try:
             root = TrustRoot.parse(data)

@@ -12,8 +12,8 @@ from godotz.api.values import Json
 from godotz.clients.kube import Kube, KubeApiError
 from godotz.errors import StalledError
 from godotz.teams.report import Report, location
-from godotz.trust.records import GATE, Verified
-from godotz.trust.root import TRUST_ROOT, TrustRoot
+from godotz.trust.records import Verified
+from godotz.trust.root import TrustRoot
 from godotz.trust.signatures import Signed
 
 T = TypeVar("T")
@@ -97,20 +97,27 @@ def accepted_record(raw: Json, root: TrustRoot) -> Verified | None:
     return None
 
 
-async def signing_domain(kube: Kube, namespace: str) -> str:
-    try:
-        config_map = await kube.get(TRUST_ROOT)
-    except KubeApiError:
-        return TrustRoot.parse((await report_of(kube, namespace)).policy.trust_root).domain
-    return TrustRoot.parse(config_map.get("data", {}) if config_map else None).domain
+class ReportedTrust(NamedTuple):
+    root: TrustRoot
+    accepted: dict[Ref, Verified]
+    signed_kinds: list[str]
 
 
-async def reported_trust(kube: Kube, refs: Iterable[Ref]) -> tuple[TrustRoot, dict[Ref, Verified]]:
-    """For a user who may not read godotz-system. The gate's record has only what the report tells of it."""
-    refs = list(refs)
-    report = await first_report(kube, (ref.namespace for ref in refs))
-    root = TrustRoot.parse(report.policy.trust_root)
-    found = [await if_permitted(kube.get(ref)) for ref in refs if ref.namespace]
+async def reported_trust(kube: Kube, refs: Iterable[Ref] = ()) -> ReportedTrust:
+    """For a user who may not read godotz-system."""
+    refs = [ref for ref in refs if ref.namespace]
+    first = await first_report(kube, (ref.namespace for ref in refs))
+    reports = [first]
+    for namespace in sorted({ref.namespace for ref in refs} - {first.namespace}):
+        with suppress(StalledError):
+            reports.append(await report_of(kube, namespace))
+    root = TrustRoot.parse(joined_trust_root(reports))
+    found = [await if_permitted(kube.get(ref)) for ref in refs]
     records = [accepted_record(raw, root) for raw in found if raw]
-    gate = Verified(about=GATE, uid="", spec={"signedKinds": report.policy.signed_kinds}, signatures="")
-    return root, {record.about: record for record in (gate, *records) if record}
+    return ReportedTrust(root, {record.about: record for record in records if record}, first.policy.signed_kinds)
+
+
+def joined_trust_root(reports: list[Report]) -> dict[str, str] | None:
+    roots = [report.policy.trust_root for report in reports if report.policy.trust_root]
+    lines = dict.fromkeys(line for root in roots for line in root.get("allowed_signers", "").splitlines())
+    return roots[0] | {"allowed_signers": "\n".join(lines)} if roots else None

@@ -67,8 +67,12 @@ def test_new_team_helps_itself(team, cluster, shell, repository, alice, gate, pr
         )
         assert "SecurityGate 'default' is left out" in developer.omc("plan", "policies", "-n", name).stdout
         assert "openai/glm-5.1" in developer.omc("swarm", "run", f"{folder}/job.yaml", "--dry-run").stdout
+        developer.omc("sign", f"{folder}/bare.yaml", "--key", alice.key)
+        assert developer.omc("verify", folder).stdout.count("signed by alice") == 2
         checks = {it["name"]: it["verdict"] for it in json.loads(developer.omc("doctor", "-o", "json").stdout)}
         assert {checks[each] for each in ("cluster", "crds", "namespace", "quota", "trust", "objects")} == {"ok"}
+
+        assert "alice" in developer.omc("trust", "list").stdout
 
         own.http.delete(own.path("ConfigMap", "godotz-report"))
         eventually(lambda: own.get("ConfigMap", "godotz-report"))

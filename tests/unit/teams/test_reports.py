@@ -37,7 +37,12 @@ def test_report_has_what_governs_the_namespace_and_nothing_of_others(operator, p
     quotas = [{"namespace": NAMESPACE, "budget": {"usd": 5}}, {"namespace": "rival", "budget": {"usd": 77777}}]
     trusted = [{"name": "rival-tool", "digest": "sha256:" + "a" * 64}]
     on_bedrock = {"model": ARN, "baseModel": "anthropic.claude-sonnet-4-6", "region": "us-east-1", "apiBase": None}
-    operator.trust("# rival's lead has left", operator.people["alice"].line + " once of rival")
+    alice = operator.people["alice"]
+    leads = [
+        f'lead object-namespaces="rival,{NAMESPACE}" {alice.public}',
+        f'rival object-namespaces="rival" {alice.public}',
+    ]
+    operator.trust("# rival's lead has left", f"{alice.line} once of rival", *leads)
     operator.apply(
         signed(gate(quotas=quotas, trustedTools=trusted)),
         signed(sandbox(name="shared", namespaces=[NAMESPACE, "rival"], toolchain=["nodejs"])),
@@ -63,7 +68,8 @@ def test_report_has_what_governs_the_namespace_and_nothing_of_others(operator, p
     assert (report.policy.quota.usd, report.policy.paused) == (5, None)
     assert [(each.name, each.spec.toolchain) for each in report.policy.sandboxes] == [("shared", ["nodejs"])]
     assert [(each.name, each.shared) for each in report.policy.sources] == [("both", True)]
-    assert operator.people["alice"].public in report.policy.trust_root["allowed_signers"]
+    signers = [alice.line, f'lead object-namespaces="{NAMESPACE}" {alice.public}']
+    assert report.policy.trust_root["allowed_signers"].splitlines() == signers
     hidden = ("rival", "77777", "llm.example", "hidden-secret", "123456789012", "us-east-1")
     assert [word for word in hidden if word in json.dumps(stored["data"])] == []
     assert "rival overspent" in Report.read("rival", operator.kube.objects[location("rival")]).policy.paused

@@ -1,5 +1,7 @@
 """The checks of one namespace, which need only a role that is bound in it."""
 
+from datetime import UTC, datetime
+
 from godotz.api import VirtualKey
 from godotz.cli.doctor.report import Check
 from godotz.clients.kube import Kube
@@ -32,11 +34,11 @@ async def check_namespace(kube: Kube, namespace: str) -> list[Check]:
 
 
 def check_trust(root: TrustRoot) -> Check:
-    people = root.people(root.signers)
+    people = root.gate_signers(datetime.now(UTC))
     if len(people) < root.threshold:
         detail = f"{count(len(people), 'signer')} of the {root.threshold} needed. Run: omc trust add NAME PUBKEY"
         return Check("trust", "warning", " ".join([detail, *root.ignored_lines]))
-    detail = f"Domain '{root.domain}', signers: {', '.join(people)}."
+    detail = f"Domain '{root.domain}', signers: {', '.join(root.people(root.signers))}."
     return Check("trust", "warning" if root.ignored_lines else "ok", " ".join([detail, *root.ignored_lines]))
 
 

@@ -79,4 +79,6 @@ def _signing(policy: Governance) -> str:
     except StalledError as error:
         return f"{needed}\n{error.message}"
     people = ", ".join(root.people(root.signers)) or "nobody"
-    return f"{needed}\nSigners: {root.threshold} of {people}, for the domain '{root.domain}'"
+    alone = ", ".join(root.people(signer for signer in root.signers if signer.signs_alone))
+    signers = f"{root.threshold} of {people}" + (f", or alone {alone}" if alone else "")
+    return f"{needed}\nSigners: {signers}, for the domain '{root.domain}'"

@@ -11,7 +11,9 @@ from godotz.cli.validate import read
 from godotz.errors import StalledError
 
 if TYPE_CHECKING:
+    from godotz.clients.kube import Kube
     from godotz.signers.root_edits import Scope
+    from godotz.trust.root import TrustRoot
 
 trust = typer.Typer(help="Edit the trust root: who may sign.", no_args_is_help=True)
 
@@ -167,8 +169,12 @@ def list_(output: FormatOption = Format.TEXT) -> None:
     """Show who may sign."""
     from godotz.cli.connection import with_cluster
     from godotz.cli.trust import trust_root
+    from godotz.teams.access import if_permitted, reported_trust
 
-    root = with_cluster(trust_root.fetch)
+    async def fetch(kube: "Kube") -> "TrustRoot":
+        return await if_permitted(trust_root.fetch(kube)) or (await reported_trust(kube)).root
+
+    root = with_cluster(fetch)
     if output is Format.JSON:
         signers = [
             {"name": each.name, "type": each.key.type, "fingerprint": each.key.fingerprint}

@@ -39,9 +39,18 @@ if TYPE_CHECKING:
 class _Trust:
     root: TrustRoot
     accepted: dict[Ref, Verified] = field(default_factory=dict)
+    reported_kinds: list[str] | None = None
+    """Those that need a signature, for a user who may not read the gate."""
 
     @classmethod
     async def of_cluster(cls, kube: "Kube", manifests: list[Manifest]) -> "_Trust":
+        from godotz.teams.access import if_permitted, reported_trust
+
+        recorded = await if_permitted(cls._of_records(kube, manifests))
+        return recorded or cls(*await reported_trust(kube, (manifest.ref for manifest in manifests)))
+
+    @classmethod
+    async def _of_records(cls, kube: "Kube", manifests: list[Manifest]) -> "_Trust":
         refs = {GATE, *(manifest.ref for manifest in manifests)}
         records = [Verified.read(await kube.get(Verified.location(ref))) for ref in refs]
         return cls(await trust_root.fetch(kube), {record.about: record for record in records if record})
@@ -52,6 +61,8 @@ class _Trust:
 
     @property
     def signed_kinds(self) -> set[str]:
+        if self.reported_kinds is not None:
+            return {*ALWAYS_SIGNED, *self.reported_kinds}
         gate = self.accepted.get(GATE)
         return {*ALWAYS_SIGNED, *SecurityGateSpec.parse(gate.spec if gate else {}).kinds_to_sign}
 

@@ -22,7 +22,7 @@ from godotz.routing.price_list import PriceList
 from godotz.routing.prices import to_usd
 from godotz.teams.access import is_serving, reason_of
 from godotz.teams.report import Governance, ModelReport, RouteReport, Routes, SandboxReport, SourceReport
-from godotz.trust.root import TRUST_ROOT, Signer
+from godotz.trust.root import OBJECT_NAMESPACES, TRUST_ROOT, Signer, split_line
 
 _NAMESPACED_KINDS = [name for name, kind in KINDS.items() if kind.namespaced]
 _TRUST_SETTINGS = ("domain", "threshold", "requireTouch")
@@ -181,9 +181,17 @@ class Governed:
 
 
 def _signers(text: str, namespace: str) -> Iterator[str]:
-    """Without comments, which may be about anyone."""
+    """Those who count here, without comments and without the other namespaces of a team's lead."""
     for line in text.splitlines():
-        with suppress(ValueError):
-            if line.strip() and not line.lstrip().startswith("#"):
-                key = str(Signer.parse(line).key)
-                yield f"{line.partition(key.split()[1])[0]}{key.split()[1]}\n"
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        try:
+            signer = Signer.parse(line)
+        except ValueError:
+            continue
+        principals, options, _ = split_line(line)
+        if signer.object_namespaces:
+            if namespace not in signer.object_namespaces:
+                continue
+            options[OBJECT_NAMESPACES] = f'{OBJECT_NAMESPACES}="{namespace}"'
+        yield " ".join(filter(None, [principals, ",".join(options.values()), str(signer.key)])) + "\n"
