@@ -731,9 +731,14 @@ spec:
                     description: 'If false, the branches and work items that do not need a failed agent finish.
                       The run still fails. Default: true.'
                     type: boolean
+                  failedRunsHistoryLimit:
+                    description: 'How many failed ones to keep beside those. Absent: as many as historyLimit.'
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
                   historyLimit:
-                    description: 'How many finished runs to keep, with their files, of those that the Swarm started
-                      itself. Default: 10.'
+                    description: 'How many succeeded or cancelled runs to keep, with their files, of those that
+                      the Swarm started itself. Default: 10.'
                     maximum: 1000
                     minimum: 1
                     type: integer
@@ -1002,6 +1007,12 @@ spec:
                     - fieldPath: .statusComment
                       message: statusComment is about a forge's events; add events, or remove statusComment
                       rule: '!has(self.statusComment) || has(self.events)'
+                  ttlSecondsAfterFinished:
+                    description: 'How long after its end a run that was started by hand is deleted, with its files.
+                      Absent: never.'
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
                   version:
                     description: Version of the swarm file format.
                     enum:
@@ -1303,6 +1314,12 @@ spec:
                 required:
                 - case
                 type: object
+              ttlSecondsAfterFinished:
+                description: How long after its end it is deleted, with its files. It replaces the Swarm's, and
+                  can be changed.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
             required:
             - swarm
             type: object

@@ -12,6 +12,7 @@ from godotz.gateway.protocols.responses import Responses
 RELEASED_PREFIXES = [
     "alert",
     "anchor",
+    "audited",
     "checkpoint",
     "confirmed",
     "enforced",

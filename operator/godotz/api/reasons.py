@@ -257,6 +257,10 @@ OF_KIND = {
 
 OTHER_CONDITIONS = {
     "Repository": {"KeyExpiring": "The forge says that the token expires within 14 days."},
+    "Swarm": {
+        "InSync": "False while runs use another value than is declared: a promotion that git lacks (NotMerged), or "
+        "the value from before one that was rolled back (RolledBack). The message says what to do.",
+    },
     "ModelRoute": {
         "Overcharged": "A deployment charged more for a call than was reserved, and is out of service. Edit the "
         "deployment, or raise spec.serial, to put it back.",

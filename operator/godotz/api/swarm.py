@@ -27,6 +27,8 @@ from godotz.api.workspace import Workspace, WorkspaceRepository
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Cancelled"]
 
+LONGEST_TTL = 2**31 - 1
+
 _CRON = r"([-0-9A-Za-z*,/?]+ +){4}[-0-9A-Za-z*,/?]+|@(hourly|daily|weekly|monthly|yearly)|@every [1-9][0-9]*[smhd]"
 Cron = Annotated[str, published(_CRON, 200), matching(_CRON, "a schedule such as '0 3 * * *' or @daily")]
 Event = Literal["Succeeded", "Failed", "Cancelled", "Blocked", "AwaitingApproval"]
@@ -139,7 +141,11 @@ class SwarmSpec(Spec):
     evaluation: Evaluation | None = None
     """The benchmark by which Mutations of the Swarm, its prompts and its routes are measured."""
     history_limit: int = Field(10, ge=1, le=1000)
-    """How many finished runs to keep, with their files, of those that the Swarm started itself."""
+    """How many succeeded or cancelled runs to keep, with their files, of those that the Swarm started itself."""
+    failed_runs_history_limit: int | None = Field(None, ge=1, le=1000)
+    """How many failed ones to keep beside those. Absent: as many as historyLimit."""
+    ttl_seconds_after_finished: int | None = Field(None, ge=0, le=LONGEST_TTL)
+    """How long after its end a run that was started by hand is deleted, with its files. Absent: never."""
     suspend: bool = False
     """Starts no run. Runs under way go on."""
 

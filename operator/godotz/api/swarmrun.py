@@ -5,7 +5,7 @@ from pydantic import Field
 from godotz.api.agent import AgentId
 from godotz.api.base import Column, Metadata, Model, Observed, Resource, Rule, Spec, Status
 from godotz.api.evaluation import Trial
-from godotz.api.swarm import Phase, RunBudget, SwarmSpec
+from godotz.api.swarm import LONGEST_TTL, Phase, RunBudget, SwarmSpec
 from godotz.api.values import FreeForm, Json, ObjectName
 
 FINAL_PHASES = ("Succeeded", "Failed", "Cancelled")
@@ -69,6 +69,8 @@ class SwarmRunSpec(Spec):
     signed."""
     trial: Trial | None = None
     """Makes it a scored run of one evaluation case: uncached, with no network, secrets, delivery or notification."""
+    ttl_seconds_after_finished: int | None = Field(None, ge=0, le=LONGEST_TTL)
+    """How long after its end it is deleted, with its files. It replaces the Swarm's, and can be changed."""
     cancel: bool = False
     """Stops the run for good. What it has produced stays."""
     suspend: bool = False

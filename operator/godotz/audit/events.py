@@ -24,6 +24,13 @@ Kind = Literal[
     "mutation",
     "deployment",
     "sync",
+    "trust",
+    "pause",
+    "suspension",
+    "rotation",
+    "cancel",
+    "ledger",
+    "restore",
 ]
 
 LONGEST_TEXT = 32_000
@@ -50,7 +57,7 @@ class Event(Versioned):
     subject: str
     """A model, a function or an object."""
     actor: str = ""
-    """An agent, a key, the signers, or the user who answered an approval or gave an instruction."""
+    """An agent, a key, the signers, or who answered an approval, gave an instruction or did an administrative act."""
     lineage: list[tuple[str, str]] = Field(default_factory=list)
     """The id of its run and its agent, and then the same for each run above that."""
     details: Json = Field(default_factory=dict)

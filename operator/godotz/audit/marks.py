@@ -12,7 +12,7 @@ from http import HTTPStatus
 from pydantic import ValidationError
 
 from godotz.api.base import Ref
-from godotz.api.names import GROUP
+from godotz.api.names import GROUP, ROTATE
 from godotz.api.values import Json
 from godotz.audit.settings import Changes, between, settings_of
 from godotz.clients.kube import Kube, KubeApiError
@@ -22,6 +22,9 @@ POLICY = f"actors.{GROUP}"
 MARK_PREFIX = f"acts.{GROUP}/"
 MANAGER_PREFIX = "godotz-user:"
 
+_NOBODY = f"{MANAGER_PREFIX}godotz:nobody"
+# Another user may take one back and make it again, while the first mark is still there.
+_REPEATABLE = (ROTATE, "rollback")
 _LONGEST_MANAGER = 128
 # So many acts on one object keep their actors while the operator is down.
 _MARKS_KEPT = 20
@@ -85,27 +88,39 @@ def marks_on(raw: Json) -> dict[str, Mark]:
     return dict(sorted(found.items(), key=lambda item: item[1].number))
 
 
-def users_fields(metadata: Json) -> list[Json]:
-    """The entries of managedFields that are named for a user."""
-    return [each for each in metadata.get("managedFields") or () if each.get("manager", "").startswith(MANAGER_PREFIX)]
+def author(raw: Json, written_by: dict[str, str], setting: str) -> str | None:
+    """The user whose mark says that they gave the setting the value that it has."""
+    value = settings_of(raw).get(setting)
+    for name, mark in reversed(marks_on(raw).items()):
+        if name in written_by and setting in mark.changes:
+            is_still_theirs = setting not in _REPEATABLE or written_by.get(setting) == written_by[name]
+            return written_by[name] if value and mark.changes[setting][1] == value and is_still_theirs else None
+    return None
+
+
+def is_users(entry: Json) -> bool:
+    """Whether that entry of managedFields is named for a user."""
+    return str(entry.get("manager", "")).startswith(MANAGER_PREFIX)
 
 
 def writers(raw: Json) -> dict[str, str]:
-    """The user in whose name each mark was written. A copy has none."""
-    return {
-        field.removeprefix("f:"): entry["manager"].removeprefix(MANAGER_PREFIX)
-        for entry in users_fields(raw["metadata"])
-        if entry.get("operation") == "Update"  # an apply shares the fields that it merely repeats
-        for field in entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:annotations", {})
-        if field.startswith(f"f:{MARK_PREFIX}")
-    }
+    """The user in whose name each mark and each repeatable request was written. A copy has none."""
+    found = {}
+    for entry in filter(is_users, raw["metadata"].get("managedFields") or ()):
+        if entry.get("operation") == "Update":  # an apply shares the fields that it merely repeats
+            owned = entry.get("fieldsV1", {})
+            for field in (*owned.get("f:metadata", {}).get("f:annotations", {}), *owned.get("f:spec", {})):
+                name = field.removeprefix("f:")
+                if name.startswith(MARK_PREFIX) or name in _REPEATABLE:
+                    found[name] = entry["manager"].removeprefix(MANAGER_PREFIX)
+    return found
 
 
 async def is_vouched_for(kube: Kube, ref: Ref) -> bool:
     """A dry run shows whether the policy is enforced for this very object, and needs no right to read policies."""
     false = {"metadata": {"annotations": {f"{MARK_PREFIX}{secrets.token_hex(8)}": "{}"}}}
     try:
-        await kube.merge(ref, false, dry_run=True, manager=f"{MANAGER_PREFIX}godotz:nobody")
+        await kube.merge(ref, false, dry_run=True, manager=_NOBODY)
     except KubeApiError as error:
         return error.status == HTTPStatus.FORBIDDEN and f"ValidatingAdmissionPolicy '{POLICY}'" in error.message
     return False

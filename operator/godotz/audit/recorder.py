@@ -17,6 +17,9 @@ class Recorder:
         self.has_news = asyncio.Event()
         self._seen: LRUCache[str, None] = LRUCache(100_000)
 
+    def has(self, event: Event) -> bool:
+        return event.id in self._seen
+
     def record(self, event: Event) -> None:
         if event.id not in self._seen:
             self._seen[event.id] = None

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from godotz.api.base import Ref
 from godotz.api.names import API_VERSION, CREATED_AT, EVENT, FINALIZER, RESTORING
 from godotz.api.values import Json
+from godotz.audit import marks
 from godotz.backup.backends import Backends
 from godotz.backup.contents import SavedObject
 from godotz.clients.kube import KubeApiError, endpoint
@@ -53,6 +54,7 @@ class ObjectRestore:
         if saved.ref not in self.created:
             return
         managers = [each for each in saved.manifest["metadata"].get("managedFields", ()) if not each.get("subresource")]
+        managers = [each for each in managers if not marks.is_users(each)]  # only that user may write under that name
         metadata: Json = {"annotations": {RESTORING: None}} | ({"managedFields": managers} if managers else {})
         try:
             await self._kube.merge(saved.ref, {"metadata": metadata})

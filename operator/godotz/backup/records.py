@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from godotz.api.base import Ref
+from godotz.audit.acts import Audited
 from godotz.audit.entries import Anchor
 from godotz.clients.state_configmaps import StateRecord
 from godotz.controllers.shared.forge_record import ForgeRecord
@@ -16,7 +17,7 @@ from godotz.evolution.overlay import Overlay, Promotion, Review
 from godotz.tools.verdicts import Pins, Verdict
 from godotz.trust.records import Verified
 
-WithUid = TypeVar("WithUid", Verified, Review, Verdict, Promotion)
+WithUid = TypeVar("WithUid", Verified, Review, Verdict, Promotion, Audited)
 
 _SHORT_UID = 8
 
@@ -93,6 +94,7 @@ _RULES: dict[type[StateRecord], Callable[[Merge, Any, Any], Any]] = {
     Verified: Merge.verified,
     Review: Merge.about_one_object,
     Verdict: Merge.about_one_object,
+    Audited: Merge.about_one_object,
     Trigger: Merge.trigger,
     Overlay: Merge.overlay,
     Pins: Merge.pins,

@@ -2,13 +2,19 @@
 
 import asyncio
 import re
+import uuid
 from collections import Counter
 
 from godotz.api import Mutation
-from godotz.api.values import Json
+from godotz.api.base import Ref
+from godotz.api.names import SYSTEM_NAMESPACE
+from godotz.api.values import Json, timestamp
 from godotz.audit import copying
+from godotz.audit.actors import Actor
 from godotz.audit.database import migrate
 from godotz.audit.entries import Anchor
+from godotz.audit.events import Event
+from godotz.audit.spool import Spool
 from godotz.backup import namespaces, records, runs, store_files, trust_root
 from godotz.backup.backends import Backends
 from godotz.backup.checking import Checked, readable
@@ -62,6 +68,17 @@ class Restore:
             if namespace.present:
                 await self._objects.finish(namespace.present)
         self.counts.update("secrets" if ref.kind == "Secret" else "objects" for ref in self._objects.created)
+        await self._tell_trail()
+
+    async def _tell_trail(self) -> None:
+        user = await self._kube.user_name()
+        # In the operator's pod, the API server knows only the operator, and not who has started the restore there.
+        is_known = user and not user.startswith(f"system:serviceaccount:{SYSTEM_NAMESPACE}:")
+        actor = Actor.user(user, is_vouched_for=True) if user and is_known else Actor()
+        details = {"sha256": self._reader.digest, **self.counts, "refused": len(self.refusals)}
+        backup = Ref("Backup", "", timestamp(self._backup.header.taken_at))
+        event = Event.about(backup, "restore", "Restored", uuid.uuid4().hex, **actor.fields(details))
+        await Spool(self._backends.store, self._backends.seal).put(event)
 
     async def _namespaces(self) -> set[str]:
         is_same_cluster = await self._backends.cluster_uid() == self._backup.header.cluster

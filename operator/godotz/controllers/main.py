@@ -33,6 +33,7 @@ from godotz.controllers.runtime.listing import BUILT_IN, Lister
 from godotz.controllers.runtime.loop import Loop
 from godotz.controllers.runtime.metrics import ObjectMetrics
 from godotz.controllers.services import restore_pause
+from godotz.controllers.services.act_recorder import ActRecorder
 from godotz.controllers.services.audit_writer import AuditWriter
 from godotz.controllers.services.exporters import export
 from godotz.controllers.services.ledger_checkpoints import LedgerCheckpointWriter
@@ -136,6 +137,7 @@ async def _lead(
     checkpoint_writer = LedgerCheckpointWriter(loop, backends)
     await _until_one_ends(
         leadership.keep(),
+        ActRecorder(loop).record(),
         loop.run(),
         checkpoint_writer.follow_spend(),
         checkpoint_writer.keep(),

@@ -16,16 +16,20 @@ from godotz.controllers.runtime.cache import shown_cost
 from godotz.controllers.runtime.context import Context, Controller, Ready
 from godotz.controllers.runtime.objects import Objects
 from godotz.controllers.runtime.policy import Policy
+from godotz.controllers.shared import retention
 from godotz.controllers.shared.forge_record import listener_id, record_of
 from godotz.controllers.shared.notifications import notify
 from godotz.controllers.shared.preflight import admit
 from godotz.controllers.shared.runs import Trigger, live_runs, new_run
 from godotz.errors import GodotzError, StalledError, WaitingError, count
+from godotz.evolution import divergence
+from godotz.evolution.overlay import Overlay, Review
 from godotz.swarm.run.grant import spec_digest
 
 
 async def reconcile(swarm: Swarm, context: Context) -> Ready:
     swarm.status.promoted = [edit.shown for edit in overlays.differences(swarm.ref, context)] or None
+    _report_divergence(swarm, context)
     record = record_of(swarm, context)
     swarm.status.pull_requests = record.pull_requests if record and record.pull_requests.opened else None
     try:
@@ -45,7 +49,7 @@ async def reconcile(swarm: Swarm, context: Context) -> Ready:
     finally:
         runs = live_runs(swarm, context)
         _report_last_run(swarm, runs)
-    await _trim(swarm, runs, context)
+    await retention.trim(swarm, runs, context)
     agents = count(len(swarm.spec.agents), "agent")
     if swarm.spec.schedule:
         return Ready("Scheduled", f"{agents}. It runs at '{swarm.spec.schedule}', {swarm.spec.time_zone}.")
@@ -54,6 +58,20 @@ async def reconcile(swarm: Swarm, context: Context) -> Ready:
     if swarm.spec.input is None:
         return Ready("Template", f"{agents}. It has no input; start it with: omc swarm run {swarm.name} --input JSON")
     return Ready("Triggered", f"{agents}. This spec has had its run; a change to it starts the next.")
+
+
+def _report_divergence(swarm: Swarm, context: Context) -> None:
+    found: list[tuple[str, str]] = []
+    for target in (swarm.ref, *overlays.texts_of(swarm)):
+        if (overlay := context.objects.state(Overlay, target)) and context.policy.declared(target):
+            differences = overlays.differences(target, context)
+            found += divergence.explained(overlay, differences, lambda ref: context.objects.state(Review, ref))
+    if found:
+        swarm.status.set_condition(
+            "InSync", False, max(reason for reason, _ in found), "\n".join(text for _, text in found[:10])
+        )
+    else:
+        swarm.status.clear_condition("InSync")
 
 
 async def _preflight(swarm: Swarm, context: Context) -> None:
@@ -156,7 +174,7 @@ def _check_not_drifted(swarm: Swarm, context: Context) -> None:
 def _report_last_run(swarm: Swarm, runs: list[SwarmRun]) -> None:
     status = swarm.status
     # Each write of a Swarm's status is costly, and a run that another has created will have a phase in a moment.
-    last = next((run for run in reversed(runs) if run.status.phase or _is_own(run, swarm)), None)
+    last = next((run for run in reversed(runs) if run.status.phase or retention.is_own(run, swarm)), None)
     status.last_run = None
     if last:
         cost = shown_cost(last.status.cost_usd, last.is_finished)
@@ -167,17 +185,6 @@ def _report_last_run(swarm: Swarm, runs: list[SwarmRun]) -> None:
         )
     else:
         status.clear_condition("LastRunSucceeded")
-
-
-def _is_own(run: SwarmRun, swarm: Swarm) -> bool:
-    return any(owner["uid"] == swarm.metadata.uid for owner in run.metadata.owner_references)
-
-
-async def _trim(swarm: Swarm, runs: list[SwarmRun], context: Context) -> None:
-    record = record_of(swarm, context)
-    for run in [run for run in runs if run.is_finished and _is_own(run, swarm)][: -swarm.spec.history_limit]:
-        if not (record and record.needs(run)):
-            await context.kube.delete(run.ref, run.metadata.uid)
 
 
 CONTROLLER = Controller(Swarm, reconcile, withdraw, withdraw, has_outside_state=lambda swarm: bool(swarm.spec.schedule))

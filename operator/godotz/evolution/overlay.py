@@ -5,7 +5,7 @@ declared value is still the one that it replaced. Rolled back, it is live the ot
 """
 
 from collections.abc import Callable, Collection
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import Any, Self
 
@@ -14,11 +14,15 @@ from pydantic import Field
 from godotz.api.base import Ref
 from godotz.api.mutation import Report
 from godotz.api.values import Json
+from godotz.audit.actors import Actor
 from godotz.clients.state_configmaps import StateRecord
 from godotz.common.versioned import FrozenModel
 from godotz.evolution.edits import Edit, Path, applied
 from godotz.evolution.safeguards import bypass
 from godotz.evolution.trial_plan import Measurements
+
+WATCHED_FOR = timedelta(days=7)
+"""How long after a promotion failing runs can roll it back."""
 
 
 class Promotion(FrozenModel):
@@ -41,6 +45,7 @@ class Promotion(FrozenModel):
     rollback: tuple[str, str] | None = None
     """The reason and the message."""
     rolled_back_at: datetime | None = None
+    rolled_back_by: Actor = Field(default_factory=Actor)
     safeguards: list[str] = Field(default_factory=list)
     """The sign-offs and conditions that its Swarm had then. A rollback gives way to any that come later."""
 
@@ -100,14 +105,18 @@ class Overlay(StateRecord):
             promotions.append(old.model_copy(update={"live": live}))
         return self.model_copy(update={"promotions": [*promotions, promotion]})
 
-    def with_rollback(self, first: Promotion, reason: str, message: str) -> Self:
+    def with_rollback(self, first: Promotion, reason: str, message: str, actor: Actor | None = None) -> Self:
         """Later promotions of the same fields were built on it, and go with it."""
         promotions = []
         undone = list(first.edits)
         for each in self.promotions:
             if not each.rollback and each.version >= first.version and each.touches(undone):
                 why = message if each.version == first.version else f"It was built on {first.mutation}. {message}"
-                ended = {"rollback": (reason, why), "rolled_back_at": datetime.now(UTC)}
+                ended = {
+                    "rollback": (reason, why),
+                    "rolled_back_at": datetime.now(UTC),
+                    "rolled_back_by": actor or Actor(),
+                }
                 promotions.append(each.model_copy(update=ended | {"live": [*range(len(each.edits))]}))
                 undone += each.edits
             else:

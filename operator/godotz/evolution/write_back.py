@@ -23,10 +23,11 @@ from godotz.files.tree import Place, Tree
 from godotz.git.mirror import Mirror
 from godotz.git.remote import Remote
 
+_EMAIL = "godotz@localhost"
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in {"NAME": "godotz", "EMAIL": "godotz@localhost"}.items()
+    for what, value in {"NAME": "godotz", "EMAIL": _EMAIL}.items()
 }
 
 
@@ -63,6 +64,37 @@ def write_back(source: GitSourceSpec, secret: Mapping[str, bytes], proposal: Pro
     raise StalledError(
         "PushFailed", f"{source.url} refuses the branch {proposal.branch}. Let the source's Secret write."
     )
+
+
+def promotion_branch(mutation: Ref, version: int) -> str:
+    return f"godotz/mutation-{mutation.namespace}-{mutation.name}-{version}"
+
+
+def has_branch(url: str, secret: Mapping[str, bytes], branch: str) -> bool:
+    with tempfile.TemporaryDirectory() as scratch, Remote.open(Path(scratch), url, secret) as remote:
+        return remote.has_branch(branch)
+
+
+def remove_branch(url: str, secret: Mapping[str, bytes], branch: str) -> str:
+    """Unless a person has added to it, even while this runs. Returns a sentence that says which."""
+    ref = f"refs/heads/{branch}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "git")
+        try:
+            head = Mirror(folder).fetch(url, ref, secret)
+        except StalledError as error:
+            if error.reason != "BranchNotFound":
+                raise
+            return f"The branch {branch} is gone."
+        with Remote.open(folder, url, secret) as remote:
+            if remote.git("log", "-1", "--format=%ae %ce", head).split() != [_EMAIL, _EMAIL]:
+                return f"The branch {branch} stays, since a person has added to it. Do not merge it."
+            status, _, errors = remote.attempt("push", f"--force-with-lease={ref}:{head}", "--", url, f":{ref}")
+            if status and "[remote rejected]" in errors:
+                return f"The server refuses to remove the branch {branch}. Remove it, and do not merge it."
+            if status:
+                raise remote.failure("PushFailed", "push to", errors)
+    return f"The branch {branch} is removed."
 
 
 def _commit(remote: Remote, parent: str, files: dict[str, bytes], message: str, blob: Path) -> str:

@@ -86,6 +86,13 @@ class Forge(ABC):
     async def open_pull_request(self, wanted: NewPullRequest) -> OpenedPullRequest:
         """Unless the branch already has an open one, which it then returns."""
 
+    @abstractmethod
+    async def open_from(self, branch: str) -> list[int]:
+        """The numbers of the open pull requests of that branch, and of no fork's."""
+
+    @abstractmethod
+    async def close_pull_request(self, number: int) -> None: ...
+
     async def posted(self, key: IssueKey, marker: str, account: User) -> str | None:
         """The id of our comment or review that begins with that."""
         own = (each for each in await self.timeline(key) if each.actor == account)

@@ -181,6 +181,13 @@ class Gitea(Forge):
                 raise
         return OpenedPullRequest(opened["number"], opened["html_url"])
 
+    async def open_from(self, branch: str) -> list[int]:
+        listed = await self._repository.pages("/pulls", state="open")
+        return [each["number"] for each in listed if each["head"]["ref"] == branch and _is_own_branch(each)]
+
+    async def close_pull_request(self, number: int) -> None:
+        await self._repository.send("PATCH", f"/pulls/{number}", {"state": "closed"})
+
 
 def _is_own_branch(pull_request: Json) -> bool:
     """Whoever can read may push to refs/for/main. That opens a pull request with no fork and no branch."""

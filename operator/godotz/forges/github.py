@@ -155,12 +155,21 @@ class GitHub(Forge):
             raise
         return OpenedPullRequest(made["number"], made["html_url"])
 
+    async def open_from(self, branch: str) -> list[int]:
+        return [each.number for each in await self._all_open_for(branch)]
+
+    async def close_pull_request(self, number: int) -> None:
+        await self.api.send("PATCH", f"{self._path}/pulls/{number}", {"state": "closed"})
+
     async def _open_for(self, branch: str) -> OpenedPullRequest | None:
+        return next(iter(await self._all_open_for(branch)), None)
+
+    async def _all_open_for(self, branch: str) -> list[OpenedPullRequest]:
         owner = self.project.partition("/")[0]
         listed = await self.api.get(f"{self._path}/pulls", head=f"{owner}:{branch}", state="open")
         # An organization may own a fork of its own repository.
         own = (each for each in listed if each["head"]["ref"] == branch and not is_from_fork(each))
-        return next((OpenedPullRequest(each["number"], each["html_url"]) for each in own), None)
+        return [OpenedPullRequest(each["number"], each["html_url"]) for each in own]
 
 
 def _issue(given: Json) -> Issue:

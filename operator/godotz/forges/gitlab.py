@@ -218,6 +218,12 @@ class GitLab(Forge):
                     raise
         return OpenedPullRequest(found[0]["iid"], found[0]["web_url"])
 
+    async def open_from(self, branch: str) -> list[int]:
+        return [each["iid"] for each in await self._open_from(branch)]
+
+    async def close_pull_request(self, number: int) -> None:
+        await self.api.send("PUT", f"{self._path}/merge_requests/{number}", {"state_event": "close"})
+
     async def _open_from(self, branch: str) -> list[Json]:
         """Anybody's fork may have a branch of the same name."""
         listed = await self.api.pages(f"{self._path}/merge_requests", PAGE, source_branch=branch, state="all")

@@ -8,6 +8,7 @@ from kubernetes.utils import parse_quantity
 from godotz.api.base import Ref
 from godotz.api.names import ORIGIN
 from godotz.api.values import Json
+from godotz.audit import marks
 from godotz.clients.kube import endpoint
 from godotz.errors import StalledError
 from godotz.git.plan import APPLIED_KINDS
@@ -16,6 +17,7 @@ from godotz.git.plan import APPLIED_KINDS
 def kinds_under_admission(policies: list[Json], bindings: list[Json], configurations: list[Json]) -> set[str]:
     """Those that a policy or a webhook may refuse. Selectors and conditions are taken to match."""
     denying = {each["spec"]["policyName"] for each in bindings if "Deny" in each["spec"]["validationActions"]}
+    denying.discard(marks.POLICY)  # it judges only field managers, of which a source has its own
     constraints = [each["spec"]["matchConstraints"] for each in policies if each["metadata"]["name"] in denying]
     rules = [rule for each in constraints for rule in each.get("resourceRules", ())]
     webhooks = [webhook for each in configurations for webhook in each.get("webhooks", ())]

@@ -202,7 +202,9 @@ async def test_pull_request_is_opened_once_then_closed_or_merged(project, forge)
     draft = await forge.open_pull_request(NewPullRequest("godotz/fix", "main", "Try it", "Why", is_draft=True))
     first = IssueKey(draft.number, is_pull_request=True)
     assert draft.url == (await forge.issue(first)).url
-    project.close(first)
+    assert (await forge.open_from("godotz/fix"), await forge.open_from("godotz/other")) == ([draft.number], [])
+    await forge.close_pull_request(draft.number)
+    assert await forge.open_from("godotz/fix") == []
 
     wanted = NewPullRequest("godotz/fix", "main", "Fix it", "Because")
     opened = await forge.open_pull_request(wanted)

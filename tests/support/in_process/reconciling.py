@@ -79,11 +79,14 @@ class MemoryKube(Kube):
         self.reads.append(ref)
         return _copy(self.objects.get(ref))
 
+    async def user_name(self):
+        return None
+
     async def pages(self, selection):
         assert not selection.labels, "Label selectors need the API server."
         yield [selection.typed(_copy(raw)) for ref, raw in self.objects.items() if selection.has(ref)], self._version
 
-    async def create(self, manifest):
+    async def create(self, manifest, manager=None):
         ref = Ref.of(manifest)
         if ref in self.objects:
             raise KubeApiError(409, "AlreadyExists", f"{ref} already exists")
@@ -93,7 +96,7 @@ class MemoryKube(Kube):
         status = {"status": {"observedGeneration": -1}} if ref.kind in KINDS else {}
         return self._store(_merged(manifest | status, {"metadata": given}))
 
-    async def replace(self, manifest):
+    async def replace(self, manifest, manager=None):
         stored = self._stored(Ref.of(manifest))["metadata"]
         given = {field: stored[field] for field in ("uid", "generation", "creationTimestamp")}
         return self._store(_merged(manifest, {"metadata": given}))
@@ -108,7 +111,7 @@ class MemoryKube(Kube):
             return self._store(stored | manifest | {"metadata": stored["metadata"] | manifest["metadata"]})
         return await self.create(manifest)
 
-    async def merge(self, ref, patch, dry_run=False):
+    async def merge(self, ref, patch, dry_run=False, manager=None):
         merged = _merged(self._stored(ref), patch)
         return merged if dry_run else self._store(merged)
 

@@ -35,6 +35,7 @@ def test_keys_stay_closed_until_the_checkpoint_is_accepted_and_a_run_then_goes_o
     team.ended()
     assert team.chat(token, route.alias).status_code == 200
     eventually(lambda: team.spent() >= 3 * CALL_USD - 1e-9)
+    assert {(each["outcome"], each["actor"]) for each in team.audited("ledger", "")} == {("Accepted", "admin")}
 
 
 def test_ledger_from_an_old_backup_is_closed_too_and_revives_no_deleted_key(team, cluster, route, stack, shell):

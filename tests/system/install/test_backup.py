@@ -214,3 +214,4 @@ def test_token_works_and_spend_is_neither_forgotten_nor_lowered_by_a_second_rest
 
     team.chat(restored.old.token, route.alias).raise_for_status()
     eventually(lambda: team.spent("spender") == pytest.approx(3 * CALL_USD))
+    eventually(lambda: [each["actor"] for each in team.audited("restore", "")] == ["unknown", "admin"])

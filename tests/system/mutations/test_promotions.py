@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.support.cluster import manifest, unique
+from tests.support.cluster import condition, manifest, unique
 from tests.support.lab import BETTER, POOR
 from tests.support.waiting import eventually
 
@@ -18,6 +18,10 @@ def declared(lab, repository):
 
 def in_git(repository, branch="main"):
     return repository.git("--git-dir", repository.origin, "show", f"{branch}:job.yaml") + "\n"
+
+
+def in_sync(cluster):
+    return condition(cluster.get("Swarm", "job"), "InSync")
 
 
 def test_promotion_is_committed_and_a_rollback_holds_against_git(lab, team, cluster, repository, declared, shell):
@@ -55,8 +59,29 @@ def test_protected_branch_gets_a_branch_from_a_source_that_applies_nothing(lab, 
 
     branch = lab.written_back(name, "Branched").rpartition(" ")[2].rstrip(".")
     assert (in_git(repository), BETTER in in_git(repository, branch)) == (declared, True)
+    eventually(lambda: f"Merge the branch {branch}." in in_sync(cluster).get("message", ""))
     cluster.apply(yaml.safe_load(in_git(repository, branch)))
     lab.outcome(name, "Merged")
+    eventually(lambda: not in_sync(cluster))
+
+
+def test_rollback_removes_its_branch_and_a_late_merge_shows(lab, team, cluster, repository, declared, shell):
+    repository.follow(apply=False, writeBack="Branch")
+    cluster.wait("GitSource", repository.name, "WriteBackOnly")
+    lab.start()
+    name = lab.promote(BETTER)
+    branch = lab.written_back(name, "Branched").rpartition(" ")[2].rstrip(".")
+    proposed = in_git(repository, branch)
+
+    shell.omc("mutation", "rollback", name, "-n", team.namespace)
+
+    assert f"The branch {branch} is removed." in lab.written_back(name, "NothingToWrite")
+    assert branch not in repository.git("--git-dir", repository.origin, "branch")
+    eventually(lambda: len(team.audited("mutation")) == 2)
+    assert team.audited("mutation")[1]["details"]["vouchedBy"] == "APIServer"
+    cluster.apply(yaml.safe_load(proposed))
+    eventually(lambda: in_sync(cluster).get("reason") == "RolledBack")
+    assert "runs use the value from before. Revert it" in in_sync(cluster)["message"]
 
 
 def test_persons_edit_wins_on_the_same_field_and_only_there(lab):

@@ -151,7 +151,8 @@ def _told(event: Event) -> str:
         who = f", {'signed' if details.get('signed') else 'answered'} by {event.actor}" if event.actor else ""
         said = " ".join(filter(None, [details.get("message"), details.get("reason")]))
         return lead + one_line(f"{event.subject} {event.outcome}{who}. {said}")
-    return f"{lead}{event.subject} {event.outcome}. {one_line(details.get('message', ''))}".rstrip()
+    who = f" by {one_line(event.actor)}" if details.get("vouchedBy", "Nobody") != "Nobody" else ""
+    return f"{lead}{event.subject} {event.outcome}{who}. {one_line(details.get('message', ''))}".rstrip()
 
 
 def _quoted(mark: str, text: str) -> list[str]:

@@ -12,6 +12,7 @@ from godotz.api.base import Ref
 from godotz.api.mutation import Report
 from godotz.api.names import API_VERSION, SIGNATURES
 from godotz.api.values import Json, dollars
+from godotz.audit import marks
 from godotz.cli.output import Format, complain, has_terminal, say, show, table
 from godotz.cli.trust import trust_root
 from godotz.clients.kube import Kube
@@ -95,7 +96,7 @@ async def approve(kube: Kube, ref: Ref, key: Path, *, ask: bool) -> None:
 async def rollback(kube: Kube, ref: Ref) -> None:
     if await kube.get(ref) is None:
         raise await _missing(kube, ref)
-    await kube.merge(ref, {"spec": {"rollback": True}})
+    await marks.merge(kube, ref, {"spec": {"rollback": True}})
     say((await _until(kube, ref, lambda it: it.status.phase == "RolledBack")).status.summary)
 
 

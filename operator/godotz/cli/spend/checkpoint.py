@@ -3,6 +3,7 @@
 import asyncio
 
 from godotz.api.values import dollars, timestamp
+from godotz.audit import marks
 from godotz.cli.output import say, table
 from godotz.clients.kube import Kube
 from godotz.errors import StalledError, UnavailableError
@@ -26,7 +27,9 @@ async def accept_checkpoint(kube: Kube, is_dry_run: bool) -> None:
     say(table(keys) or "  nothing")
     if is_dry_run:
         return
-    await kube.replace(stored | {"data": checkpoint.model_copy(update={"is_accepted": True}).config_map_data()})
+    await marks.replace(
+        kube, stored, stored | {"data": checkpoint.model_copy(update={"is_accepted": True}).config_map_data()}
+    )
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
             while (found := Checkpoint.read(await kube.get(location))) and found.is_accepted:  # noqa: ASYNC110

@@ -1,5 +1,6 @@
 """`omc swarm`: its commands and their options. `runs` talks to the cluster, and `run_view` shows the result."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,9 @@ from typing import Annotated
 import typer
 
 from godotz.api.names import DEFAULT_NAMESPACE
+from godotz.api.swarm import LONGEST_TTL
 from godotz.api.swarmrun import LONGEST_INSTRUCTION, LONGEST_REASON, Decision
+from godotz.api.values import seconds
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import Format, FormatOption, NamespaceOption, complain
 from godotz.cli.validate import PathsArgument, read, report
@@ -29,6 +32,37 @@ YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before 
 FullOption = Annotated[bool, typer.Option("--full", help="Show a sign-off's long and binary inputs whole.")]
 DirectoryOption = Annotated[Path, typer.Option("--to", help="Where each run gets a folder for its outputs.")]
 OUTPUTS = Path(".omc/swarm-outputs")
+AllOption = Annotated[bool, typer.Option("--all", help="All runs of the namespace.")]
+SelectorOption = Annotated[
+    str | None, typer.Option("--selector", "-l", help="The runs with these labels, as for kubectl.")
+]
+EverywhereOption = Annotated[bool, typer.Option("--all-namespaces", "-A", help="In every namespace.")]
+
+
+def _lifetime(text: str) -> int:
+    written = f"{text}s" if text.isdecimal() else text
+    if not re.fullmatch(r"([0-9]{1,10}[smhd])+", written) or seconds(written) > LONGEST_TTL:
+        raise typer.BadParameter("write seconds or a duration such as 24h, of less than 68 years")
+    return int(seconds(written))
+
+
+TtlOption = Annotated[
+    int | None,
+    typer.Option(
+        "--ttl", parser=_lifetime, metavar="SECONDS|24h", help="Deletes the run and its files this long after its end."
+    ),
+]
+
+
+def _is_bulk(name: str | None, every: bool, selector: str | None, everywhere: bool, *, changes_runs: bool) -> bool:
+    is_bulk = every or everywhere or selector is not None
+    if name and is_bulk:
+        raise typer.BadParameter("give a name, or --all, -l and -A, and not both", param_hint="RUN")
+    if every and selector:
+        raise typer.BadParameter("give either --all or a selector", param_hint="--all")
+    if changes_runs and is_bulk and not (every or (selector or "").strip()):  # such as a variable that is not set
+        raise typer.BadParameter("say which runs, with --all or a selector that is not empty", param_hint="RUN")
+    return is_bulk
 
 
 @swarm.command()
@@ -56,6 +90,7 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the plan, models and worst-case cost, and run nothing.")
     ] = False,
+    ttl: TtlOption = None,
     to: DirectoryOption = OUTPUTS,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     output: FormatOption = Format.TEXT,
@@ -68,7 +103,7 @@ def run(
     if dry_run:
         plans.show_dry_run(target, run_input, namespace, output)
         return
-    manifest = runs.new_run(target, run_input or None, namespace)
+    manifest = runs.new_run(target, run_input or None, namespace, ttl)
     if not with_cluster(lambda kube: runs.run(kube, manifest, None if detach else to, output)):
         raise typer.Exit(1)
 
@@ -77,13 +112,22 @@ def run(
 def status(
     name: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run, or a Swarm for its newest run.")] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow until the run ends.")] = False,
+    every: AllOption = False,
+    selector: SelectorOption = None,
+    everywhere: EverywhereOption = False,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Show one run's agents, or list the runs."""
-    from godotz.cli.swarm import runs
+    from godotz.cli.swarm import bulk, runs
 
-    if not with_cluster(lambda kube: runs.status(kube, namespace, name, watch, output)):
+    if _is_bulk(name, every, selector, everywhere, changes_runs=False):
+        if watch:
+            raise typer.BadParameter(
+                "follows one run; name it, or use `kubectl get swarmruns -w`", param_hint="--watch"
+            )
+        with_cluster(lambda kube: bulk.status(kube, "" if everywhere else namespace, selector or "", output))
+    elif not with_cluster(lambda kube: runs.status(kube, namespace, name, watch, output)):
         raise typer.Exit(1)
 
 
@@ -147,12 +191,18 @@ def cancel(
     name: Annotated[
         str | None, typer.Argument(metavar="[RUN]", help="A run or a Swarm. Default: the only run under way.")
     ] = None,
+    every: AllOption = False,
+    selector: SelectorOption = None,
+    everywhere: EverywhereOption = False,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
 ) -> None:
     """Stop a run. Its key stops working at once, and its outputs stay."""
-    from godotz.cli.swarm import runs
+    from godotz.cli.swarm import bulk, runs
 
-    with_cluster(lambda kube: runs.cancel(kube, namespace, name))
+    if not _is_bulk(name, every, selector, everywhere, changes_runs=True):
+        with_cluster(lambda kube: runs.cancel(kube, namespace, name))
+    elif not with_cluster(lambda kube: bulk.cancel(kube, "" if everywhere else namespace, selector or "")):
+        raise typer.Exit(1)
 
 
 @swarm.command()
@@ -164,16 +214,25 @@ def retry(
             metavar="KEY=NUMBER", help="Replaces usd, tokens, seconds or toolCalls of its budget. Repeatable."
         ),
     ] = None,
+    ttl: TtlOption = None,
+    every: AllOption = False,
+    selector: SelectorOption = None,
+    everywhere: EverywhereOption = False,
     to: DirectoryOption = OUTPUTS,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Resume a failed run as a new one. What it had finished is not paid for again."""
-    from godotz.cli.swarm import runs
+    from godotz.cli.swarm import bulk, runs
     from godotz.cli.swarm.run_input import checked_budget
 
     ceilings = checked_budget(budget or [])
-    if not with_cluster(lambda kube: runs.retry(kube, namespace, name, ceilings, to, output)):
+    if _is_bulk(name, every, selector, everywhere, changes_runs=True):
+        scope = "" if everywhere else namespace
+        has_succeeded = with_cluster(lambda kube: bulk.retry(kube, scope, selector or "", ceilings, ttl, output))
+    else:
+        has_succeeded = with_cluster(lambda kube: runs.retry(kube, namespace, name, ceilings, ttl, to, output))
+    if not has_succeeded:
         raise typer.Exit(1)
 
 

@@ -14,6 +14,7 @@ from godotz.api.values import dollars
 from godotz.cli.output import complain, printable, shortened, table
 from godotz.swarm.run import notes
 
+_PAUSED = "Paused"
 _STYLES = {
     "Pending": "dim",
     "Running": "yellow",
@@ -27,7 +28,8 @@ _STYLES = {
 
 def headline(run: SwarmRun) -> str:
     status = run.status
-    return f"{run.name}: {status.phase or 'Pending'}, {dollars(status.cost_usd or 0)}, {status.tokens or 0:,} tokens"
+    phase = _PAUSED if status.holds(_PAUSED) else status.phase or "Pending"
+    return f"{run.name}: {phase}, {dollars(status.cost_usd or 0)}, {status.tokens or 0:,} tokens"
 
 
 def details(run: SwarmRun) -> str:
@@ -37,9 +39,10 @@ def details(run: SwarmRun) -> str:
     return "\n".join(filter(None, [headline(run), agents, run.status.summary]))
 
 
-def listing(runs: list[SwarmRun]) -> str:
+def listing(runs: list[SwarmRun], with_namespaces: bool = False) -> str:
     rows = [
         (
+            run.namespace,
             run.name,
             run.spec.swarm,
             _phase(run),
@@ -48,10 +51,15 @@ def listing(runs: list[SwarmRun]) -> str:
         )
         for run in runs
     ]
-    return table([("RUN", "SWARM", "PHASE", "COST", "CREATED"), *rows])
+    heading = ("NAMESPACE", "RUN", "SWARM", "PHASE", "COST", "CREATED")
+    pauses = (run.status.condition(_PAUSED) for run in runs if run.status.holds(_PAUSED))
+    notes_below = dict.fromkeys(each.message for each in pauses if each)
+    return "\n".join([table(row if with_namespaces else row[1:] for row in (heading, *rows)), *notes_below])
 
 
 def _phase(run: SwarmRun) -> str:
+    if run.status.holds(_PAUSED):
+        return _PAUSED
     waits = any(approval.is_sign_off for approval in run.status.approvals or ())
     return notes.AWAITING_APPROVAL if waits else run.status.phase or "Pending"
 
@@ -88,7 +96,7 @@ class _ChangeLog:
             for agent in run.status.agents or ()
             if agent.phase != "Pending"
         }
-        if run.is_current and (run.status.approvals or not run.is_ready):
+        if run.is_current and (run.status.approvals or run.status.holds(_PAUSED) or not run.is_ready):
             lines[run.name] = run.status.summary
         for subject, line in lines.items():
             if self._shown.get(subject) != line:

@@ -2,18 +2,19 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from godotz.api import SwarmRun
 from godotz.api.base import Ref
-from godotz.api.names import API_VERSION
 from godotz.api.values import Json
 from godotz.cli import validate
 from godotz.cli.output import Format, complain, say, say_json, show
 from godotz.cli.swarm import forge_work, run_view
 from godotz.cli.swarm.run_log import RunLog
 from godotz.cli.swarm.run_store import files_of
-from godotz.clients.kube import Kube
+from godotz.clients.kube import Kube, KubeApiError
+from godotz.controllers.shared import run_commands
 from godotz.errors import StalledError, UnavailableError, count, suggest
 from godotz.swarm.run.export import export
 from godotz.swarm.run.notes import how_to_retry
@@ -22,33 +23,33 @@ _POLL_SECONDS = 0.2
 _OUTAGE_SECONDS = 60
 # What was applied a moment ago gets this long to become ready, before a run that needs it is given up.
 _SETTLE_SECONDS = 3
+_TTL = "ttlSecondsAfterFinished"
+_FETCH_SECONDS = 300
 _PASSING_REASONS = ("LedgerUnavailable", "TemporalUnavailable", "StoreUnavailable", "ClusterUnavailable")
 
 
-def new_run(target: str, run_input: Json | None, namespace: str) -> Json:
+def new_run(target: str, run_input: Json | None, namespace: str, ttl: int | None = None) -> Json:
     spec: Json = {"swarm": target}
     if validate.names_a_file(target):
         swarm, children = validate.only_swarm(Path(target), namespace)
         spec = {"swarm": swarm.name, "inline": swarm.spec.as_written()}
         namespace = swarm.namespace
         spec |= {"inlineSwarms": {name: child.as_written() for name, child in children.items()}} if children else {}
-    return _manifest(spec | ({} if run_input is None else {"input": run_input}), namespace)
-
-
-def _manifest(spec: Json, namespace: str) -> Json:
-    metadata = {"generateName": f"{spec['swarm']}-", "namespace": namespace}
-    return {"apiVersion": API_VERSION, "kind": "SwarmRun", "metadata": metadata, "spec": spec}
+    spec |= {} if ttl is None else {_TTL: ttl}
+    return run_commands.manifest_of(spec | ({} if run_input is None else {"input": run_input}), namespace)
 
 
 async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
     """Whether it succeeded. Without a directory for its outputs, whether it started."""
-    created = SwarmRun.without_input(await kube.create(manifest))
+    ttl = await _short_lifetime(kube, manifest) if directory else None
+    held = {} if ttl is None else {_TTL: _FETCH_SECONDS}
+    created = await run_commands.start(kube, manifest | {"spec": manifest["spec"] | held})
     try:
-        started = await _wait_for_start(kube, created)
-        if _has_invalid_input(started):
+        started = await wait_for_start(kube, created)
+        if run_commands.has_invalid_input(started):
             raise StalledError("InvalidInput", f"{started.name} failed (InvalidInput). {started.status.summary}")
         if not directory:
-            show(output, _as_json(started), started.name)
+            show(output, as_json(started), started.name)
             return True
         complain(f"Started {started.name}.")
         finished = await _follow(kube, started)
@@ -58,14 +59,16 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
     if output is Format.TEXT:
         say(run_view.details(finished))
     await _export(finished, kube, directory, output)
+    if held:
+        await kube.merge(finished.ref, {"spec": {_TTL: manifest["spec"].get(_TTL)}})
     return finished.status.phase == "Succeeded"
 
 
 async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
     """A run of that spec, without a word. It is deleted if the wait is given up."""
-    run = SwarmRun.without_input(await kube.create(_manifest(spec, namespace)))
+    run = await run_commands.start(kube, run_commands.manifest_of(spec, namespace))
     try:
-        run = await _wait_for_start(kube, run)
+        run = await wait_for_start(kube, run)
         while not run.is_finished:
             run = await _refreshed(kube, run)
     except asyncio.CancelledError:
@@ -75,32 +78,25 @@ async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
 
 
 async def retry(
-    kube: Kube, namespace: str, name: str | None, budget: Json, directory: Path | None, output: Format
+    kube: Kube, namespace: str, name: str | None, budget: Json, ttl: int | None, directory: Path | None, output: Format
 ) -> bool:
     earlier = await find(kube, namespace, name)
-    if earlier.status.phase not in ("Failed", "Cancelled"):
-        raise StalledError(
-            "CannotRetry", f"{earlier.name} is {earlier.status.phase}. Only a failed or cancelled run can be retried."
-        )
-    if earlier.spec.parent:
-        raise StalledError("CannotRetry", f"{earlier.name} is a child run. Retry its parent, {earlier.spec.parent}.")
-    if _has_invalid_input(earlier):
-        raise StalledError(
-            "CannotRetry", f"A retry would have the same input as {earlier.name}. {earlier.status.summary}"
-        )
-    inline = {field: value for field, value in (await kube.get(earlier.ref) or {})["spec"].items() if "inline" in field}
-    spec = {"swarm": earlier.spec.swarm, "retryOf": earlier.name} | inline
-    if budget := (earlier.spec.budget.as_written() if earlier.spec.budget else {}) | budget:
-        spec["budget"] = budget
-    return await run(kube, _manifest(spec, namespace), directory, output)
+    return await run(kube, await run_commands.retry_manifest(kube, earlier, budget, ttl), directory, output)
 
 
-def _has_invalid_input(run: SwarmRun) -> bool:
-    ending = run.status.condition("Succeeded")
-    return bool(ending and ending.reason == "InvalidInput" and not run.status.started_at)
+async def _short_lifetime(kube: Kube, manifest: Json) -> int | None:
+    """The run's, if it might be over before the outputs have been fetched."""
+    spec = manifest["spec"]
+    declared = spec.get("inline")
+    if declared is None and _TTL not in spec:
+        with suppress(KubeApiError):  # a user may be allowed to start runs, and not to read Swarms
+            swarm = await kube.get(Ref("Swarm", manifest["metadata"]["namespace"], spec["swarm"]))
+            declared = swarm["spec"] if swarm else None
+    ttl: int | None = spec.get(_TTL, (declared or {}).get(_TTL))
+    return ttl if ttl is not None and ttl < _FETCH_SECONDS else None
 
 
-async def _wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
+async def wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
     """A run that cannot start is deleted, or it would start by surprise on the day that its cause is mended."""
     loop = asyncio.get_running_loop()
     began = loop.time()
@@ -182,7 +178,7 @@ async def find(kube: Kube, namespace: str, name: str | None) -> SwarmRun:
     return runs[-1]
 
 
-def _as_json(run: SwarmRun) -> Json:
+def as_json(run: SwarmRun) -> Json:
     return {"name": run.name, "namespace": run.namespace, "swarm": run.spec.swarm, **run.status.as_written()}
 
 
@@ -190,12 +186,12 @@ async def status(kube: Kube, namespace: str, name: str | None, watch: bool, outp
     """False if a run that was watched to its end did not succeed."""
     if name is None and not watch:
         runs = await candidates(kube, namespace, None)
-        show(output, [_as_json(run) for run in runs], run_view.listing(runs))
+        show(output, [as_json(run) for run in runs], run_view.listing(runs))
         return True
     found = await find(kube, namespace, name)
     found = await _follow(kube, found) if watch else found
     work = await forge_work.of_run(kube, found)
-    show(output, _as_json(found) | work, "\n".join([run_view.details(found), *forge_work.lines(work)]))
+    show(output, as_json(found) | work, "\n".join([run_view.details(found), *forge_work.lines(work)]))
     if output is Format.TEXT:
         _advise(found)
     return not watch or found.status.phase == "Succeeded"
@@ -260,7 +256,10 @@ async def cancel(kube: Kube, namespace: str, name: str | None) -> None:
     if active is None:
         say(f"{runs[-1].name} has already ended: {runs[-1].status.phase}." if name else "No run is under way.")
         return
-    cancelled = SwarmRun.without_input(await kube.merge(active.ref, {"spec": {"cancel": True}}))
+    say(run_view.headline(await stopped(kube, await run_commands.cancel(kube, active))))
+
+
+async def stopped(kube: Kube, cancelled: SwarmRun) -> SwarmRun:
     try:
         async with asyncio.timeout(_OUTAGE_SECONDS):
             while not cancelled.is_finished:
@@ -269,4 +268,4 @@ async def cancel(kube: Kube, namespace: str, name: str | None) -> None:
         raise UnavailableError(
             "NoOperator", f"{cancelled.name} is marked, but has not stopped yet. Run `omc doctor`."
         ) from None
-    say(run_view.headline(cancelled))
+    return cancelled

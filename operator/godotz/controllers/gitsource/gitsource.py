@@ -3,11 +3,13 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from godotz.api import GitSource
 from godotz.api.base import Ref
 from godotz.api.values import Json
+from godotz.audit.actors import Actor
 from godotz.audit.events import Event
 from godotz.clients.state_configmaps import StateRecord
 from godotz.controllers.gitsource import checking, moves, writing
@@ -40,10 +42,10 @@ async def reconcile(source: GitSource, context: Context) -> Ready:
     checkout = context.checkouts.of(source.metadata.uid)
     try:
         newest = await _fetched(source, checkout, context)
-        changes = await _apply(source, checkout, newest, context)
+        changes = await _apply(source, checkout, newest, _acting(source, newest.commit, context))
     except GodotzError:
         with suppress(StalledError):  # what is wrong with the newest commit comes first
-            await _keep_in_force(source, checkout, context)
+            await _keep_in_force(source, checkout, _acting(source, source.status.applied_revision, context))
         raise
     pruning = moves.pruning(source, checkout, changes.prune, context)
     await writing.prune(pruning.now, context)
@@ -51,6 +53,10 @@ async def reconcile(source: GitSource, context: Context) -> Ready:
         message = f"{newest.commit[:12]} is applied. {min(pruning.awaited)} fetches first, in case objects move there."
         raise WaitingError("PrunePending", message)
     return _applied(source, newest, pruning, context)
+
+
+def _acting(source: GitSource, commit: str | None, context: Context) -> Context:
+    return replace(context, actor=Actor.controller_of(source.ref, commit))
 
 
 async def _fetched(source: GitSource, checkout: Checkout, context: Context) -> Revision:

@@ -106,9 +106,10 @@ async def for_each(action: Callable[[Json], Awaitable[object]], manifests: list[
 
 
 async def _write_one(manifest: Json, context: Context) -> None:
-    applied = await context.objects.written(apply(manifest, context.kube))
+    applied = await context.objects.written_for(context.actor, manifest, apply(manifest, context.kube))
     if fields := drift(applied, manifest):
-        await context.objects.written(context.kube.overwrite(Ref.of(manifest), applied["metadata"]["uid"], fields))
+        overwrite = context.kube.overwrite(Ref.of(manifest), applied["metadata"]["uid"], fields)
+        await context.objects.written_for(context.actor, manifest, overwrite)
 
 
 async def _undo(tried: list[Json], before: Mapping[Ref, Json], context: Context) -> list[Ref]:

@@ -11,11 +11,12 @@ from godotz.api import GitSource
 from godotz.api.base import Ref
 from godotz.api.names import SOURCE
 from godotz.clients.temporal import heartbeat
+from godotz.controllers.mutation.withdrawal import withdraw
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.dependencies import credentials_of
 from godotz.errors import GodotzError, StalledError, WaitingError
 from godotz.evolution.overlay import Promotion
-from godotz.evolution.write_back import Proposal, write_back
+from godotz.evolution.write_back import Proposal, promotion_branch, write_back
 from godotz.evolution.write_back_workflow import PUSH, WriteBack, Written
 from godotz.git.plan import reaches
 from godotz.git.process import in_own_thread
@@ -48,13 +49,30 @@ class MutationActivities:
             return Written("Superseded", "It has been rolled back since.")
         promotion = promotions[order.promotion - 1]
         context = self._context_of(promotion.mutation)
-        for source in _sources(target, context):
+        sources = _sources(target, context)
+        undone = [each for each in promotions[order.promotion - 1 :] if each.rollback] if order.is_rollback else []
+        try:  # first, so that nobody merges a proposal after the revert has found nothing to undo
+            notes = [await withdraw(source, each, context) for source in sources for each in undone]
+        except GodotzError:
+            await _write(target, promotion, promotions, sources, context)  # the revert does not wait for the forge
+            raise
+        written = await _write(target, promotion, promotions, sources, context)
+        return Written(written.reason, " ".join([written.message, *filter(None, notes)]))
+
+
+async def _write(
+    target: Ref, promotion: Promotion, promotions: list[Promotion], sources: list[GitSource], context: Context
+) -> Written:
+    try:
+        for source in sources:
             may_commit = source.spec.write_back == "Commit" and not context.policy.must_be_signed(target.kind)
             proposal = _proposal(target, promotion, promotions, may_commit)
             secret = await credentials_of(source, context)
             if written := await in_own_thread(partial(write_back, source.spec, secret, proposal)):
                 return Written(written[0], f"{source.ref}: {written[1]}")
-        return Written("NoSource", f"No GitSource that may write declares {target}.")
+    except StalledError as error:
+        return Written(error.reason, error.message)
+    return Written("NoSource", f"No GitSource that may write declares {target}.")
 
 
 def _sources(target: Ref, context: Context) -> list[GitSource]:
@@ -78,4 +96,4 @@ def _proposal(target: Ref, promotion: Promotion, promotions: list[Promotion], ma
     edits = [edit for each in promotions[:version] if not each.rollback for edit in each.live_edits]
     approved = "".join(f"\nApproved-by: {person}" for person in promotion.approvers)
     message = f"Promote {promotion.mutation}\n\n{promotion.summary}\n{approved}"
-    return Proposal(target, edits, message, f"godotz/mutation-{name}-{version}", may_commit)
+    return Proposal(target, edits, message, promotion_branch(promotion.mutation, version), may_commit)

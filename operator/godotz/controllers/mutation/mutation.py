@@ -58,7 +58,8 @@ async def reconcile(mutation: Mutation, context: Context) -> Ready:
     status.report = review.report
     if review.ending:
         status.phase = cast(MutationPhase, review.ending[0])
-        audit_events.review(review, status.phase, review.ending[2], context)
+        actor = await context.objects.actor_of(mutation.ref, "rollback") if status.phase == "RolledBack" else None
+        audit_events.review(review, status.phase, review.ending[2], context, actor)
         return Ready(*review.ending[1:])
     await context.objects.catch_up()  # or an approval could overtake the edit that makes it lapse
     return await _promote(mutation, review, context)

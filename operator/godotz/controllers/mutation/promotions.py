@@ -1,7 +1,7 @@
 """A Mutation after its promotion: watched for a regression, written back to git, and rolled back."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from cachetools import LRUCache
 
@@ -9,19 +9,20 @@ from godotz.api import Mutation, Swarm
 from godotz.api.base import Ref
 from godotz.api.mutation import MutationPhase, Report
 from godotz.api.values import short_hash
+from godotz.audit.actors import Actor
 from godotz.common.parallel import in_parallel
 from godotz.controllers.mutation import verification
 from godotz.controllers.runtime import overlays
 from godotz.controllers.runtime.context import Context, Ready
+from godotz.controllers.shared import retention
 from godotz.controllers.shared.runs import live_runs
 from godotz.controllers.shared.trials import POOR_WORK
 from godotz.errors import StalledError, UnavailableError, WaitingError
-from godotz.evolution.overlay import Promotion, Review
+from godotz.evolution.overlay import WATCHED_FOR, Promotion, Review
 from godotz.evolution.verdict import has_regressed
 from godotz.evolution.write_back_workflow import MEMO, WRITE_BACK, WriteBack, Written
 from godotz.swarm.run.run_files import RunFiles
 
-_WATCHED_FOR = timedelta(days=7)
 _FAILURES = (*POOR_WORK, "BudgetExceeded", "TimedOut")
 _POLL_SECONDS = 1
 _STORE_SECONDS = 3
@@ -38,7 +39,8 @@ def summary(report: Report, rationale: str | None) -> str:
 
 async def failures(swarms: list[Swarm], since: datetime | None, context: Context) -> tuple[int, int]:
     """How many of their live runs have failed by their own doing, and of how many."""
-    endings = await in_parallel([_ending(run.id, context) for swarm in swarms for run in live_runs(swarm, context)])
+    runs = [run for swarm in swarms for run in retention.fair_sample(swarm, live_runs(swarm, context))]
+    endings = await in_parallel([_ending(run.id, context) for run in runs])
     reasons = [reason for reason, started_at in filter(None, endings) if not since or started_at > since]
     failed = sum(reason in _FAILURES for reason in reasons)
     return failed, failed + reasons.count("Succeeded")
@@ -59,7 +61,11 @@ async def reconcile_promotion(mutation: Mutation, target: Ref, version: int, rev
     status = mutation.status
     promotion = context.policy.overlay(target).promotions[version - 1]
     if not promotion.rollback and (cause := await _cause_for_rollback(mutation, target, promotion, context)):
-        await context.objects.put_state(context.policy.overlay(target).with_rollback(promotion, *cause))
+        is_asked = mutation.spec.rollback
+        actor = (
+            await context.objects.actor_of(mutation.ref, "rollback") if is_asked else Actor.controller_of(mutation.ref)
+        )
+        await context.objects.put_state(context.policy.overlay(target).with_rollback(promotion, *cause, actor))
     await overlays.settle(target, context)
     promotion = context.policy.overlay(target).promotions[version - 1]
     status.version = version
@@ -106,7 +112,7 @@ async def _cause_for_rollback(
     if (
         not all(each.rollback for each in later)
         or promotion.overridden
-        or datetime.now(UTC) - promotion.at > _WATCHED_FOR
+        or datetime.now(UTC) - promotion.at > WATCHED_FOR
     ):
         return None
     try:

@@ -6,13 +6,15 @@ which objects are applied never matters.
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from godotz.api import KINDS, Resource
 from godotz.api.base import Ref
 from godotz.api.names import EXPIRES_AT, GROUP, ROTATE, SIGNATURES, TEST
 from godotz.api.values import Json
+from godotz.audit import marks
+from godotz.audit.actors import OwnWrites
 from godotz.clients.kube import Selection, is_partial
 from godotz.clients.state_configmaps import StateRecord
 
@@ -43,6 +45,8 @@ Reader = Ref | Subscriber
 class Entry:
     raw: Json
     parsed: Resource | StateRecord | None = None
+    writers: dict[str, str] = field(default_factory=dict)
+    """All that is kept of its managedFields: the user in whose name each mark was written."""
 
     @property
     def version(self) -> int:
@@ -116,6 +120,9 @@ class Cache:
         self._deleted_at: dict[Ref, int] = {}
         self._readers: dict[Topic, set[Reader]] = defaultdict(set)
         self._reads: dict[Reader, set[Topic]] = defaultdict(set)
+        self.own_writes = OwnWrites()
+        self.on_each_version: Callable[[Ref, Entry | None], None] = lambda *_: None
+        """For the audit trail. A subscriber would miss a change that is undone before it looks."""
 
     def entry(self, ref: Ref) -> Entry | None:
         return self._entries[ref.kind].get(ref)
@@ -144,7 +151,7 @@ class Cache:
         old = self.entry(ref)
         version = int(raw["metadata"]["resourceVersion"])
         if version > (old.version if old else self._deleted_at.get(ref, 0)):
-            self._change(ref, old, Entry(slim(raw)), written_by)
+            self._change(ref, old, Entry(slim(raw), writers=marks.writers(raw)), written_by)
         elif old and version == old.version and is_partial(old.raw):
             old.raw = slim(raw)
 
@@ -175,6 +182,7 @@ class Cache:
                 scopes.add(group)
                 self._groups[ref.kind, group].add(ref)
 
+        self.on_each_version(ref, new)
         before = _fingerprints(old.raw if old else None)
         after = _fingerprints(new.raw if new else None)
         changed = [facet for facet in before if before[facet] != after[facet]]

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 # Losing a race for a write is no news: the next try is a moment away.
 _RACES = ("Conflict", "AlreadyExists")
 _ALARMS = {
-    "False": ("Succeeded", "Notified", "Healthy", "Replaced"),
+    "False": ("Succeeded", "Notified", "Healthy", "Replaced", "InSync"),
     "True": (
         "BudgetLow",
         "BudgetExhausted",

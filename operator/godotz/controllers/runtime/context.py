@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Generic, Protocol, TypeVar
 
@@ -10,6 +10,7 @@ import aiohttp
 
 from godotz.api import Resource
 from godotz.api.base import Metadata, Ref
+from godotz.audit.actors import Actor
 from godotz.audit.recorder import Recorder
 from godotz.clients.kube import Kube
 from godotz.clients.object_store import Store
@@ -76,6 +77,8 @@ class Context(Backends):
     wake: Wake
     holding: Callable[[set[Ref]], AbstractContextManager[None]]
     """Those objects are not reconciled until the block ends, unless a person stops or deletes one."""
+    actor: Actor = field(default_factory=Actor)
+    """For whom it writes, while it applies a commit."""
 
     def recheck_at(self, moment: datetime) -> None:
         self.recheck_in(max((moment - datetime.now(UTC)).total_seconds(), 0) + 0.25)

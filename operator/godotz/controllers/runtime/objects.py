@@ -10,6 +10,8 @@ from godotz.api import KINDS, Resource
 from godotz.api.base import Ref
 from godotz.api.findings import explain, refuse
 from godotz.api.values import Json
+from godotz.audit import marks
+from godotz.audit.actors import Actor
 from godotz.clients.kube import Kube, is_partial, new_object
 from godotz.clients.state_configmaps import StateRecord
 from godotz.common.parallel import in_parallel
@@ -106,7 +108,13 @@ class Objects:
 
     async def create_if_absent(self, manifest: Json) -> Json:
         """Returns the object as it is stored."""
-        return self.raw(Ref.of(manifest)) or await self.written(self._kube.create(manifest))
+        ref = Ref.of(manifest)
+        if stored := self.raw(ref):
+            return stored
+        owners = (Ref(it["kind"], ref.namespace, it["name"]) for it in manifest["metadata"].get("ownerReferences", ()))
+        return await self.written_for(
+            next(map(Actor.controller_of, owners), Actor()), manifest, self._kube.create(manifest)
+        )
 
     async def wait_for(self, kind: type[R], ref: Ref, holds: Callable[[R], bool]) -> R | None:
         """For an activity, since a reconcile never waits. Returns None once the object is gone."""
@@ -194,6 +202,21 @@ class Objects:
         if entry := self._cache.entry(location):
             await self._kube.delete(location)
             self._cache.observe_deletion(location, entry.version)
+
+    async def written_for(self, actor: Actor, manifest: Json, write: Awaitable[Json]) -> Json:
+        """As `written`. The audit trail credits the actor with what the write changes to that manifest's settings."""
+        entry = self._cache.entry(Ref.of(manifest))
+        return await self.written(self._cache.own_writes.make(entry.raw if entry else None, manifest, write, actor))
+
+    async def actor_of(self, ref: Ref, setting: str) -> Actor:
+        """Who has switched on a setting that is acted on once, such as a run's cancel."""
+        entry = self._cache.entry(ref)
+        if entry is None:
+            return Actor()
+        if user := marks.author(entry.raw, entry.writers, setting):
+            return Actor.user(user, await marks.is_vouched_for(self._kube, ref))
+        own = await self._cache.own_writes.last(entry.raw, setting)
+        return own[1] if own else Actor()
 
     async def written(self, write: Awaitable[Json]) -> Json:
         result = await write

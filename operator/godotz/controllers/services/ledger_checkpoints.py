@@ -11,6 +11,7 @@ from redis import RedisError
 from godotz.api.base import Metadata
 from godotz.api.swarmrun import FINAL_PHASES, run_id
 from godotz.clients.kube import new_object
+from godotz.controllers.runtime import audit_events
 from godotz.controllers.runtime.context import Backends
 from godotz.controllers.runtime.loop import Loop
 from godotz.controllers.services.quota_updates import QuotaUpdates
@@ -65,6 +66,8 @@ class LedgerCheckpointWriter:
     async def _look(self) -> None:
         entry = self._loop.cache.entry(Checkpoint.location(LEDGER))
         checkpoint = Checkpoint.read(entry.raw if entry else None)
+        if checkpoint and checkpoint.is_accepted:
+            await audit_events.checkpoint_accepted(checkpoint, self._loop.context_of(None))
         serial = await self._state.serial()
         if checkpoint and serial is not None and serial < checkpoint.serial:
             await self._registry.clear()

@@ -14,7 +14,7 @@ from godotz.api.swarmrun import run_id
 from godotz.controllers.runtime import audit_events, metrics
 from godotz.controllers.runtime.context import Context, Controller, Ready
 from godotz.controllers.runtime.slow_work import UnderWay
-from godotz.controllers.shared import parent_runs, trials
+from godotz.controllers.shared import parent_runs, retention, trials
 from godotz.controllers.shared.notifications import notify, settings_of
 from godotz.controllers.shared.runs import offer_outputs
 from godotz.controllers.swarmrun import approvals, daily_note, proposals, wakeups
@@ -66,6 +66,7 @@ async def reconcile(run: SwarmRun, context: Context) -> Ready:
     if result.notification is None:
         result = await _notified(run, result, context)
     report_result(run, result)
+    await retention.expire(run, result, context)
     return Ready(result.phase, result.message)
 
 
@@ -106,6 +107,8 @@ async def _tell_of_deletion(metadata: Metadata, context: Context) -> None:
 async def _advance(run: SwarmRun, context: Context) -> Ready | Result:
     files = SessionFiles(context.store, run.id)
     grant = await files.grant(context.seal)
+    if run.spec.cancel:
+        await audit_events.run_cancelled(run, grant, context)
     if grant is None:
         run.status.phase = "Pending"
         if run.spec.cancel:
@@ -123,7 +126,7 @@ async def _advance(run: SwarmRun, context: Context) -> Ready | Result:
             raise WaitingError(missing.reason, missing.message) from None
         await files.put_grant(grant, context.seal)
 
-    audit_events.run_started(run, grant, context)
+    await audit_events.run_started(run, grant, context)
     if run.spec.cancel:
         await context.registry.revoke(grant.token)
     execution = await context.temporal.describe(run.id)

@@ -11,6 +11,7 @@ from godotz.api.base import Ref
 from godotz.api.names import API_VERSION, ISSUED_AT, MANAGED_BY, MANAGER, OVERLAP, OVERLAP_ENDS, ROTATE, ROTATED
 from godotz.api.values import Json, is_duration, seconds, short_hash, timestamp
 from godotz.clients.kube import new_object
+from godotz.controllers.runtime import audit_events
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.keys import key_id
 from godotz.errors import StalledError
@@ -51,10 +52,13 @@ async def issue(key: VirtualKey, context: Context) -> Issued:
         message = f"Secret '{key.name}' exists and is not ours. Rename the VirtualKey, or delete that Secret."
         raise StalledError("SecretExists", message)
     issued = _found_in(stored, key) if stored else None
+    is_lost = issued is None and key.status.holds("Ready")
     now = datetime.now(UTC)
     request = key.metadata.annotations.get(ROTATE)
     is_asked = bool(issued and request and request != issued.request)
     if issued is None or is_asked or ((due := rotates_at(key, issued)) and due <= now):
+        if issued:
+            await audit_events.key_rotated(key, issued.at, is_asked, context)
         overlap = _duration_in(request) if is_asked else None
         issued = Issued(_prefix(key) + secrets.token_hex(24), now, issued is not None, request, overlap)
         await context.registry.offer(issued.token, key_id(key.metadata))  # it works before anybody can read it
@@ -73,6 +77,8 @@ async def issue(key: VirtualKey, context: Context) -> Issued:
             "annotations": {name: value for name, value in annotations.items() if value is not None},
         }
         await context.objects.written(context.kube.replace(secret) if stored else context.kube.create(secret))
+    if is_lost:  # only the write has shown that the cache was not behind
+        await audit_events.token_replaced(key, issued.at, context)
     return issued
 
 

@@ -23,7 +23,17 @@ from godotz.trust.seal import Seal
 
 LONGEST_WAIT = timedelta(days=30)
 # Editing these starts no run, and supersedes none.
-_OPERATIONAL_FIELDS = ("suspend", "serial", "historyLimit", "notify", "evaluation", "trigger", "description")
+_OPERATIONAL_FIELDS = (
+    "suspend",
+    "serial",
+    "historyLimit",
+    "failedRunsHistoryLimit",
+    "ttlSecondsAfterFinished",
+    "notify",
+    "evaluation",
+    "trigger",
+    "description",
+)
 
 
 class Child(FrozenModel):

@@ -151,6 +151,12 @@ def get_pull_request(call, pull_number):
     return _pull_request(call.repository, call.issue(pull_number, PullRequest))
 
 
+@route("PATCH", "/pulls/{pull_number}", "pull_requests=write")
+def update_pull_request(call, pull_number):
+    call.repository.set_state(call.issue(pull_number, PullRequest), call.request.json["state"], call.login)
+    return get_pull_request(call, pull_number)
+
+
 def _pull_request(repository, found):
     own = {"id": repository.id, "full_name": repository.full_name}
     fork = {"id": repository.id + 10**6, "full_name": f"{found.fork}/{repository.full_name.partition('/')[2]}"}

@@ -56,7 +56,9 @@ _ROUTES = {
 for _one in ("/projects/{id}/issues/{iid}", _MERGE_REQUEST):
     _ROUTES |= {
         f"GET {_one}": {},
-        f"PUT {_one}": _fields({}, {"add_labels": {"type": "array", "items": TEXT}}),
+        f"PUT {_one}": _fields(
+            {}, {"add_labels": {"type": "array", "items": TEXT}, "state_event": _one_of("close", "reopen")}
+        ),
         f"GET {_one}/resource_label_events": _PAGED,
         f"GET {_one}/notes": _SORTED,
         f"POST {_one}/notes": _fields(_NOTE),

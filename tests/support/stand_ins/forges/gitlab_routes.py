@@ -97,7 +97,10 @@ def one(call, iid):
 @route("PUT /{kind}/{iid}")
 def update(call, iid):
     call.needs(REPORTER if call.kind == "issues" else DEVELOPER)
-    for name in ",".join(call.request.json["add_labels"]).split(","):
+    if event := call.request.json.get("state_event"):
+        call.repository.set_state(call.issuable(iid), "closed" if event == "close" else "opened")
+    labels = call.request.json.get("add_labels")
+    for name in ",".join(labels).split(",") if labels else ():
         call.repository.set_label(call.issuable(iid), name.strip(), call.by)
     return one(call, iid)
 
