@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from godotz.api.base import Ref
 from godotz.api.values import Json, dollars
 from godotz.errors import count
+from godotz.evolution import divergence
+from godotz.evolution.edits import MUTABLE_KINDS
 from godotz.preview import differences, effects, tailnet
 from godotz.preview.change import Change
 
@@ -25,9 +27,21 @@ async def gather(change: Change) -> Json:
         "tailnets": [each async for each in tailnet.policies(change)],
         "nodes": list(effects.nodes(change)),
         "signatures": await effects.signatures(change),
-        "warnings": list(map(str, change.files.warnings)),
+        "warnings": [*map(str, change.files.warnings), *_divergences(change)],
         "unchecked": list(change.now.unchecked(each.ref for each in change.files.manifests)),
     }
+
+
+def _divergences(change: Change) -> Iterator[str]:
+    """Where runs use, or would use, another value than the files have."""
+    mutations = change.now.peek_all("Mutation")
+    for ref, manifest in change.declared.items():
+        live = change.now.raw(ref) if ref.kind in MUTABLE_KINDS else None
+        if live and ref.kind == "Swarm":
+            yield from (f"At present: {each}" for each in divergence.warnings(live))
+        if live:
+            said = divergence.revived(live, mutations) if ref.kind == "Swarm" else []
+            yield from (each for each in divergence.revived(manifest, mutations) if each not in said)
 
 
 def as_text(plan: Json) -> str:

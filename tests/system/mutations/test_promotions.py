@@ -79,9 +79,11 @@ def test_rollback_removes_its_branch_and_a_late_merge_shows(lab, team, cluster, 
     assert branch not in repository.git("--git-dir", repository.origin, "branch")
     eventually(lambda: len(team.audited("mutation")) == 2)
     assert team.audited("mutation")[1]["details"]["vouchedBy"] == "APIServer"
+    (file := shell.directory / "proposed.yaml").write_text(proposed)
+    assert "so runs would use the value from before" in shell.omc("plan", file).stdout
     cluster.apply(yaml.safe_load(proposed))
     eventually(lambda: in_sync(cluster).get("reason") == "RolledBack")
-    assert "runs use the value from before. Revert it" in in_sync(cluster)["message"]
+    assert "runs use the value from before. Revert it" in shell.omc("plan", file).stdout
 
 
 def test_persons_edit_wins_on_the_same_field_and_only_there(lab):
