@@ -1657,7 +1657,8 @@ spec:
       - configmaps
   matchConditions:
   - name: has-a-mark
-    expression: object.metadata.?annotations.orValue({}).exists(name, name.startsWith('acts.godotz.ai/'))
+    expression: has(object.metadata.annotations) && type(object.metadata.annotations) == map && object.metadata.annotations.exists(name,
+      name.startsWith('acts.godotz.ai/'))
   variables:
   - name: ofOthers
     expression: |-

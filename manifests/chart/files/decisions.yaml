@@ -66,7 +66,10 @@ spec:
         resources: [configmaps]
   matchConditions:
     - name: has-a-mark
-      expression: object.metadata.?annotations.orValue({}).exists(name, name.startsWith('acts.godotz.ai/'))
+      # A server-side apply that removes the last annotation leaves null there.
+      expression: >-
+        has(object.metadata.annotations) && type(object.metadata.annotations) == map
+        && object.metadata.annotations.exists(name, name.startsWith('acts.godotz.ai/'))
   variables:
     - name: ofOthers
       expression: >-
