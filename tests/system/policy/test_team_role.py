@@ -81,6 +81,17 @@ def test_new_team_helps_itself(team, cluster, shell, repository, alice, gate, pr
             cluster.http.delete(cluster.path(kind, each))
 
 
+def test_source_is_confined_by_its_option(cluster, shell, repository):
+    repository.push({"key.yaml": [manifest("VirtualKey", "default", {"budget": {"usd": 1}}, "default")]})
+
+    added = shell.omc(
+        "source", "add", repository.name, repository.origin, "--namespaces", f"{cluster.namespace},other", status=1
+    )
+    cluster.delete("GitSource", repository.name)
+
+    assert f"is confined to {cluster.namespace}, other" in added.stderr
+
+
 @pytest.mark.embedded
 def test_viewer_reads_and_has_no_secrets(team, cluster, shell, tmp_path):
     team.key()
