@@ -15,6 +15,7 @@ from bench import (
     memory,
     nodes,
     objects,
+    pause,
     repositories,
     runs,
     tool_loop,
@@ -24,7 +25,7 @@ from bench import (
 BENCHES = [
     *(objects.push, objects.at_rest, objects.validate, runs.chain, runs.long_chain, runs.skipped, runs.items),
     *(runs.temporal_items, runs.more_items, runs.many_items, tool_loop.tool_loop, waiting.waiting, gateway.gateway),
-    *(waiting.many_waiting, lifecycle.help_text),
+    *(waiting.many_waiting, pause.pause, lifecycle.help_text),
     *(lifecycle.start, lifecycle.recovery, lifecycle.rollback, lifecycle.demo, lifecycle.sandbox),
     *(disks.disks, repositories.mirror, label.label),
     *(nodes.fleet, memory.recap, memory.code, install.size, harnesses.harness),

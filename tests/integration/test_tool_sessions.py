@@ -24,6 +24,7 @@ from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
 from godotz.worker.agent.sandboxed_tools import SandboxedTools
 from godotz.worker.agent.tool_sessions import Sessions
+from godotz.worker.pause_watch import PauseWatch, RunPause
 from godotz.worker.run_context import Run
 from godotz.worker.workspace.workspace import Workspaces
 from tests.support.waiting import eventually
@@ -105,7 +106,7 @@ async def run(tmp_path):
     store, seal = Folder(tmp_path.as_uri()), Seal(b"k" * 32)
     files = RunFiles(store, "team/job/uid")
     await files.put_policy_lease(PolicyLease(issued_at=datetime.now(UTC)), seal)
-    return Run(grant, files, seal, "", store)
+    return Run(grant, files, seal, "", store, RunPause(PauseWatch(store), files.id, grant))
 
 
 @pytest.fixture

@@ -42,6 +42,7 @@ COMMON = {
     "StoreUnavailable": _waits("The object store does not answer."),
     "InternalError": _waits("A fault in the operator. Its log has the details."),
 }
+_PAUSED = _ready("Its namespace or the cluster is paused. The condition Paused has the same message.")
 _SECRETS = {
     "SecretNotFound": _waits("A Secret that it names does not exist."),
     "SecretKeyNotFound": _stalled("The Secret lacks the key."),
@@ -138,6 +139,7 @@ OF_KIND = {
         **_SECRETS,
     },
     "VirtualKey": {
+        "Paused": _PAUSED,
         "Issued": _ready("The key is in the Secret of the same name. A spent budget leaves it Ready."),
         "Suspended": _ready("The gateway refuses the key."),
         "SecretExists": _stalled("A Secret that is not ours has its name."),
@@ -174,6 +176,7 @@ OF_KIND = {
         **_SECRETS,
     },
     "Repository": {
+        "Paused": _PAUSED,
         "Confirmed": _ready("The forge has confirmed the credential and its rights."),
         "RateLimited": _ready("The forge's rate limit holds the next look back. No event is lost."),
         "PartlyServed": _ready("The forge fails for one issue or pull request, which the message names."),
@@ -185,6 +188,7 @@ OF_KIND = {
         **_SECRETS,
     },
     "Swarm": {
+        "Paused": _PAUSED,
         "Triggered": _ready("This spec has had its run. A failed run leaves the Swarm Ready."),
         "Template": _ready("It has no input, and runs when asked."),
         "Scheduled": _ready("It runs on its schedule."),
@@ -200,7 +204,11 @@ OF_KIND = {
         "Waiting": _ready("An agent waits out an outage or a rate limit. The message has the last answer."),
         "Delivering": _ready("Its agents have finished, and what they have made is being delivered."),
         "AwaitingApproval": _ready("A tool call or a sign-off waits for a person."),
-        "Paused": Reason("Ready or Reconciling", "Sandboxed work waits until the policy can be decided."),
+        "Paused": Reason(
+            "Ready or Reconciling",
+            "It, a run above it, its namespace or the cluster is paused, as the condition Paused says. "
+            "Or else sandboxed work waits until the policy can be decided.",
+        ),
         "Succeeded": _ready("It has ended well."),
         "Failed": _ready("It has ended badly. The condition Succeeded has the cause."),
         "Cancelled": _ready("It was cancelled or superseded, or its parent has ended."),

@@ -14,6 +14,7 @@ from godotz.clients.state_configmaps import StateRecord
 from godotz.controllers.shared.forge_record import ForgeRecord
 from godotz.controllers.shared.runs import Trigger
 from godotz.evolution.overlay import Overlay, Promotion, Review
+from godotz.pausing.records import Pause
 from godotz.tools.verdicts import Pins, Verdict
 from godotz.trust.records import Verified
 
@@ -63,6 +64,12 @@ class Merge:
     def anchor(self, saved: Anchor, present: Anchor | None) -> StateRecord:
         return present if present and present.seq >= saved.seq else saved
 
+    def pause(self, saved: Pause, present: Pause | None) -> StateRecord:
+        kept = present or saved
+        if kept.is_paused:
+            self.notes.append(kept.message)
+        return kept
+
     def forge(self, saved: ForgeRecord, present: ForgeRecord | None) -> StateRecord:
         """No event from before the restore starts a run: it may have had one after the backup was taken."""
         short = {old[:_SHORT_UID]: new[:_SHORT_UID] for old, new in self.uids.items()}
@@ -99,6 +106,7 @@ _RULES: dict[type[StateRecord], Callable[[Merge, Any, Any], Any]] = {
     Overlay: Merge.overlay,
     Pins: Merge.pins,
     Anchor: Merge.anchor,
+    Pause: Merge.pause,
     ForgeRecord: Merge.forge,
 }
 

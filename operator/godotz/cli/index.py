@@ -44,6 +44,10 @@ COMMANDS = {
     "source": Entry("source", "Follow git repositories."),
     "team": Entry("team.commands", "Add a team, and show what governs its namespace."),
     "swarm": Entry("swarm.commands", "Check, run and follow swarms."),
+    "pause": Entry(
+        "pause", "Stop all work and spending of a namespace or the cluster. Runs wait, with their clocks stopped."
+    ),
+    "resume": Entry("pause", "Lift the pause of a namespace or the cluster."),
     "trigger": Entry("trigger.commands", "Try a Swarm's trigger."),
     "mutation": Entry("mutation.commands", "Propose, measure, approve and undo changes to swarms."),
     "sign": Entry("trust.commands", "Show what each object changes, and sign it in place."),

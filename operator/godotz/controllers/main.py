@@ -27,6 +27,7 @@ from godotz.controllers.gitsource import gitsource
 from godotz.controllers.mutation import mutation
 from godotz.controllers.repository import repository
 from godotz.controllers.runtime import watch
+from godotz.controllers.runtime.background import persist
 from godotz.controllers.runtime.context import Backends, Controller
 from godotz.controllers.runtime.leadership import Leadership
 from godotz.controllers.runtime.listing import BUILT_IN, Lister
@@ -139,6 +140,7 @@ async def _lead(
         leadership.keep(),
         ActRecorder(loop).record(),
         loop.run(),
+        persist("pauses", loop.context_of(None).pauses.follow),
         checkpoint_writer.follow_spend(),
         checkpoint_writer.keep(),
         serve_control_queue(loop),

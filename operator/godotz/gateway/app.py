@@ -111,6 +111,7 @@ class Gateway:
 
     async def _drain(self, _: web.Application) -> None:
         """aiohttp would wait only for calls whose clients are still there."""
+        self._dispatcher.closing.set()
         if self._calls:
             await asyncio.wait(self._calls, timeout=_DRAIN_SECONDS)
 
@@ -164,7 +165,7 @@ class Gateway:
         asked = await ClientRequest.read(request, protocol, action)
         context = RequestContext(self._registry, self._account_defaults, lookup, asked)
         if context.began - looked_up > _STALE_SECONDS:  # the body came slowly, and the key may have been revoked
-            await context.look_again()
+            context.lookup = await self._look_up(request)
         # Detached from the client, so that a call that is under way is always read to its end and settled.
         call = asyncio.create_task(self._answer(context))
         self._calls.add(call)

@@ -1,9 +1,10 @@
 """Takes a request through the cache, and a route's deployments and fallbacks, with a reservation for each attempt."""
 
+import asyncio
 import logging
 import time
 
-from godotz.gateway import metrics
+from godotz.gateway import metrics, pauses
 from godotz.gateway.adaptive import TrackRecords
 from godotz.gateway.admission import Admission
 from godotz.gateway.answer import Answer
@@ -17,12 +18,13 @@ from godotz.gateway.calls.settlement import Settlement
 from godotz.gateway.leases import LEASE, renewing
 from godotz.gateway.plan import Plan
 from godotz.gateway.rate_limits import Slots, Waiter
-from godotz.gateway.request_context import RequestContext
+from godotz.gateway.request_context import PAUSED, RequestContext
 from godotz.gateway.response_ids import ResponseIds
 from godotz.gateway.tries import Tries
 from godotz.ledger.client import RedisClient
 from godotz.ledger.idempotency import Replays
 from godotz.ledger.ledger import Ledger, Usage
+from godotz.ledger.responses import GatewayError
 from godotz.routing.prices import to_usd
 
 log = logging.getLogger(__name__)
@@ -30,12 +32,14 @@ log = logging.getLogger(__name__)
 # A reply that is not streamed is silent until it is whole.
 _REPLY_SECONDS = 600
 _PATIENT_SECONDS = 120
+_STALE_SECONDS = 1
 _REST_AFTER_SILENCE_SECONDS = 30
 
 
 class Dispatcher:
     def __init__(self, redis: RedisClient, ledger: Ledger, slots: Slots, cache: Cache, providers: Providers) -> None:
         records = TrackRecords(redis)
+        self.closing = asyncio.Event()
         self._ledger = ledger
         self._slots = slots
         self._cache = cache
@@ -48,10 +52,20 @@ class Dispatcher:
 
     async def answer(self, context: RequestContext) -> Answer:
         """A stream goes to `context.downstream` as it comes. Raises a `GatewayError` if nothing has gone there."""
+        while True:
+            try:
+                return await self._answer(context)
+            except GatewayError as error:
+                if error.code != PAUSED or not pauses.is_from_sandbox(context):
+                    raise
+            await pauses.until_resumed(context, self.closing)
+
+    async def _answer(self, context: RequestContext) -> Answer:
         request, caller = context.request, context.caller
         if request.survey.ids:
             context.makers = await self._response_ids.makers(caller.key.id, request.survey.ids)
         if request.action == "count":
+            context.refuse_if_paused()
             return await self._counter.answer(context)
         if request.idempotency_key:
             claim = self._replays.claimed(caller.bearer.token_hash, request.idempotency_key, request.identity)
@@ -64,11 +78,15 @@ class Dispatcher:
                 return Answer.of(replay.stored).with_headers({"idempotent-replayed": "true"})
             answer = await self._from_cache_or_provider(context, keeps_stream=True)
             # A retry of a reply from the cache is free anyway.
-            if replay.is_wanted and answer.is_whole and "x-godotz-cache" not in answer.headers:
+            is_paid_for = answer.is_whole and "x-godotz-cache" not in answer.headers
+            if is_paid_for and (replay.is_wanted or await pauses.has_begun_meanwhile(context)):
                 await replay.store(answer.reply)
             return answer
 
     async def _from_cache_or_provider(self, context: RequestContext, keeps_stream: bool) -> Answer:
+        if time.monotonic() - context.began > _STALE_SECONDS:  # it has waited for an earlier request's claim
+            await context.look_again()
+        context.refuse_if_paused()
         route = context.route()
         name = self._cache.name_for(context, route)
         if name is None:

@@ -20,6 +20,8 @@ from godotz.routing.routes import Route, Upstream
 WAIT_TIMEOUT_SECONDS = 600
 # A call counts at its bound until it ends, so an output limit that the gateway chooses must leave room for others.
 _CALLS_PER_TPM = 10
+PAUSED = "paused"
+_RETRY_AFTER_PAUSE_SECONDS = 10
 
 Stage = tuple[Route, list[Upstream]]
 
@@ -65,6 +67,11 @@ class RequestContext:
         self.lookup = await self.registry.look_up(self.caller.bearer)
         if self.lookup.provider_tools != provider_tools:
             self._planned_for.clear()
+        self.refuse_if_paused()
+
+    def refuse_if_paused(self) -> None:
+        if self.lookup.pause:
+            raise GatewayError(503, PAUSED, self.lookup.pause, retry=True, retry_after=_RETRY_AFTER_PAUSE_SECONDS)
 
     def route(self) -> Route:
         return self._route_in(self._catalog())

@@ -47,12 +47,16 @@ class AcpClient:
             self._capabilities = object_of(answer.get("agentCapabilities"))
             yield
 
+    @property
+    def can_load_session(self) -> bool:
+        return bool(self._capabilities.get("loadSession"))
+
     async def open_session(self, earlier: str | None, launch: Launch, settings: Settings) -> bool:
         """Whether it has loaded the earlier session. If it cannot, it makes a new one."""
         parameters: Json = {"cwd": "/workspace", "mcpServers": self._mcp_servers(launch, settings)}
         if launch.session_meta:
             parameters["_meta"] = launch.session_meta
-        if earlier and self._capabilities.get("loadSession"):
+        if earlier and self.can_load_session:
             with suppress(HarnessError):
                 await self._request("session/load", parameters | {"sessionId": earlier})
                 self.session_id = earlier

@@ -10,6 +10,7 @@ import logging
 import uuid
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
 
 from redis import RedisError
 
@@ -43,6 +44,12 @@ while redis.call('LLEN', KEYS[1]) > keeps and tonumber(redis.call('GET', KEYS[2]
 end
 for i = 1, 2 do redis.call('EXPIRE', KEYS[i], ARGV[3]) end
 """
+_EXTEND = """
+for _, entry in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do
+  redis.call('EXPIRE', string.match(entry, '%d+ (.+)'), ARGV[1])
+end
+for i = 1, 2 do redis.call('EXPIRE', KEYS[i], ARGV[1]) end
+"""
 
 
 class Claim(Versioned):
@@ -75,6 +82,7 @@ class Replays:
         self._redis = redis
         self._renew = redis.register_script(_RENEW)
         self._store = redis.register_script(_STORE)
+        self._extend = redis.register_script(_EXTEND)
 
     @asynccontextmanager
     async def claimed(self, token_hash: str, key: str, request: bytes) -> AsyncIterator[Replay]:
@@ -119,6 +127,10 @@ class Replays:
             await self._store(_index(token_hash), [name, claim.dump(), _KEEP_SECONDS, _KEEP_BYTES])
         except RedisError as error:
             log.error("Could not store a reply, so a retry would pay again: %s", error)
+
+    async def extend(self, token_hash: str, lifetime: timedelta) -> None:
+        """For a key whose retries may be long in coming."""
+        await self._extend(_index(token_hash), [int(lifetime.total_seconds())])
 
     async def forget(self, token_hash: str) -> None:
         """Frees the replies of a key that will never retry."""

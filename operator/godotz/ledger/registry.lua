@@ -9,22 +9,36 @@ local function milliseconds()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
-local function key_and_quota(credential)
+-- The message of the first that holds: the cluster's, the namespace's, the run's, or that of a run above it.
+local function pause_of(credential)
+  local scopes = {'*', string.match(credential.key_id, '^[^/]*')}
+  if type(credential.run) == 'table' then
+    scopes[3] = credential.run.id
+    for i, parent in ipairs(credential.run.parents or {}) do scopes[3 + i] = parent.run end
+  end
+  local messages = redis.call('HMGET', prefix .. 'pauses', unpack(scopes))
+  for i = 1, #scopes do
+    if messages[i] then return messages[i] end
+  end
+  return ''
+end
+
+local function key_quota_and_pause(credential)
   local is_json, parsed = pcall(cjson.decode, credential)
-  if not (is_json and type(parsed) == 'table' and type(parsed.key_id) == 'string') then return '', '' end
+  if not (is_json and type(parsed) == 'table' and type(parsed.key_id) == 'string') then return '', '', '' end
   local quotas = redis.call('HMGET', prefix .. 'quotas', string.match(parsed.key_id, '^[^/]*'), '*')
-  return redis.call('GET', prefix .. 'key:' .. parsed.key_id) or '', quotas[1] or quotas[2] or ''
+  return redis.call('GET', prefix .. 'key:' .. parsed.key_id) or '', quotas[1] or quotas[2] or '', pause_of(parsed)
 end
 
 local function look_up(token_hash)
   local found = redis.call('MGET', prefix .. 'open', prefix .. 'token:' .. token_hash, prefix .. 'routes-revision', TOOLS)
   if not found[1] then return nil end
   local credential = found[2] or ''
-  local key, quota = key_and_quota(credential)
+  local key, quota, pause = key_quota_and_pause(credential)
   local resting = redis.call('ZRANGE', RESTING, 0, -1, 'WITHSCORES')
   local now = #resting > 0 and milliseconds()
   for i = 2, #resting, 2 do resting[i] = resting[i] - now end
-  return {credential, key, quota, found[3] or '', found[4] or '', resting}
+  return {credential, key, quota, pause, found[3] or '', found[4] or '', resting}
 end
 
 local function rest(upstream_id, length)

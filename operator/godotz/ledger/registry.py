@@ -26,10 +26,11 @@ _ROUTES = redis_key("routes")
 _ROUTES_REVISION = redis_key("routes-revision")
 _WITHDRAWN_ROUTES = redis_key("withdrawn-routes")
 _QUOTAS = redis_key("quotas")
+_PAUSES = redis_key("pauses")
 _HALTS = redis_key("halts")
 _PROVIDER_TOOLS = redis_key("provider-tools")
 # How the names of all keys begin that `look_up` in registry.lua reads.
-_LOOKED_UP = (OPEN, _ROUTES_REVISION, _QUOTAS, _PROVIDER_TOOLS, *map(redis_key, ("token:", "key:", "resting")))
+_LOOKED_UP = (OPEN, _ROUTES_REVISION, _QUOTAS, _PAUSES, _PROVIDER_TOOLS, *map(redis_key, ("token:", "key:", "resting")))
 _ANY_NAMESPACE = "*"
 _OFFER_SECONDS = 60
 # The names of removed tools come from clients, so few and short ones are kept.
@@ -56,6 +57,8 @@ class Lookup(NamedTuple):
     halted: Mapping[str, str]
     """By upstream revision, the message."""
     provider_tools: frozenset[str]
+    pause: str
+    """The message of the pause that holds for the caller, if one does."""
 
 
 class Registry:
@@ -159,12 +162,21 @@ class Registry:
     async def put_quotas(self, quotas: dict[str, Limit], default: Limit | None) -> None:
         quotas = quotas | ({_ANY_NAMESPACE: default} if default else {})
         wanted = {namespace.encode(): limit.dump().encode() for namespace, limit in quotas.items()}
-        if await self._redis.hgetall(_QUOTAS) == wanted:
+        await self._put_hash(_QUOTAS, wanted)
+
+    async def put_pauses(self, messages: Mapping[str, str]) -> None:
+        """By scope: `*`, a namespace or a run's id."""
+        await self._put_hash(
+            _PAUSES, {scope.encode(): text.encode(errors="replace") for scope, text in messages.items()}
+        )
+
+    async def _put_hash(self, name: str, wanted: dict[bytes, bytes]) -> None:
+        if await self._redis.hgetall(name) == wanted:
             return
         async with self._redis.pipeline() as transaction:
-            transaction.delete(_QUOTAS)
-            for namespace, limit in wanted.items():
-                transaction.hset(_QUOTAS, namespace, limit)
+            transaction.delete(name)
+            for field, value in wanted.items():
+                transaction.hset(name, field, value)
             await transaction.execute()
 
     async def put_provider_tools(self, names: Iterable[str]) -> None:
@@ -185,13 +197,13 @@ class Registry:
 
     async def look_up(self, bearer: Bearer) -> Lookup:
         """In one round trip at most, unless the routes have changed."""
-        credential, key, quota, revision, self._permitted, rests = await self._read(bearer)
+        credential, key, quota, pause, revision, self._permitted, rests = await self._read(bearer)
         caller = _caller(bearer, credential, key, quota)
         provider_tools = _names(self._permitted)
         if revision != self._revision:
             await self._load_routes()
         resting = {id_.decode(): left / 1000 for id_, left in zip(rests[::2], rests[1::2], strict=True) if left > 0}
-        return Lookup(caller, self._catalog, resting, self._halted, provider_tools)
+        return Lookup(caller, self._catalog, resting, self._halted, provider_tools, pause.decode())
 
     async def _read(self, bearer: Bearer) -> Any:
         cache = await self._redis.pool.cache(_LOOKED_UP)

@@ -44,6 +44,10 @@ DECIDED = "decided"
 CHILD_WAITS = "child_waits"
 SESSION_WAITS = "session_waits"
 LEASE_WANTED = "lease_wanted"
+PAUSED_TIME = "paused_time"
+
+PAUSED = "Paused"
+"""The type of the failure by which an activity asks to be started again after a pause."""
 
 PROGRESS_MEMO = "progress"
 
@@ -410,6 +414,16 @@ class OpenSignOff:
     shows_changes: bool
 
 
+@dataclass(frozen=True)
+class PausedTime:
+    """All of a run's pauses so far, so that it does no harm to send it twice."""
+
+    seconds: float = 0
+    """Of those that have ended."""
+    since: float | None = None
+    """When the present one began."""
+
+
 @dataclass
 class Checkpoint:
     """All that a run carries from one history into the next."""
@@ -440,6 +454,7 @@ class Checkpoint:
     retries: dict[str, int] = field(default_factory=dict)
     stopped_sessions: list[Task] = field(default_factory=list)
     """Those whose failure fails the run."""
+    paused: PausedTime = PausedTime()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import Any
 import aiohttp
 from temporalio import activity
 from temporalio.client import Client
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
 
 from godotz.clients import temporal
 from godotz.clients.object_store import open_store
@@ -42,7 +42,7 @@ from godotz.worker.activities.tool_calls import ToolActivities
 from godotz.worker.agent.sandboxed_tools import SandboxedTools
 from godotz.worker.agent.tool_sessions import Sessions
 from godotz.worker.run_context import Runs
-from godotz.worker.slots import Slots
+from godotz.worker.slots import QueueSlots, Slots
 from godotz.worker.workspace.cache import Sweeper
 from godotz.worker.workspace.workspace import Workspaces
 
@@ -52,6 +52,9 @@ _Activities = list[Callable[..., Any]]
 # It must take from its own queue at once, or it would pass for dead. Its slots still bound what runs.
 _OWN_QUEUE_SIZE = 10_000
 _EAGER_ACTIVITIES = 32
+_FROZEN_FOR_EACH_SANDBOX = 3
+# The SDK's own default.
+_OTHER_TASKS = FixedSizeSlotSupplier(100)
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,8 @@ def _for_sandboxes(
         return own_queue
 
     activities = [find_host, *sandbox_activities(runs, http, runner, resources)]
-    return QueueWorker(payloads.SANDBOX_QUEUE, InspectionWorkflow, activities, size, Slots(size), own_queue)
+    slots = Slots(size, most_frozen=_FROZEN_FOR_EACH_SANDBOX * size)
+    return QueueWorker(payloads.SANDBOX_QUEUE, InspectionWorkflow, activities, size, slots, own_queue)
 
 
 def sandbox_activities(
@@ -217,7 +221,7 @@ def _worker(client: Client, queue_worker: QueueWorker, queue: str) -> Worker:
         activities=queue_worker.activities,
         interceptors=[queue_worker.slots],
         workflow_runner=UnsandboxedWorkflowRunner(),  # import-linter keeps the workflows pure, at no cost for each run
-        max_concurrent_activities=_OWN_QUEUE_SIZE if queue == queue_worker.own_queue else queue_worker.size,
+        **_limits(queue_worker, queue),
         # Each one that starts with its workflow's task saves Temporal a trip through the queue, and a write.
         max_eager_activity_reservations_per_workflow_task=_EAGER_ACTIVITIES,
         graceful_shutdown_timeout=timedelta(days=31),
@@ -226,6 +230,20 @@ def _worker(client: Client, queue_worker: QueueWorker, queue: str) -> Worker:
         # A cancellation arrives with the answer to a heartbeat.
         max_heartbeat_throttle_interval=timedelta(seconds=1),
     )
+
+
+def _limits(queue_worker: QueueWorker, queue: str) -> dict[str, Any]:
+    if queue == queue_worker.own_queue:
+        return {"max_concurrent_activities": _OWN_QUEUE_SIZE}
+    if not queue_worker.slots.most_frozen:
+        return {"max_concurrent_activities": queue_worker.size}
+    tuner = WorkerTuner.create_composite(
+        activity_supplier=QueueSlots(queue_worker.slots),
+        workflow_supplier=_OTHER_TASKS,
+        local_activity_supplier=_OTHER_TASKS,
+        nexus_supplier=_OTHER_TASKS,
+    )
+    return {"tuner": tuner}
 
 
 async def _probe(roles: list[str]) -> tuple[SandboxRunner | None, WorkerInfo]:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from cachetools import LRUCache
@@ -17,7 +18,7 @@ from godotz.audit.spool import Spool
 from godotz.clients.object_store import Store
 from godotz.errors import StalledError, UnavailableError
 from godotz.sandbox.process import Process
-from godotz.swarm.payloads import Task
+from godotz.swarm.payloads import PAUSED, Task
 from godotz.swarm.prompting.items import work_items
 from godotz.swarm.prompting.outputs import InvalidReply, to_output, to_review
 from godotz.swarm.run.grant import Grant
@@ -25,7 +26,9 @@ from godotz.swarm.run.records import Finished, ToolCallRecord
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.spec.graph import CHANGES
 from godotz.trust.seal import Seal
+from godotz.worker.pause_watch import PausedError, PauseWatch, RunPause, first_of
 from godotz.worker.policy_lease import LeaseWatch
+from godotz.worker.slots import lent_during
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,7 @@ class Run:
     seal: Seal
     gateway_url: str
     store: Store
+    pause: RunPause
 
     @property
     def namespace(self) -> str:
@@ -108,18 +112,28 @@ class Run:
         return next(({CHANGES: each.outputs[CHANGES]} for each in reversed(earlier) if CHANGES in each.outputs), {})
 
     async def until_permitted(self) -> None:
-        await LeaseWatch(self.files, self.seal).until_valid()
+        """Until the run has a policy lease, and no pause."""
+        lease = LeaseWatch(self.files, self.seal)
+
+        async def has_lease() -> bool:
+            await lease.until_valid()
+            return True
+
+        while True:
+            await self.pause.until_over()
+            if await first_of(has_lease(), self.pause.until_begun()) and not await self.pause.holds():
+                return
 
     @asynccontextmanager
     async def guarding(self, process: Process | None) -> AsyncIterator[None]:
-        """Keeps the process paused whenever the policy lease has lapsed."""
+        """Keeps the process frozen whenever the run is paused, or the policy lease has lapsed."""
 
         async def guard() -> None:
             lease = LeaseWatch(self.files, self.seal)
             while process:
-                await lease.until_lapsed()
+                await first_of(lease.until_lapsed(), self.pause.until_begun())
                 process.watchdog.is_paused = True
-                await lease.until_valid()
+                await self.until_permitted()
                 process.watchdog.is_paused = False
 
         guarding = asyncio.create_task(guard())
@@ -135,6 +149,10 @@ class Runs:
     seal: Seal
     gateway_url: str
 
+    @cached_property
+    def _pauses(self) -> PauseWatch:
+        return PauseWatch(self.store)
+
     @asynccontextmanager
     async def current(self, task: Task | None = None) -> AsyncIterator[Run]:
         """A `StalledError` fails the run, and a store that is down is waited for."""
@@ -148,7 +166,14 @@ class Runs:
                 raise StalledError("NoGrant", f"{message} GODOTZ_STORE_URL.")
             if await files.result():
                 raise StalledError("NoGrant", "its grant ended with its SwarmRun.")
-            yield Run(grant, files, self.seal, self.gateway_url, self.store)
+            pause = RunPause(self._pauses, run_id, grant)
+            if not activity.info().is_local:
+                await pause.refuse()
+            async with lent_during(pause):
+                yield Run(grant, files, self.seal, self.gateway_url, self.store, pause)
+        except PausedError:
+            benign = ApplicationErrorCategory.BENIGN
+            raise ApplicationError(f"{who} is paused.", type=PAUSED, non_retryable=True, category=benign) from None
         except StalledError as error:
             log.info("%s: %s failed: %s", run_id, who, error)
             benign = ApplicationErrorCategory.BENIGN

@@ -17,6 +17,7 @@ from temporalio.testing import ActivityEnvironment
 from godotz.api.swarm import Memory, SwarmSpec
 from godotz.clients.object_store import Folder
 from godotz.swarm.payloads import Task, ToolUse, Turn
+from godotz.swarm.run import pauses
 from godotz.swarm.run.run_files import RunFiles
 from godotz.trust.seal import Seal
 from godotz.worker.activities.model_calls import ModelActivities
@@ -32,7 +33,7 @@ class CountingFolder(Folder):
     reads = 0
 
     async def get(self, path):
-        self.reads += 1
+        self.reads += path != pauses.PATH  # which is read by the clock
         return await super().get(path)
 
 

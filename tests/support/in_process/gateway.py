@@ -136,6 +136,10 @@ class Tenant:
     def permit(self, *provider_tools):
         self._on_redis(lambda redis: Registry(redis).put_provider_tools(provider_tools))
 
+    def pause(self, *scopes):
+        """With none, it resumes."""
+        self._on_redis(lambda redis: Registry(redis).put_pauses({scope: f"{scope} was paused." for scope in scopes}))
+
     def key(self, name="default", usd=10, **spec):
         """Makes the VirtualKey or replaces its spec, and returns its token."""
         token = self._tokens.setdefault(name, unique("sk-godotz"))
@@ -143,11 +147,12 @@ class Tenant:
         self._on_redis(lambda redis: Registry(redis).put_key(key.id, key))
         return token
 
-    def run(self, route, usd=10, tokens=10**6):
+    def run(self, route, usd=10, tokens=10**6, **fields):
         """The token of a run that may use that route, and spends from the key `default`."""
         token = unique("sk-godotz")
         run_id = f"{self.namespace}/job-1/{unique('uid')}"
         allowance = RunAllowance(id=run_id, nano_usd=to_nano(usd), tokens=tokens, models=[route.alias])
+        allowance = allowance.model_copy(update=fields)
         until = datetime.now(UTC) + timedelta(hours=1)
         self._on_redis(lambda redis: Registry(redis).admit_run(token, self._id("default"), allowance, until))
         return token

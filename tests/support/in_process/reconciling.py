@@ -190,6 +190,8 @@ class StubTemporal(TemporalClient):
     def __init__(self):
         super().__init__(client=None)
         self.executions = {}
+        self.paused = {}
+        """What each workflow has last been told of its pauses."""
         self.inspections = []
         self.pollers = []
         self.quiet_seconds = 0
@@ -221,6 +223,9 @@ class StubTemporal(TemporalClient):
         self.executions[run_id] = replace(self.executions[run_id], **fields)
         if on_change := self._on_change.pop(run_id, None):
             on_change()
+
+    async def tell_paused(self, run_id, paused):
+        self.paused[run_id] = paused
 
     async def inspect(self, job):
         self.inspections.append(job)

@@ -32,6 +32,7 @@ from godotz.sandbox.runner import SandboxRunner
 from godotz.swarm.payloads import Merge, SessionTurn, Task, Turn
 from godotz.swarm.run.compile import freeze
 from godotz.swarm.run.grant import GrantedWorkspace
+from godotz.swarm.run.pauses import PausedScopes
 from godotz.swarm.run.records import ApprovalDecision, Finished, PolicyLease
 from godotz.swarm.run.session_files import Instruction, SessionFiles
 from godotz.trust.seal import Seal
@@ -130,6 +131,9 @@ class CodingAgent:
     def say(self, text, agent="coder"):
         instruction = Instruction(id=unique("said"), agent=agent, text=text, at=datetime.now(UTC))
         asyncio.run(self.files.put_instruction(instruction, self._runs.seal))
+
+    def pause(self, is_paused=True):
+        asyncio.run(PausedScopes(scopes=[self.files.id] * is_paused).write(self._runs.store))
 
     def asked(self, working=None):
         """Waits until a call waits for a person, and returns its approval, name and arguments."""

@@ -13,11 +13,13 @@ from godotz.api.swarmrun import LONGEST_INSTRUCTION, LONGEST_REASON, Decision
 from godotz.api.values import seconds
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import Format, FormatOption, NamespaceOption, complain
+from godotz.cli.pause import run_commands as pause_commands
 from godotz.cli.validate import PathsArgument, read, report
 
 commands = typer.Typer()
 swarm = typer.Typer(help="Check, run and follow swarms.", no_args_is_help=True)
 commands.add_typer(swarm, name="swarm")
+swarm.add_typer(pause_commands)
 
 RunArgument = Annotated[
     str | None,

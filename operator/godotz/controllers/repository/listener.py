@@ -3,6 +3,7 @@
 from godotz.api import Repository, Swarm, SwarmRun
 from godotz.api.trigger import EventType, Trigger
 from godotz.controllers.runtime.context import Context
+from godotz.controllers.runtime.pauses import pause_of
 from godotz.controllers.shared.forge_record import ForgeRecord, listener_id, record_of
 from godotz.forges.model import IssueKey
 
@@ -31,6 +32,11 @@ class Listener:
     @property
     def is_new(self) -> bool:
         return self.record.listener != self.id
+
+    @property
+    def is_paused(self) -> bool:
+        """Its events and notices then stay in the record."""
+        return pause_of(self.swarm.namespace, self.context.objects) is not None
 
     def wants(self, type_: EventType) -> bool:
         return any(each.type == type_ for each in self.trigger.events or ())

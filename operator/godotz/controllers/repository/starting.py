@@ -20,7 +20,7 @@ from godotz.swarm.run.grant import GrantedEvent, GrantedHead
 async def start_waiting_on(key: IssueKey, listener: Listener, actors: Actors) -> None:
     record = listener.record.issues.get(str(key))
     is_held_back = listener.swarm.spec.suspend or listener.is_new or listener.under_way.get(str(key))
-    if is_held_back or not (record and record.queued):
+    if is_held_back or not (record and record.queued) or listener.is_paused:
         return
     await listener.save()  # first, so that no run is started for an event that a crash would bring again
     await _start(listener, record, actors)

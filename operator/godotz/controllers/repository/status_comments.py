@@ -42,6 +42,8 @@ def _of_progress(run: SwarmRun) -> str:
     ready = run.status.condition("Ready")
     if ready and run.status.holds("Stalled"):
         return f"cannot start the run `{run.name}` ({inert(ready.reason)}).\n\n{_quoted(ready.message)}"
+    if run.status.holds("Paused"):
+        return f"is paused in the run `{run.name}`."
     if ready and ready.reason == "AwaitingApproval":
         return f"waits for a person. Run: `omc swarm approvals {run.name} -n {run.namespace}`"
     if ready and ready.status == "False" and ready.reason != "Fetching":
@@ -55,6 +57,8 @@ def _quoted(message: str) -> str:
 
 async def update(key: IssueKey, listener: Listener, actors: Actors, with_cost: bool) -> None:
     """A cost that rises is written only with a look, and so once an interval."""
+    if listener.is_paused:
+        return
     record = listener.record.issue(key)
     runs = listener.under_way.get(str(key))
     if record.notice:

@@ -16,6 +16,7 @@ from godotz.clients.kube import Kube
 from godotz.clients.object_store import Store
 from godotz.controllers.runtime.checks import Checks
 from godotz.controllers.runtime.objects import Objects
+from godotz.controllers.runtime.pauses import PausePublisher
 from godotz.controllers.runtime.policy import Policy
 from godotz.controllers.runtime.slow_work import SlowWork
 from godotz.fleet.services import FleetServices
@@ -70,6 +71,7 @@ class Context(Backends):
     policy: Policy
     checks: Checks
     slow_work: SlowWork
+    pauses: PausePublisher
     kept: dict[Ref, object]
     """What a controller keeps in memory for an object, until that is deleted."""
     recheck_in: Callable[[float], None]

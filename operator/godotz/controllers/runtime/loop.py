@@ -14,7 +14,7 @@ from godotz.api.base import Metadata, Ref, Resource, Status
 from godotz.api.names import DELETION_POLICY, FINALIZER, pulled_brakes
 from godotz.api.values import Json
 from godotz.clients.kube import KubeApiError
-from godotz.controllers.runtime import audit_events, conditions, metrics, overlays
+from godotz.controllers.runtime import audit_events, conditions, metrics, overlays, pauses
 from godotz.controllers.runtime.cache import Cache
 from godotz.controllers.runtime.checks import Checks
 from godotz.controllers.runtime.context import Backends, Context, Controller, Ready
@@ -45,6 +45,7 @@ class Loop:
         self.cache = Cache(self.wake)
         self._checks = Checks(self.cache, backends.kube, self.wake)
         self._slow_work = SlowWork(self.wake)
+        self._pauses = pauses.PausePublisher(self.cache, backends.kube, backends.registry, backends.store)
         self._kept: dict[Ref, object] = {}
         self._holds: list[set[Ref]] = []
 
@@ -66,6 +67,7 @@ class Loop:
             policy=Policy(objects),
             checks=self._checks,
             slow_work=self._slow_work,
+            pauses=self._pauses,
             kept=self._kept,
             recheck_in=lambda seconds: self.wake(reader, seconds) if reader else None,
             wake=self.wake,
@@ -195,10 +197,13 @@ async def _converge(
         resource = parse(context.policy.promoted(raw))
         resource.status = status
         await _complete_metadata(controller, raw, resource, context)
+        pause = pauses.show_to_team(resource, context.objects)
         try:
             outcome = await controller.reconcile(resource, context)
         except (StalledError, WaitingError) as error:
             raise unaccepted or error from None
+        if pause and outcome.reason != "Suspended":
+            outcome = Ready("Paused", pause.message)
     if unaccepted:
         raise unaccepted
     return outcome

@@ -16,7 +16,7 @@ RECONCILES = Histogram(
     "godotz_operator_reconcile_seconds", "By kind and result.", ["kind", "result"], buckets=(0.01, 0.05, 0.25, 1, 5, 30)
 )
 RUNS_ENDED = Counter("godotz_operator_runs_ended", "Without trials.", ["namespace", "swarm", "phase"])
-SENDING = Gauge("godotz_operator_sending", "0 while the audit trail, traces or events cannot be written.", ["to"])
+SENDING = Gauge("godotz_operator_sending", "0 while the audit trail, traces, events or pauses cannot be sent.", ["to"])
 
 
 class ObjectMetrics(Collector):

@@ -1,4 +1,4 @@
-"""What the ledger must know before a key may spend: the key's id, and what the gate allows it."""
+"""What the ledger must know before a key may spend: the key's id, the pauses, and what the gate allows it."""
 
 from godotz.api.base import Metadata
 from godotz.controllers.runtime.context import Context
@@ -10,6 +10,7 @@ def key_id(metadata: Metadata) -> str:
 
 
 async def publish_gate(_: Metadata, context: Context) -> None:
+    await context.pauses.restore_for_gateways()
     gate = context.policy.gate()
     quotas = {quota.namespace: Limit.of(quota.budget) for quota in gate.quotas}
     await context.registry.put_quotas(quotas, Limit.of(gate.default_quota) if gate.default_quota else None)

@@ -12,7 +12,7 @@ from godotz.clients.kube import KubeApiError
 from godotz.controllers.runtime.context import Context
 from godotz.errors import StalledError
 from godotz.swarm.run.records import ApprovalDecision, SignOffShown
-from godotz.swarm.run.sign_offs import Question, SignedAnswer, expiry
+from godotz.swarm.run.sign_offs import Question, SignedAnswer
 
 _REFUSED_BY_POLICY = "ValidatingAdmissionPolicy 'decisions.godotz.ai'"
 _NOBODY = "godotz:nobody"
@@ -55,10 +55,15 @@ def as_claimed(answer: Decision) -> ApprovalDecision:
 
 
 def to_sign_off(
-    run: SwarmRun, approval: str, answer: Decision, shown: SignOffShown, sign_off: SignOff, context: Context
+    run: SwarmRun,
+    approval: str,
+    answer: Decision,
+    shown: SignOffShown,
+    sign_off: SignOff,
+    expires_at: datetime,
+    context: Context,
 ) -> ApprovalDecision:
     """Raises `StalledError` for an answer that does not count."""
-    expires_at = expiry(shown, sign_off)
     if datetime.now(UTC) > expires_at:
         raise StalledError("Expired", f"The answer is too late: the sign-off expired at {timestamp(expires_at)}.")
     signed = SignedAnswer.to(run, approval, Question.of(shown), answer)

@@ -1,5 +1,7 @@
 """Shows the tool calls and sign-offs that wait for a person, and hands that person's answers to the run."""
 
+from datetime import datetime
+
 from godotz.api import SwarmRun
 from godotz.api.flow import SignOff
 from godotz.api.swarmrun import Decision, PendingApproval
@@ -83,13 +85,14 @@ async def _reconcile_sign_off(
     # First, since the answer may have been taken out of the spec after it counted and before the run was told.
     sealed = await files.decision(approval.id, context.seal)
     if sealed is None:
+        expires_at = expiry(shown, sign_off, await files.pause_log(context.seal))
         if answer is None:
-            return [_described_sign_off(approval, shown, sign_off, None)]
+            return [_described_sign_off(approval, shown, sign_off, expires_at, None)]
         try:
-            sealed = answers.to_sign_off(run, approval.id, answer, shown, sign_off, context)
+            sealed = answers.to_sign_off(run, approval.id, answer, shown, sign_off, expires_at, context)
         except StalledError as error:
             audit_events.answer_not_counted(run, grant, approval, answer, error, context)
-            return [_described_sign_off(approval, shown, sign_off, error)]
+            return [_described_sign_off(approval, shown, sign_off, expires_at, error)]
         await files.put_decision(approval.id, sealed, context.seal)
     await _hand_over(run, grant, approval, sealed, Question.of(shown), context)
     return []
@@ -108,7 +111,7 @@ async def _hand_over(
 
 
 def _described_sign_off(
-    approval: Approval, shown: SignOffShown, sign_off: SignOff, objection: StalledError | None
+    approval: Approval, shown: SignOffShown, sign_off: SignOff, expires_at: datetime, objection: StalledError | None
 ) -> PendingApproval:
     return PendingApproval(
         id=approval.id,
@@ -119,7 +122,7 @@ def _described_sign_off(
         message=shown.message,
         changes=shown.changes,
         signed=sign_off.signed,
-        expires_at=timestamp(expiry(shown, sign_off)),
+        expires_at=timestamp(expires_at),
         objection=objection.message[:_LONGEST_OBJECTION] if objection else None,
         objection_reason=objection.reason if objection else None,
     )

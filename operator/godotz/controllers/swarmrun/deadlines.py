@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from godotz.swarm.payloads import Approval, Progress
 from godotz.swarm.run.grant import LONGEST_WAIT, Grant
+from godotz.swarm.run.pauses import PauseLog
 from godotz.swarm.run.session_files import SessionFiles
 from godotz.trust.seal import Seal
 
@@ -20,28 +21,33 @@ class Deadline(NamedTuple):
     message: str
 
 
-async def next_deadline(grant: Grant, progress: Progress, files: SessionFiles, seal: Seal) -> Deadline | None:
+async def next_deadline(
+    grant: Grant, progress: Progress, pauses: PauseLog, files: SessionFiles, seal: Seal
+) -> Deadline | None:
     """None while it waits only for sign-offs or children, which time out by themselves."""
+    paused = pauses.time_after(grant.issued_at)
     deadlines = []
     grace = _GRACE_FOR_SESSIONS if any(step.harness for step in grant.steps.values()) else _GRACE
     if not progress.is_waiting:
         message = (
             f"The run did not end within {grant.seconds} s. Check that a worker is running, or raise budget.seconds."
         )
-        deadlines.append(Deadline(grant.deadline + timedelta(seconds=progress.seconds_waited) + grace, message))
+        deadlines.append(
+            Deadline(grant.deadline + timedelta(seconds=progress.seconds_waited) + paused + grace, message)
+        )
     message = f"The run waited {LONGEST_WAIT.days} days for approvals."
     tool_approvals = [each for each in progress.approvals if not grant.steps[each.task.agent].sign_off]
     if not _may_meet_sign_offs(grant):
-        deadlines.append(Deadline(grant.last_moment + grace, message))
+        deadlines.append(Deadline(grant.last_moment + paused + grace, message))
     elif tool_approvals and (asked_at := await _asked_at(tool_approvals[0], grant, files, seal)):
-        deadlines.append(Deadline(asked_at + LONGEST_WAIT, message))
+        deadlines.append(Deadline(asked_at + LONGEST_WAIT + pauses.time_after(asked_at), message))
     return min(deadlines, key=lambda deadline: deadline.at, default=None)
 
 
-def key_expiry(grant: Grant) -> datetime:
-    """With sign-offs in turn a run has no last moment, so each look at it makes its key outlast the next wait."""
-    if not _may_meet_sign_offs(grant):
-        return grant.last_moment + 2 * _GRACE
+def key_expiry(grant: Grant, pauses: PauseLog) -> datetime:
+    """In a pause or with sign-offs a run has no last moment, so each look at it makes its key outlast the next wait."""
+    if not (pauses.since or _may_meet_sign_offs(grant)):
+        return grant.last_moment + pauses.time_after(grant.issued_at) + 2 * _GRACE
     # In whole days, so that Redis is written once a day at most.
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     return today + 2 * _DAY + LONGEST_WAIT + timedelta(seconds=grant.seconds)

@@ -204,8 +204,8 @@ async def _taken_over(
     return files.id, grant
 
 
-async def renew_policy_lease(run: SwarmRun, grant: Grant, context: Context) -> str | None:
-    """Raises `StalledError` if the run must stop. Returns why the lease is left to lapse, if it is."""
+async def renew_policy_lease(run: SwarmRun, grant: Grant, context: Context, is_paused: bool = False) -> str | None:
+    """Raises `StalledError` if the run must stop. Returns why the lease is left to lapse, unless that is a pause."""
     swarm = Ref("Swarm", run.namespace, run.spec.swarm)
     if context.policy.must_be_signed("Swarm") and not context.policy.in_force(Swarm, swarm):
         raise StalledError("Blocked", f"No signed spec of {swarm} is in force.")
@@ -213,8 +213,10 @@ async def renew_policy_lease(run: SwarmRun, grant: Grant, context: Context) -> s
     now = datetime.now(UTC)
     try:
         still_permitted(grant, run.namespace, context)
-        if grant.is_sandboxed and (
-            (lease := await files.policy_lease(context.seal)) is None or now - lease.issued_at > _RENEW_AFTER
+        if (
+            grant.is_sandboxed
+            and not is_paused
+            and ((lease := await files.policy_lease(context.seal)) is None or now - lease.issued_at > _RENEW_AFTER)
         ):
             await _check_outside(grant, run.namespace, context)
             await files.put_policy_lease(PolicyLease(issued_at=now), context.seal)

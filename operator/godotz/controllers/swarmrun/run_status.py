@@ -133,6 +133,7 @@ async def report_progress(run: SwarmRun, grant: Grant, execution: Execution | No
     message = f"At work: {', '.join(working)}." if working else "Waiting for a worker."
     if execution and execution.progress.is_waiting and not execution.progress.approvals:
         message += f" A child run waits for a person. Run: omc swarm approvals {run.name} -n {run.namespace}"
+        message += ". If that lists nothing, the child is paused."
     return Ready("Running", message)
 
 
@@ -146,6 +147,7 @@ def report_result(run: SwarmRun, result: Result) -> None:
     status.approvals = None
     status.score = result.score
     status.clear_condition("AwaitingApproval")
+    status.clear_condition("Paused")
     status.workflow_id = run.id if result.started_at else None
     status.started_at = timestamp(result.started_at) if result.started_at else None
     status.finished_at = timestamp(result.finished_at)

@@ -17,7 +17,7 @@ from godotz.controllers.runtime.slow_work import UnderWay
 from godotz.controllers.shared import parent_runs, retention, trials
 from godotz.controllers.shared.notifications import notify, settings_of
 from godotz.controllers.shared.runs import offer_outputs
-from godotz.controllers.swarmrun import approvals, daily_note, proposals, wakeups
+from godotz.controllers.swarmrun import approvals, daily_note, pausing, proposals, wakeups
 from godotz.controllers.swarmrun.deadlines import key_expiry, next_deadline
 from godotz.controllers.swarmrun.delivery import deliver, has_something
 from godotz.controllers.swarmrun.grant import is_superseded, issue_grant, renew_policy_lease
@@ -27,9 +27,11 @@ from godotz.errors import GodotzError, StalledError, WaitingError
 from godotz.forges.rate_limit import RateLimited
 from godotz.ledger.callers import RunAllowance, hash_token
 from godotz.ledger.ledger import Account
+from godotz.pausing.records import Pause
 from godotz.swarm.client.temporal_client import Execution, MissingWorkerError
 from godotz.swarm.payloads import Progress
 from godotz.swarm.run.grant import Grant, run_token
+from godotz.swarm.run.pauses import PauseLog
 from godotz.swarm.run.records import Delivered, Result
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.session_files import SessionFiles
@@ -47,6 +49,7 @@ async def reconcile(run: SwarmRun, context: Context) -> Ready:
     if result is None:
         run.status.clear_condition("Succeeded")
         wakeups.follow_parent(run, context)
+        await pausing.drop_stale_note(run, context)
         outcome = await _advance(run, context)
         if isinstance(outcome, Ready):
             return outcome
@@ -106,6 +109,7 @@ async def _tell_of_deletion(metadata: Metadata, context: Context) -> None:
 
 async def _advance(run: SwarmRun, context: Context) -> Ready | Result:
     files = SessionFiles(context.store, run.id)
+    pause = pausing.pause_of(run, context)
     grant = await files.grant(context.seal)
     if run.spec.cancel:
         await audit_events.run_cancelled(run, grant, context)
@@ -117,6 +121,8 @@ async def _advance(run: SwarmRun, context: Context) -> Ready | Result:
             return ending(None, None, "Cancelled", "Cancelled", "Its parent run has ended.")
         if is_superseded(run, context):
             return ending(None, None, "Cancelled", "Superseded", "Its Swarm changed before it could start.")
+        if pause:
+            return await pausing.in_force(pause, context)
         try:
             grant = await issue_grant(run, context)
         except InvalidInputError as error:  # the input is immutable, so nothing that a person does would mend this run
@@ -125,41 +131,64 @@ async def _advance(run: SwarmRun, context: Context) -> Ready | Result:
             context.temporal.watch_workers(run.id, missing.workers, partial(context.wake, run.ref))
             raise WaitingError(missing.reason, missing.message) from None
         await files.put_grant(grant, context.seal)
+        pause = pausing.pause_of(run, context)
 
     await audit_events.run_started(run, grant, context)
     if run.spec.cancel:
         await context.registry.revoke(grant.token)
+    pauses = await pausing.updated_log(run, grant, pause, context)
     execution = await context.temporal.describe(run.id)
     if run.spec.cancel and not (execution and execution.phase == "Succeeded"):
         return ending(grant, execution, "Cancelled", "Cancelled", "It was cancelled.")
     if execution and execution.phase == "Succeeded":
-        return await _delivered(run, grant, execution, context)
+        return await _delivered(run, grant, execution, pause, pauses, context)
     if execution and execution.phase != "Running":
         for name in grant.tools if execution.reason == "ToolChanged" else ():
             context.wake(Ref("Tool", run.namespace, name))
         return ending(grant, execution, execution.phase, execution.reason, execution.message)
     if await parent_runs.is_orphan(run, context):
         return ending(grant, execution, "Cancelled", "Cancelled", "Its parent run has ended.")
-    if deadline := await next_deadline(grant, execution.progress if execution else Progress(), files, context.seal):
+    progress = execution.progress if execution else Progress()
+    if not pause and (deadline := await next_deadline(grant, progress, pauses, files, context.seal)):
         if deadline.at < datetime.now(UTC):
             return ending(grant, execution, "Failed", "TimedOut", deadline.message)
         context.recheck_at(deadline.at)
     try:
-        pause = await renew_policy_lease(run, grant, context)
+        undecided = await renew_policy_lease(run, grant, context, is_paused=bool(pause))
     except StalledError as error:
         return ending(grant, execution, "Failed", "Blocked", f"It was stopped. {error.message}")
-    await _admit_key(run, grant, context)  # each time, since a Redis that has lost its data wakes every run
+    if pause:
+        return await _paused(run, grant, execution, pause, pauses, context)
+    await _admit_key(run, grant, pauses, context)  # each time, since a Redis that has lost its data wakes every run
     await reconcile_instructions(run, grant, context)
     if execution is None and not grant.parents:  # a child's workflow is started by its parent's
         execution = await context.temporal.start(run.id, grant.version)
+    if execution and pauses.ended:
+        await context.pauses.publish()  # or the run would go on into a pause that is only just being lifted
+        await context.temporal.tell_paused(run.id, pauses.for_workflow)
     try:
-        return await _report(run, grant, execution, pause, context)
+        return await _report(run, grant, execution, undecided, context)
     finally:
         wakeups.plan_next_look(run, grant, execution, context)
 
 
+async def _paused(
+    run: SwarmRun, grant: Grant, execution: Execution | None, pause: Pause, pauses: PauseLog, context: Context
+) -> Ready:
+    if execution:
+        await context.temporal.tell_paused(run.id, pauses.for_workflow)
+    outcome = await pausing.in_force(pause, context)
+    await _admit_key(run, grant, pauses, context)
+    await pausing.keep_replies(grant, pauses, context)
+    await reconcile_instructions(run, grant, context)
+    if execution or grant.parents:
+        wakeups.plan_next_look(run, grant, execution, context)
+    await _report(run, grant, execution, None, context)
+    return outcome
+
+
 async def _report(
-    run: SwarmRun, grant: Grant, execution: Execution | None, pause: str | None, context: Context
+    run: SwarmRun, grant: Grant, execution: Execution | None, undecided: str | None, context: Context
 ) -> Ready:
     cost = run.status.cost_usd, run.status.tokens
     progress = await report_progress(run, grant, execution, context)
@@ -169,10 +198,12 @@ async def _report(
         run, grant, execution.progress.approvals if execution else [], context
     ):
         return Ready("AwaitingApproval", waiting)
-    return Ready("Paused", f"Its sandboxed work will pause until this is settled. {pause}") if pause else progress
+    if undecided:
+        return Ready("Paused", f"Its sandboxed work will pause until this is settled. {undecided}")
+    return progress
 
 
-async def _admit_key(run: SwarmRun, grant: Grant, context: Context) -> None:
+async def _admit_key(run: SwarmRun, grant: Grant, pauses: PauseLog, context: Context) -> None:
     allowance = RunAllowance(
         id=run.id,
         nano_usd=grant.nano_usd,
@@ -184,10 +215,12 @@ async def _admit_key(run: SwarmRun, grant: Grant, context: Context) -> None:
         is_uncached=grant.is_uncached,
         rerouted=grant.trial.rerouted if grant.trial else {},
     )
-    await context.registry.admit_run(grant.token, grant.key_id, allowance, until=key_expiry(grant))
+    await context.registry.admit_run(grant.token, grant.key_id, allowance, until=key_expiry(grant, pauses))
 
 
-async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, context: Context) -> Ready | Result:
+async def _delivered(
+    run: SwarmRun, grant: Grant, execution: Execution, pause: Pause | None, pauses: PauseLog, context: Context
+) -> Ready | Result:
     denied = execution.progress.denied
     changes = execution.progress.changes
     delivered = None
@@ -195,6 +228,10 @@ async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, context:
         if run.spec.cancel:
             message = "It was cancelled while its edits were being delivered."
             return await _undelivered(run, ending(grant, execution, "Cancelled", "Cancelled", message), context)
+        if pause:
+            context.slow_work.cancel(run.ref)
+            await report_progress(run, grant, execution, context)
+            return await pausing.in_force(pause, context)
         try:
             delivered = await _deliver(run, grant, changes, context)
         except UnderWay as under_way:
@@ -204,7 +241,7 @@ async def _delivered(run: SwarmRun, grant: Grant, execution: Execution, context:
             context.recheck_at(limited.until)
             raise
         except GodotzError as error:
-            if not isinstance(error, StalledError) and _is_recent(_first_try(run, execution, context)):
+            if not isinstance(error, StalledError) and _is_recent(_first_try(run, execution, pauses, context)):
                 context.recheck_in(_RETRY_SECONDS)
                 raise
             message = f"{error.message} `omc swarm outputs` has {'the patch' if changes else 'what it has made'}."
@@ -236,10 +273,10 @@ async def _deliver(run: SwarmRun, grant: Grant, changes: str | None, context: Co
         raise
 
 
-def _first_try(run: SwarmRun, execution: Execution, context: Context) -> datetime | None:
-    """The wait for a rate limit does not use up the time for an outage."""
-    limited_until = context.kept.get(run.ref)
-    return limited_until if isinstance(limited_until, datetime) else execution.closed_at
+def _first_try(run: SwarmRun, execution: Execution, pauses: PauseLog, context: Context) -> datetime | None:
+    """Neither a pause nor the wait for a rate limit uses up the time for an outage."""
+    moments = (context.kept.get(run.ref), pauses.resumed_at, execution.closed_at)
+    return max((each for each in moments if isinstance(each, datetime)), default=None)
 
 
 async def _undelivered(run: SwarmRun, result: Result, context: Context) -> Result:

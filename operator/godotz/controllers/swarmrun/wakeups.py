@@ -26,7 +26,7 @@ def plan_next_look(run: SwarmRun, grant: Grant, execution: Execution | None, con
     context.recheck_in(LONGEST_WAIT.total_seconds())  # before its key expires
     if quiet_seconds < QUIET_AFTER_SECONDS:
         context.recheck_in(soonest)
-    elif execution.activities.has_command:
+    elif execution.activities.has_command and not run.status.holds("Paused"):
         context.recheck_in(max(soonest, _COMMAND_SECONDS))
     elif execution.activities.has_unexplained:
         # No event says that a worker has taken one, or that it has met an outage. Each pause is twice the last.

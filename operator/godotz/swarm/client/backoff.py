@@ -27,6 +27,8 @@ class TemporaryError(Exception):
     """An outage of godotz's own takes none of the agent's time."""
     is_secondhand: bool = False
     """The gateway has not asked the provider, because of an earlier answer."""
+    is_pause: bool = False
+    """The run is paused, which is no outage."""
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,8 @@ def failure_of(reply: Reply) -> StalledError | TemporaryError:
     error = TemporaryError(message, retry_after=retry_after(headers), may_be_paid=may_be_paid)
     if code in _OWN_LIMITS:
         return replace(error, waits_for="its key's limits", reason="TimedOut")
+    if code == "paused":
+        return replace(error, is_pause=True)
     if code == "ledger_unavailable":
         return replace(error, waits_for="the gateway", stops_clock=True)
     return replace(error, is_secondhand=code == "route_busy")

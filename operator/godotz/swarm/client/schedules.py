@@ -54,6 +54,11 @@ def _is_any(field: str) -> bool:
     return any(part in ("*", "*/1") for part in field.split(","))
 
 
+def _overlap(swarm: Swarm) -> str:
+    """During a pause, which this reconcile has just noted, runs must neither pile up nor replace a paused one."""
+    return "Skip" if swarm.status.holds("Paused") and swarm.spec.overlap != "Queue" else swarm.spec.overlap
+
+
 class Schedules:
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -63,7 +68,7 @@ class Schedules:
         """Returns the time of the next run. It does not ask Temporal about what that has just confirmed."""
         spec = swarm.spec
         id_ = f"{swarm.namespace}/{swarm.name}"
-        settings = (swarm.metadata.generation, spec.schedule, spec.time_zone, spec.overlap, spec.suspend)
+        settings = (swarm.metadata.generation, spec.schedule, spec.time_zone, _overlap(swarm), spec.suspend)
         confirmed, next_run = self._confirmed.get(id_, (None, None))
         if confirmed == settings and next_run and next_run > datetime.now(UTC):
             return next_run
@@ -80,9 +85,9 @@ class Schedules:
         wanted = Schedule(
             ScheduleActionStartWorkflow(WORKFLOW, Tick(swarm.namespace, swarm.name), id=id_, task_queue=CONTROL_QUEUE),
             ScheduleSpec(cron_expressions=expressions, time_zone_name=spec.time_zone),
-            SchedulePolicy(overlap=_OVERLAPS[spec.overlap], catchup_window=_CATCH_UP),
+            SchedulePolicy(overlap=_OVERLAPS[_overlap(swarm)], catchup_window=_CATCH_UP),
             # Temporal rewrites a cron string, so the note says what it was made from.
-            ScheduleState(note=digest([*expressions, spec.time_zone, spec.overlap]), paused=spec.suspend),
+            ScheduleState(note=digest([*expressions, spec.time_zone, _overlap(swarm)]), paused=spec.suspend),
         )
         handle = self._client.get_schedule_handle(id_)
         found = None

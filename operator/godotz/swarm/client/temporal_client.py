@@ -24,7 +24,7 @@ from godotz.errors import UnavailableError
 from godotz.swarm import payloads
 from godotz.swarm.client.history_watch import History, HistoryWatches
 from godotz.swarm.client.worker_info import WorkerInfo
-from godotz.swarm.payloads import ChildEnding, Progress, Start
+from godotz.swarm.payloads import ChildEnding, PausedTime, Progress, Start
 from godotz.swarm.workflow.children import ending_of
 from godotz.tools.workflow import WORKFLOW as INSPECTION
 
@@ -93,6 +93,7 @@ class TemporalClient:
         self.client = client
         self._histories = HistoryWatches(client)
         self._unread_decisions: dict[str, set[str]] = {}
+        self._told_pauses: dict[str, PausedTime] = {}
         self._waiting_for_workers: dict[str, tuple[set[str], Callable[[], None]]] = {}
         self._watching_workers: asyncio.Task[None] | None = None
 
@@ -191,6 +192,14 @@ class TemporalClient:
             await self.client.get_workflow_handle(run_id).signal(payloads.DECIDED, approval, rpc_timeout=RPC_TIMEOUT)
             self._unread_decisions.setdefault(run_id, set()).add(approval)
 
+    async def tell_paused(self, run_id: str, paused: PausedTime) -> None:
+        """Only news. After a restart, a run that has had a pause is told once more."""
+        if paused != self._told_pauses.get(run_id, PausedTime()):
+            with reaching_temporal(missing_is_fine=True):
+                handle = self.client.get_workflow_handle(run_id)
+                await handle.signal(payloads.PAUSED_TIME, paused, rpc_timeout=RPC_TIMEOUT)
+                self._told_pauses[run_id] = paused
+
     async def describe(self, run_id: str) -> Execution | None:
         with reaching_temporal(missing_is_fine=True):
             described = await self.client.get_workflow_handle(run_id).describe(rpc_timeout=RPC_TIMEOUT)
@@ -231,6 +240,7 @@ class TemporalClient:
     async def cancel(self, run_id: str) -> None:
         self._histories.forget(run_id)
         self._unread_decisions.pop(run_id, None)
+        self._told_pauses.pop(run_id, None)
         self._waiting_for_workers.pop(run_id, None)
         with reaching_temporal(missing_is_fine=True):
             await self.client.get_workflow_handle(run_id).cancel(rpc_timeout=RPC_TIMEOUT)

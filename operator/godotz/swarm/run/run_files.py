@@ -3,6 +3,7 @@
 runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>[_<iteration>_<retry>]:
     grant                         sealed
     permit                        sealed; the policy lease, renewed while the policy still permits the run
+    pauses                        sealed; when it has been paused
     calls/<task>/<turn>.json      one for each model call; <turn>-<part>.json for those that condense its input
     uses/<task>/<turn>-<n>.json   one for each tool call or command
     tasks/<task>.json             the outputs of a finished task, by digest; <task>.failed.json if it has none
@@ -36,6 +37,7 @@ from godotz.common.versioned import Versioned
 from godotz.errors import StalledError
 from godotz.swarm.payloads import Approval, Task
 from godotz.swarm.run.grant import Grant
+from godotz.swarm.run.pauses import PauseLog
 from godotz.swarm.run.records import (
     ApprovalDecision,
     Call,
@@ -96,6 +98,12 @@ class RunFiles:
 
     async def put_policy_lease(self, lease: PolicyLease, seal: Seal) -> None:
         await self._seal("permit", lease, seal)
+
+    async def pause_log(self, seal: Seal) -> PauseLog:
+        return await self._unseal(PauseLog, "pauses", seal) or PauseLog()
+
+    async def put_pause_log(self, log: PauseLog, seal: Seal) -> None:
+        await self._seal("pauses", log, seal)
 
     async def decision(self, approval: str, seal: Seal) -> ApprovalDecision | None:
         return await self._unseal(ApprovalDecision, f"rulings/{approval}", seal)

@@ -14,7 +14,7 @@ from typing import Literal
 from pydantic import Field
 
 from godotz.api.values import short_hash
-from godotz.common.versioned import Versioned
+from godotz.common.versioned import FrozenModel, Versioned
 from godotz.errors import StalledError
 from godotz.swarm.payloads import Approval, Task
 from godotz.swarm.run.grant import Grant
@@ -24,6 +24,14 @@ from godotz.swarm.run.run_files import RunFiles
 from godotz.trust.seal import Seal
 
 EventKind = Literal["prompt", "instruction", "message", "thought", "model_call", "tool_call", "tool_result", "notice"]
+
+
+class KeptReply(FrozenModel):
+    request_shape: str
+    request_size: int
+    headers: dict[str, str]
+    body: str
+    """Its digest."""
 
 
 class SessionState(Versioned):
@@ -44,6 +52,8 @@ class SessionState(Versioned):
     asked: list[Approval] = Field(default_factory=list)
     seconds: float = 0
     tool_calls: int = 0
+    kept_reply: KeptReply | None = None
+    """One that was paid for, and that a pause kept the harness from acting on."""
 
 
 class UnfinishedEdits(Versioned):

@@ -13,6 +13,7 @@ from godotz.api.names import GROUP
 from godotz.api.swarmrun import Decision
 from godotz.api.values import Json, seconds
 from godotz.common.versioned import Versioned
+from godotz.swarm.run.pauses import PauseLog
 from godotz.swarm.run.records import SignOffShown
 from godotz.trust.root import TrustRoot
 from godotz.trust.signatures import Signed
@@ -47,8 +48,8 @@ class Question(Versioned):
         return {"agent": self.agent, "message": self.message, "request": self.digest, "changes": self.changes}
 
 
-def expiry(shown: SignOffShown, sign_off: SignOff) -> datetime:
-    return shown.asked_at + timedelta(seconds=seconds(sign_off.timeout))
+def expiry(shown: SignOffShown, sign_off: SignOff, pauses: PauseLog) -> datetime:
+    return shown.asked_at + timedelta(seconds=seconds(sign_off.timeout)) + pauses.time_after(shown.asked_at)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from godotz.swarm.payloads import Task
+from godotz.swarm.payloads import PAUSED, Checkpoint, Task
+from godotz.swarm.workflow.clock import CLOCK, Clock
 
 # A killed worker is noticed only when its heartbeat stops.
 _HEARTBEAT = timedelta(seconds=5)
@@ -19,6 +20,7 @@ _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_inter
 # Activities keep their own time, and the run has a deadline.
 _LONGEST_ACTIVITY = timedelta(days=31)
 _LONGEST_LOCAL_ACTIVITY = timedelta(minutes=30)
+_LONGEST_WAIT_FOR_SIGNAL_SECONDS = 60
 
 
 async def run_activity(
@@ -30,19 +32,29 @@ async def run_activity(
     queue_timeout: timedelta | None = None,
     heartbeat: timedelta = _HEARTBEAT,
 ) -> Any:
-    """`queue_timeout` is how long it may lie in its queue."""
-    with _own_failures():
-        return await workflow.execute_activity(
-            name,
-            argument,
-            result_type=result,
-            task_queue=queue,
-            schedule_to_start_timeout=queue_timeout,
-            start_to_close_timeout=_LONGEST_ACTIVITY,
-            heartbeat_timeout=heartbeat,
-            retry_policy=_RETRY,
-            summary=str(task) if task else None,
-        )
+    """`queue_timeout` is how long it may lie in its queue. During a pause it waits here, and so holds no worker."""
+    clock = CLOCK.get(Clock(Checkpoint()))
+    patience = 1
+    while True:
+        await clock.until_resumed()
+        try:
+            with _own_failures():
+                return await workflow.execute_activity(
+                    name,
+                    argument,
+                    result_type=result,
+                    task_queue=queue,
+                    schedule_to_start_timeout=queue_timeout,
+                    start_to_close_timeout=_LONGEST_ACTIVITY,
+                    heartbeat_timeout=heartbeat,
+                    retry_policy=_RETRY,
+                    summary=str(task) if task else None,
+                )
+        except ApplicationError as error:
+            if error.type != PAUSED:
+                raise
+        await clock.until_paused(patience)  # the worker may have heard of it first
+        patience = min(2 * patience, _LONGEST_WAIT_FOR_SIGNAL_SECONDS)
 
 
 async def run_local_activity(name: str, argument: object, result: type, task: Task) -> Any:

@@ -9,7 +9,7 @@ from temporalio.exceptions import ApplicationError, FailureError
 
 from godotz.swarm import payloads
 from godotz.swarm.payloads import AgentState, Approval, Checkpoint, Node, Progress, Task, WorkflowPlan
-from godotz.swarm.workflow import timed_wait
+from godotz.swarm.workflow.clock import Clock
 
 _APPROVALS_SHOWN = 50
 _LONGEST_AGENT_MESSAGE = 400
@@ -19,6 +19,7 @@ class ProgressTracker:
     def __init__(self, plan: WorkflowPlan, checkpoint: Checkpoint) -> None:
         self._seconds = plan.seconds
         self._checkpoint = checkpoint
+        self.clock = Clock(checkpoint)
         agents = [
             AgentState(node.id, rounds=checkpoint.rounds.get(node.id), retries=checkpoint.retries.get(node.id))
             for node in plan.nodes
@@ -33,7 +34,8 @@ class ProgressTracker:
         """Those that are running."""
         self._signals: list[asyncio.Task[None]] = []
         self._has_news = False
-        self._since = self._opened_at = workflow.time()
+        self._opened_at = workflow.time()
+        self._since = self.clock.now()
 
     def mark(self, agent: str, phase: str, reason: str | None = None, message: str | None = None) -> None:
         state = self.states[agent]
@@ -85,14 +87,14 @@ class ProgressTracker:
         self.publish()
 
     async def until_decided(self, approvals: list[Approval], deadline: float | None = None) -> None:
-        """Or until the deadline has passed."""
-        timeout = None if deadline is None else deadline - workflow.time()
+        """Or until the deadline has passed, by the run's clock."""
+        timeout = None if deadline is None else deadline - self.clock.now()
         if not approvals or (timeout is not None and timeout <= 0):
             return
         self._approvals |= {each.id: each for each in approvals}
         self._has_news = True
         try:
-            await timed_wait.wait_condition(lambda: not any(each.id in self._approvals for each in approvals), timeout)
+            await self.clock.wait_condition(lambda: not any(each.id in self._approvals for each in approvals), timeout)
         except TimeoutError:
             for each in approvals:
                 self.note_decision(each.id)
@@ -113,13 +115,14 @@ class ProgressTracker:
         """Fails the run when its time is up. The clock stands still while a person is being waited for."""
 
         def is_waiting() -> bool:
-            return bool(self._approvals or self._checkpoint.waiting_children)
+            is_paused_child = self.clock.is_paused and workflow.info().parent  # whose parent may not be paused
+            return bool(self._approvals or self._checkpoint.waiting_children or is_paused_child)
 
         if workflow.info().continued_run_id:
             self._set_waiting(False)
         while True:
             try:
-                await timed_wait.wait_condition(is_waiting, max(self._seconds - self._checkpoint.seconds, 0.001))
+                await self.clock.wait_condition(is_waiting, max(self._seconds - self._checkpoint.seconds, 0.001))
             except TimeoutError:
                 message = f"The run took more than {self._seconds:g} s. Raise budget.seconds."
                 raise ApplicationError(message, type="TimedOut") from None
@@ -128,8 +131,8 @@ class ProgressTracker:
             self._set_waiting(False)
 
     def update_clock(self) -> None:
-        elapsed = workflow.time() - self._since
-        self._since = workflow.time()
+        elapsed = self.clock.now() - self._since
+        self._since = self.clock.now()
         if self.progress.is_waiting:
             self.progress.seconds_waited = self._checkpoint.seconds_waited = self._checkpoint.seconds_waited + elapsed
         else:

@@ -1,6 +1,5 @@
 """A task that waits for a person. No step is open meanwhile, so it holds neither a worker nor the history."""
 
-from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 from godotz.swarm import payloads
@@ -30,7 +29,7 @@ class SignOffs:
             request = SignOffRequest(task, self._checkpoint.changes)
             result: TurnResult = await run_activity(payloads.REQUEST_SIGN_OFF, request, TurnResult, task)
             for approval in result.approvals:
-                deadline = workflow.time() + seconds
+                deadline = self._tracker.clock.now() + seconds
                 self._checkpoint.sign_offs[task.path] = OpenSignOff(approval, deadline, bool(request.changes))
             return result
 
@@ -40,7 +39,7 @@ class SignOffs:
             await self._tracker.until_decided([sign_off.approval], sign_off.deadline)
         self._tracker.decided.discard(sign_off.approval.id)
         async with self._checkpointer.step():
-            wait = SignOffWait(sign_off.approval, is_overdue=workflow.time() >= sign_off.deadline)
+            wait = SignOffWait(sign_off.approval, is_overdue=self._tracker.clock.now() >= sign_off.deadline)
             try:
                 result: TurnResult = await run_activity(payloads.COLLECT_SIGN_OFF, wait, TurnResult, task)
             except ApplicationError:

@@ -7,8 +7,9 @@ from temporalio.exceptions import ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from godotz.swarm import payloads
-    from godotz.swarm.payloads import Approval, Checkpoint, Node, Start, Task, WorkflowPlan
+    from godotz.swarm.payloads import Approval, Checkpoint, Node, PausedTime, Start, Task, WorkflowPlan
     from godotz.swarm.workflow.checkpoint import Checkpointer
+    from godotz.swarm.workflow.clock import CLOCK, Clock
     from godotz.swarm.workflow.concurrency import gather_or_cancel, race, run_activity
     from godotz.swarm.workflow.progress import ProgressTracker
     from godotz.swarm.workflow.review_loop import ReviewLoop
@@ -32,6 +33,7 @@ class SwarmWorkflow:
     @workflow.run
     async def run(self, start: Start) -> int:
         """Returns how many tool calls it has made."""
+        CLOCK.set(Clock(self._checkpoint))
         checkpointer = Checkpointer(self._checkpoint)
         plan = WorkflowPlan([], 0)
         try:
@@ -67,6 +69,11 @@ class SwarmWorkflow:
     @workflow.signal(name=payloads.SESSION_WAITS)
     def session_waits(self, task: Task, approvals: list[Approval]) -> None:
         self._tracker.note_session_waits(task, approvals)
+
+    @workflow.signal(name=payloads.PAUSED_TIME)
+    def paused_time(self, paused: PausedTime) -> None:
+        if workflow.patched("pause"):  # an older worker ignores the signal
+            self._checkpoint.paused = paused
 
     @workflow.signal(name=payloads.LEASE_WANTED)
     def lease_wanted(self) -> None:

@@ -66,7 +66,7 @@ class ModelActivities:
 
     async def _ask(self, turn: Turn, earlier: Conversation, run: Run) -> Call:
         request = ModelRequest(turn, earlier, run, ModelClient(self._session, *run.gateway(turn.task)))
-        call = await ask_or_retry_later(request, turn, run.grant)
+        call = await ask_or_retry_later(request, turn, run)
         try:
             if not call.tool_calls:
                 usable(await run.files.text(call.reply), run.grant.steps[turn.task.agent])

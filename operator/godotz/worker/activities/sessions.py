@@ -133,6 +133,8 @@ async def _first_prompt(
         news = [prompts.new_review(step, feedback)] if feedback and digest != state.objections else []
         if_loaded = "\n\n".join([resumed, *verdicts, *news])
         if_new = "\n\n".join([opening, prompts.RESTARTED, *verdicts])
+        if verdicts or news:  # which a reply from before a pause knows nothing of
+            state = state.model_copy(update={"kept_reply": None})
     elif state.session_id and not turn.task.is_repeat:
         if_loaded = prompts.follow_up(step, sections)
         if_new = opening

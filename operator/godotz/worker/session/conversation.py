@@ -52,7 +52,9 @@ class Conversation:
 
     async def hold(self, first_prompt: str) -> str:
         """Returns a usable reply."""
-        prompt = "\n\n".join([first_prompt, *await self._take_news()])
+        if news := await self._take_news():
+            self._proxy.pauses.drop_kept_reply()
+        prompt = "\n\n".join([first_prompt, *news])
         tries = 0
         while True:
             tool_calls_before = self._saver.state.tool_calls
@@ -114,6 +116,7 @@ class Conversation:
         finally:
             self._turn_ended.set()
         self._updates.end_turn()
+        self._proxy.pauses.note_turn_ended()
         return stop_reason
 
     def _check(self, stop_reason: str) -> None:

@@ -22,6 +22,7 @@ from godotz.swarm.payloads import Task
 from godotz.swarm.run.grant import Grant
 from godotz.worker.agent.outages import seconds_left_of, waiting_sentence
 from godotz.worker.run_context import Run
+from godotz.worker.session.pausing import Request, SessionPauses
 from godotz.worker.session.server import json_of
 from godotz.worker.session.transcript import Transcript
 
@@ -47,7 +48,9 @@ class Caller(Protocol):
 
 
 class ModelProxy:
-    def __init__(self, task: Task, run: Run, model: ModelClient, transcript: Transcript, caller: Caller) -> None:
+    def __init__(
+        self, task: Task, run: Run, model: ModelClient, transcript: Transcript, caller: Caller, pauses: SessionPauses
+    ) -> None:
         self.replies = 0
         self.refusal: StalledError | None = None
         """Of the conversation's last call, if that has failed."""
@@ -58,6 +61,7 @@ class ModelProxy:
         self._model = model
         self._transcript = transcript
         self._caller = caller
+        self.pauses = pauses
         self._backoff = Backoff()
         self._last_size = 0
 
@@ -65,8 +69,9 @@ class ModelProxy:
         """Raises `StalledError` if the session cannot go on."""
         body = await request.read()
         url = request.rel_url.without_query_params("key")
+        shape = ""
         if request.method == "POST" and not url.path.endswith("/embeddings"):
-            body = _for_route(_masked(body, self._run.grant), self._alias)
+            body, shape = _for_route(_masked(body, self._run.grant), self._alias)
             url = url.with_path(_MODEL_IN_PATH.sub(self._alias, url.path), keep_query=True)
         headers = {name: value for name, value in request.headers.items() if not _OWN_HEADERS.fullmatch(name.lower())}
 
@@ -74,10 +79,9 @@ class ModelProxy:
             return self._model.send(request.method, str(url), body, headers | {"x-godotz-whole": "true"})
 
         if request.method == "POST" and _GENERATES.fullmatch(url.path):
-            if not await self._caller.before_model_call():
-                raise web.HTTPBadRequest(text="This turn was cancelled.")
-            reply = await self._generate(send, len(body))
+            reply = await self._reply_to(Request(f"{url.path} {shape}", len(body)), send)
         else:
+            await self._run.pause.until_over()
             try:
                 reply = await send()
             except TemporaryError as error:
@@ -86,15 +90,31 @@ class ModelProxy:
         passed["Content-Type"] = reply.headers.get("content-type", "application/json")
         return web.Response(status=reply.status, body=reply.body, headers=passed)
 
+    async def _reply_to(self, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        if not await self._caller.before_model_call():
+            raise web.HTTPBadRequest(text="This turn was cancelled.")
+        if reply := await self.pauses.kept_reply_to(request):
+            self._count(reply, request.size)
+        else:
+            reply = await self._generate(send, request.size)
+        if reply.status == 200:
+            self.pauses.note_reply(request, reply)
+        return reply
+
     async def _generate(self, send: Callable[[], Awaitable[Reply]], size: int) -> Reply:
         # A call on the side, such as the one for a session's title, is much smaller than the conversation.
         is_main = size >= self._last_size // 2
         while True:
+            await self._run.pause.until_over()
             began = time.monotonic()
             try:
                 reply = await self._try(send)
                 break
             except TemporaryError as error:
+                if error.is_pause:  # which this worker is about to hear of
+                    with self._caller.off_the_clock():
+                        await asyncio.sleep(1)
+                    continue
                 self.refusal = StalledError(error.reason, error.message) if is_main else self.refusal
                 await self._wait(error, time.monotonic() - began)
         if self._backoff.failures:
@@ -116,7 +136,11 @@ class ModelProxy:
     async def _try(self, send: Callable[[], Awaitable[Reply]]) -> Reply:
         if self._backoff.is_gateway_down:
             await self._model.check_gateway()
-        reply = await send()
+        self.pauses.calls_in_flight += 1
+        try:
+            reply = await send()
+        finally:
+            self.pauses.calls_in_flight -= 1
         if reply.status != 200 and isinstance(failure := failure_of(reply), TemporaryError):
             raise failure
         return reply
@@ -125,16 +149,19 @@ class ModelProxy:
         if not self._backoff.failures:
             self._transcript.add("notice", f"It waits for {error.waits_for}. {error.message}")
         left = self._caller.seconds_left()
-        self._backoff = self._backoff.after(error, seconds, left, seconds_left_of(self._run.grant))
+        self._backoff = self._backoff.after(error, seconds, left, await seconds_left_of(self._run))
         set_heartbeat_details({WAITS_FOR: waiting_sentence(self._task, error, self._backoff)})
         with self._caller.off_the_clock() if error.stops_clock else nullcontext():
             await asyncio.sleep(self._backoff.pause)
 
-    def _note_reply(self, reply: Reply, size: int, seconds: float) -> None:
+    def _count(self, reply: Reply, size: int) -> None:
         self.replies += 1
         self.refusal = None
         self._last_size = size
         self.deployment = reply.headers.get("x-godotz-deployment")
+
+    def _note_reply(self, reply: Reply, size: int, seconds: float) -> None:
+        self._count(reply, size)
         self._transcript.add(
             "model_call",
             name=reply.headers.get("x-godotz-model", ""),
@@ -163,12 +190,14 @@ def _masked(content: bytes, grant: Grant) -> bytes:
         raise web.HTTPBadRequest(text="The body is not JSON.") from None
 
 
-def _for_route(content: bytes, alias: str) -> bytes:
-    """Any other of the run's routes could be a critic's, and the family rule rests on who does the work."""
+def _for_route(content: bytes, alias: str) -> tuple[bytes, str]:
+    """With its shape. Any other of the run's routes could be a critic's, and the family rule rests on who works."""
     body = json_of(content)
-    if not (isinstance(body, dict) and "model" in body):
-        return content
-    return _encoded(body | {"model": alias})
+    if not isinstance(body, dict):
+        return content, ""
+    tools = body.get("tools")
+    shape = f"stream={bool(body.get('stream'))} tools={len(tools) if isinstance(tools, list) else 0}"
+    return _encoded(body | {"model": alias}) if "model" in body else content, shape
 
 
 def _encoded(body: object) -> bytes:

@@ -23,11 +23,13 @@ from godotz.swarm.run.records import Finished, ToolCall
 from godotz.swarm.run.session_files import SessionFiles, SessionState
 from godotz.tools.model import Answer
 from godotz.worker.agent.replies import finish_with
+from godotz.worker.pause_watch import PausedError
 from godotz.worker.run_context import Run
 from godotz.worker.session import launching, tool_server
 from godotz.worker.session.approvals import Approvals, AwaitingApproval
 from godotz.worker.session.conversation import Conversation
 from godotz.worker.session.model_proxy import ModelProxy
+from godotz.worker.session.pausing import SessionPauses
 from godotz.worker.session.progress import ProgressWatch
 from godotz.worker.session.saved import SessionSaver, snapshot_of
 from godotz.worker.session.server import serving
@@ -72,14 +74,15 @@ class Session:
         self.saver = SessionSaver(state, files, self._progress.note_edits)
         self._transcript = Transcript(task, run, files)
         self._approvals = Approvals(task, run, files, self.saver)
-        self._proxy = ModelProxy(task, run, model, self._transcript, self)
         self._tool_calls = ToolCalls(
             asked, run, self.saver, self._transcript, self._approvals, self._progress, self.off_the_clock, carry_out
         )
+        self._pauses = SessionPauses(run.pause, files, self.saver, self._tool_calls.updates)
+        self._proxy = ModelProxy(task, run, model, self._transcript, self, self._pauses)
         self._ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     async def run(self, runner: SandboxRunner, task_workspace: TaskWorkspace, first: FirstPrompt) -> Finished:
-        """Raises `AwaitingApproval` or `ShareSpent` if it can go on later."""
+        """Raises `AwaitingApproval`, `ShareSpent` or `PausedError` if it can go on later."""
         task, run, tool_calls = self._task, self._run, self._tool_calls
         initial_files = replace(task_workspace.initial_files, fixed=task_workspace.initial_files.fixed | first.files)
         settings = launching.settings_for(task, run, tool_calls.asks_before, bool(tool_calls.server.functions))
@@ -143,6 +146,9 @@ class Session:
         )
         async with client.connected(launch):
             is_loaded = await client.open_session(self.saver.state.session_id, launch, settings)
+            self._pauses.can_be_loaded = client.can_load_session
+            if not is_loaded and self.saver.state.tool_calls:  # a new session can use only a first reply
+                self._pauses.drop_kept_reply()
             prompt = first.if_loaded if is_loaded else first.if_new
             told = self.saver.state.told if is_loaded else []
             self.saver.note(session_id=client.session_id, unanswered=prompt, told=told)
@@ -158,11 +164,14 @@ class Session:
             self._transcript.keep_writing(),
             self._tool_calls.updates.keep_flushing(),
             self._approvals.keep_telling(),
+            self._pauses.keep_watching(),
         )
         tasks = [asyncio.create_task(self._watched(part)) for part in parts]
         try:
             return await self._process.within_limits(self._ending, self.seconds_left())
         except HarnessError as error:
+            if self._pauses.has_met_long_pause:  # a timer of its own may have run out, so it gets another start
+                raise PausedError from None
             self._services.require_started(self._process)
             cause = self._run.grant.redact(str(error))[:_LONGEST_CAUSE].strip().rstrip(".")
             message = f"its harness failed: {cause}. {self._process.explain()}"
@@ -188,7 +197,7 @@ class Session:
             self.saver.note(asked=waiting.approvals)
             await self._save()
             raise
-        except StalledError:
+        except (StalledError, PausedError):
             with suppress(StalledError):  # a call that was cut off belongs in the audit trail too
                 self._tool_calls.updates.end_turn()
             await self._save()

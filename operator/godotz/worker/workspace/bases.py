@@ -82,13 +82,13 @@ class Bases:
         assert workspace.setup
         await asyncio.to_thread(folders.give_to_sandbox, target)
         config = await workspace.permissions.sandbox_config(base=target / WORKSPACE)
-        await run.until_permitted()
+        await run.pause.giving_way(run.until_permitted())
         started_at = datetime.now(UTC)
         # One stream keeps the lines in order, and the sandbox keeps this one's end even if it stops the command.
         command = ["sh", "-c", 'exec sh -c "$1" >&2', "sh", workspace.setup]
         async with self._runner.start(config, command) as process, run.guarding(process):
             try:
-                result = await process.finish()
+                result = await run.pause.giving_way(process.finish())
             except StalledError as error:
                 await workspace_log.log_setup(run, bytes(process.stderr), started_at, is_error=True)
                 raise StalledError(error.reason, f"workspace.setup: {error.message}") from None

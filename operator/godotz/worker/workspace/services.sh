@@ -19,7 +19,8 @@ start() {
   printf %s "$1" > "$state/starting"
   detached '$(command -v setsid) /bin/sh -c "$2" >> "$1/log" 2>&1 || {
     status=$?; tail -c 2000 "$1/log" > "$1/end" && echo $status > "$1/status"; }' sh "$own" "$4"
-  detached 'sleep "$2"; : > "$1/late"' sh "$own" "$3"
+  # A second at a time, so that the time for which the sandbox is frozen does not count.
+  detached 'left=$2; while [ $((left -= 1)) -ge 0 ]; do sleep 1; done; : > "$1/late"' sh "$own" "$3"
   until listens "$2"; do pause; done
   if [ -n "$5" ]; then
     detached 'until /bin/sh -c "$2" > "$1/check" 2>&1; do sleep 0.1; done; : > "$1/ready"' sh "$own" "$5"

@@ -1,0 +1,86 @@
+"""`omc pause` and `omc resume` on the whole stack. `tests/unit/pause` has the cases."""
+
+import time
+from pathlib import Path
+
+from godotz.sandbox.process_tree import descendants
+from tests.support.cluster import Cluster, manifest, unique
+from tests.support.coding_agents.programs import fetch_harness
+from tests.support.coding_agents.scripted_model import TASK_OF_AGENT, ScriptedModel, harness_named
+from tests.support.team import Team
+from tests.support.waiting import eventually
+
+# It calls its model until it is told to stop, and retries nothing.
+CALLER = """python3 -c '
+import json, os, urllib.request as web
+body = json.dumps({"model": "ALIAS", "messages": [{"role": "user", "content": "More?"}]}).encode()
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
+request = web.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
+calls = 1
+while b"enough" not in web.urlopen(request).read():
+    calls += 1
+print(calls)'"""
+TIMEOUT_SECONDS = 15
+
+
+def states_below(pid, words):
+    """Of the processes whose command has those words."""
+    found = []
+    for each in descendants(pid):
+        try:
+            if words in Path(f"/proc/{each}/cmdline").read_text().partition("-c\0")[2][:40]:
+                found.append(Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split()[0])
+        except OSError:
+            continue
+    return found
+
+
+def test_every_kind_of_agent_waits_out_a_pause_and_restarts_and_pays_once(team, route, sandbox, stack, shell, provider):
+    fetch_harness("codex")
+    codex, own = harness_named("codex"), ["-n", team.namespace]
+    for_command, for_coder = team.route(), team.route(model=codex.model, protocols=[codex.protocol])
+    for_command.script = lambda _: time.sleep(0.1) or "more"
+    for_coder.script = model = ScriptedModel(codex, codex.shell("echo 1 > n.txt"), codex.shell("cat n.txt"), "Coded.")
+    placed = {"placement": {"role": unique("pause")}}
+    command = {"id": "caller", "cmd": CALLER.replace("ALIAS", for_command.alias), "model": for_command.alias}
+    command |= {"secrets": ["OPENAI_API_KEY"], "timeoutSeconds": TIMEOUT_SECONDS}
+    coder = {"id": "coder", "harness": "codex", "prompt": TASK_OF_AGENT, "model": for_coder.alias}
+    name = sandbox()
+    neighbour = Team(Cluster(stack.settings["KUBECONFIG"], unique("team")), provider, stack)
+
+    with stack.worker("--role", placed["placement"]["role"], "--sandboxes", "1") as worker:
+        with route.holding(), for_coder.holding(lambda _: len(model.requests) == 1):
+            team.start(route, [{"id": "first"}, {"id": "second", "deps": ["first"]}, coder], sandbox=name)
+            eventually(lambda: len(model.requests) == 1 and for_coder.in_flight and route.requests)
+            team.start(route, [command | placed], name="calls", sandbox=name, budget={"seconds": TIMEOUT_SECONDS})
+            for_command.wait_for(2)
+
+            said = shell.omc("pause", *own, "--reason", "the bill").stdout
+            began = time.monotonic()
+
+            assert "in force, and holds 2 runs" in said
+            eventually(lambda: states_below(worker.pid, "import json")[-1] == "T")
+        refused = team.chat(team.key("made-meanwhile"), route.alias)
+        assert (refused.status_code, "the bill" in refused.text) == (503, True)
+        table = shell.kubectl("get", "swarmruns,swarms,virtualkeys", *own, "--no-headers").stdout
+        assert {tuple(line.split()[1:3]) for line in table.splitlines() if line} == {("True", "Paused")}
+        calls = len(for_command.requests)
+
+        neighbour.cluster.apply(manifest("Namespace", neighbour.namespace))
+        neighbour.key()
+        neighbour.start(route, [{"id": "other", "cmd": "true"} | placed], sandbox=name)
+        neighbour.ended()
+        neighbour.cluster.clean_up()
+        for component in ("operator", "worker"):
+            stack.kill(component)
+            stack.wait_until_ready(component)
+        eventually(lambda: time.monotonic() - began > TIMEOUT_SECONDS)
+        assert (len(route.requests), len(model.requests), len(for_command.requests)) == (1, 2, calls)
+        for_command.script = lambda _: "enough"
+
+        shell.omc("resume", *own)
+
+        team.ended()
+        team.ended(name="calls-1")
+    assert (team.output("coder"), len(route.requests), len(model.requests)) == ("Coded.", 2, 3)
+    assert int(team.output("caller", "calls-1")) == len(for_command.requests)
