@@ -64,6 +64,7 @@ def test_every_kind_of_agent_waits_out_a_pause_and_restarts_and_pays_once(team, 
         assert (refused.status_code, "the bill" in refused.text) == (503, True)
         table = shell.kubectl("get", "swarmruns,swarms,virtualkeys", *own, "--no-headers").stdout
         assert {tuple(line.split()[1:3]) for line in table.splitlines() if line} == {("True", "Paused")}
+        assert "the bill" in shell.omc("swarm", "status", "job-1", *own).stdout
         calls = len(for_command.requests)
 
         neighbour.cluster.apply(manifest("Namespace", neighbour.namespace))

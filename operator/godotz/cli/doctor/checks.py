@@ -19,6 +19,7 @@ from godotz.common.settings import Setting
 from godotz.controllers.services.restore_pause import RESTORE
 from godotz.errors import GodotzError, StalledError, count
 from godotz.local.home import Home
+from godotz.pausing import actions as pausing
 from godotz.swarm.client.temporal_client import TemporalClient
 from godotz.teams.access import if_permitted
 
@@ -75,6 +76,7 @@ async def _cluster(namespace: str | None) -> list[Check]:
         checks.append(Check("crds", "ok", count(len(KINDS), "kind")))
         if namespace or await if_permitted(kube.list("SecurityGate")) is None:
             return checks + await _of_namespace(kube, namespace or await kube.own_namespace())
+        checks += [Check("pause", "warning", message) for message in await pausing.messages(kube)]
         return [*checks, *await _restore(kube), await _trust(kube), *await _objects(kube)]
 
 

@@ -6,6 +6,7 @@ from godotz.api import VirtualKey
 from godotz.cli.doctor.report import Check
 from godotz.clients.kube import Kube
 from godotz.errors import StalledError, count
+from godotz.pausing import actions as pausing
 from godotz.teams.access import report_of
 from godotz.teams.quota import describe_quota
 from godotz.teams.report import Report
@@ -24,9 +25,10 @@ async def check_namespace(kube: Kube, namespace: str) -> list[Check]:
     is_low = any(key.status.holds(condition) for key in keys for condition in _QUOTA_WARNINGS)
     is_zero = report.policy.quota is not None and not report.policy.quota.usd
     scope = f"Only '{namespace}' is checked, from the operator's last report. The operator itself is not."
+    pauses = await pausing.messages(kube, namespace) or filter(None, [report.policy.paused])
     return [
         Check("namespace", "ok", scope),
-        *([Check("pause", "warning", report.policy.paused)] if report.policy.paused else []),
+        *(Check("pause", "warning", message) for message in pauses),
         _routes(report),
         Check("quota", "warning" if is_low or is_zero else "ok", describe_quota(report.policy.quota, keys)),
         _trust(report),

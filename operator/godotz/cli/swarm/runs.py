@@ -48,10 +48,13 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
         started = await wait_for_start(kube, created)
         if run_commands.has_invalid_input(started):
             raise StalledError("InvalidInput", f"{started.name} failed (InvalidInput). {started.status.summary}")
+        if started.status.holds("Paused"):
+            complain(f"{started.name} waits for a resume. {started.status.summary}")
+        elif directory:
+            complain(f"Started {started.name}.")
         if not directory:
             show(output, as_json(started), started.name)
             return True
-        complain(f"Started {started.name}.")
         finished = await _follow(kube, started)
     except asyncio.CancelledError:
         complain(f"\nThe run goes on. To stop it: omc swarm cancel {created.name} -n {created.namespace}")
@@ -97,10 +100,13 @@ async def _short_lifetime(kube: Kube, manifest: Json) -> int | None:
 
 
 async def wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
-    """A run that cannot start is deleted, or it would start by surprise on the day that its cause is mended."""
+    """A run that cannot start is deleted, or it would start by surprise on the day that its cause is mended.
+
+    One that waits for a resume is kept, as all others are during a pause.
+    """
     loop = asyncio.get_running_loop()
     began = loop.time()
-    while run.status.phase in (None, "Pending"):
+    while run.status.phase in (None, "Pending") and not run.status.holds("Paused"):
         ready = run.status.condition("Ready")
         waited = loop.time() - began
         timeout = _SETTLE_SECONDS if ready and ready.reason not in _PASSING_REASONS else _OUTAGE_SECONDS
