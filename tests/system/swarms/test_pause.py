@@ -85,3 +85,23 @@ def test_every_kind_of_agent_waits_out_a_pause_and_restarts_and_pays_once(team, 
         team.ended(name="calls-1")
     assert (team.output("coder"), len(route.requests), len(model.requests)) == ("Coded.", 2, 3)
     assert int(team.output("caller", "calls-1")) == len(for_command.requests)
+
+
+def test_one_run_is_paused_by_name_and_one_started_in_a_pause_is_kept(team, route, shell):
+    own = ["-n", team.namespace]
+    with route.holding():
+        team.start(route, [{"id": "first"}, {"id": "second", "deps": ["first"]}])
+        route.wait_for(1)
+        assert "it loops" in shell.omc("swarm", "pause", "job-1", *own, "--reason", "it loops").stdout
+    shell.omc("pause", *own)
+
+    late = shell.omc("swarm", "run", "job", "--detach", *own)
+
+    assert "waits for a resume" in late.stderr
+    assert f"omc resume -n {team.namespace}" in shell.omc("doctor").stdout
+    assert "Another pause still holds. SwarmRun" in shell.omc("resume", *own).stdout
+    team.ended(name=late.stdout.strip())
+    assert len(route.requests) == 3
+    shell.omc("swarm", "resume", "job-1", *own)
+    team.ended()
+    assert len(route.requests) == 4
