@@ -1,9 +1,12 @@
 """Which spec of a signed kind is in force."""
 
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 
+from godotz.controllers.runtime import policy as policy_module
+from godotz.controllers.runtime.objects import Objects
 from godotz.swarm.client.worker_info import WorkerInfo
 from tests.support.in_process.reconciling import signed
 from tests.support.signers import SIGNATURES, with_signature
@@ -167,6 +170,19 @@ def test_signature_lapses_with_its_key_while_nothing_is_edited(operator, people)
     # Sooner than the Sandbox's next look at the workers, which would find it out too.
     operator.until(lambda: operator.expect("Sandbox", "default", "UnknownSigner", "expired"), timeout=25)
     operator.until(lambda: operator.expect("Swarm", "job", "Blocked"))
+
+
+def test_key_that_expires_in_the_middle_of_a_reconcile_is_looked_at_again(operator, people):
+    end = datetime(2100, 1, 1, tzinfo=UTC)
+    operator.trust(f'alice valid-before="{end:%Y%m%d}Z" {people["alice"].public}')
+    operator.apply(signed(sandbox()))
+    policy = policy_module.Policy(Objects(operator.kube.cache, operator.kube, None))
+
+    with mock.patch.object(policy_module, "datetime") as clock:
+        for clock.now.return_value, stands in ((end, True), (end + timedelta(seconds=1), False)):
+            assert bool(policy.standing(operator.get("Sandbox", "default"))) is stands
+
+    assert policy.changes_at == end
 
 
 @table(

@@ -142,5 +142,6 @@ class Policy:
     def _root(self) -> TrustRoot:
         config_map = self._objects.raw(TRUST_ROOT)
         root = TrustRoot.parse(config_map.get("data", {}) if config_map else None)
-        self.changes_at = root.next_change(datetime.now(UTC))
+        # The earliest is kept: a signature that was judged before that moment must be judged again after it.
+        self.changes_at = min(filter(None, (self.changes_at, root.next_change(datetime.now(UTC)))), default=None)
         return root
