@@ -12,7 +12,9 @@ from godotz.errors import StalledError, UnavailableError
 
 _TIMEOUT_SECONDS = 10
 _DISCORD = re.compile(r"(.+\.)?discord(app)?\.com")
-_TEAMS = re.compile(r".+\.(logic\.azure\.(com|us)|api\.powerplatform\.com|webhook\.office\.com)")
+# A workflow may post a card to Teams, or be any program that reads the fields.
+_WORKFLOW = re.compile(r".+\.(logic\.azure\.(com|us)|api\.powerplatform\.com)")
+_TEAMS_CONNECTOR = re.compile(r".+\.webhook\.office\.com")
 _SUPPRESS_EMBEDS = 4
 # Discord takes 2,000 UTF-16 units in all.
 LONGEST_BODY = 1600
@@ -40,12 +42,14 @@ class Webhook:
         """`body` may quote anyone. `fields` are for programs, and may bring a `text` of their own."""
         title, body = _inert(title, _LONGEST_TITLE), _inert(body, LONGEST_BODY)
         text = f"{title}\n```\n{body}\n```"
-        if _TEAMS.fullmatch(self.host):
+        if _WORKFLOW.fullmatch(self.host):
+            return fields | _adaptive_card(title, body)
+        if _TEAMS_CONNECTOR.fullmatch(self.host) and "text" not in fields:
             return _adaptive_card(title, body)
         if not _DISCORD.fullmatch(self.host):
             return {"text": text} | fields
         if urlsplit(self.url).path.rstrip("/").endswith("/slack"):
-            return {"text": text}
+            return {"text": fields.get("text", text)}
         return {"content": text, "allowed_mentions": {"parse": []}, "flags": _SUPPRESS_EMBEDS}
 
     async def post(self, payload: Json, headers: dict[str, str] | None = None) -> None:

@@ -169,6 +169,22 @@ def test_quoted_text_stays_in_its_code_block_and_leaves_room_for_the_command(hos
     assert not body.keys() & {"type", "channel", "username", "props", "priority", "attachments"}
 
 
+@table(
+    ("host", "path", "kept"),
+    {
+        "a Logic App": ("prod-1.westus.logic.azure.com", "/hook", {"text", "event"}),
+        "a Teams connector": ("corp.webhook.office.com", "/hook", {"text", "event"}),
+        "Discord as Slack": ("discord.com", "/hook/slack", {"text"}),
+    },
+)
+def test_target_that_reads_the_fields_of_notify_gets_them(host, path, kept):
+    fields = {"text": "As it was.", "event": "Failed"}
+
+    body = Webhook(f"https://{host}{path}", host).payload("Title", "Body", fields)
+
+    assert {name: body.get(name) for name in kept} == {name: fields[name] for name in kept}
+
+
 def test_teams_gets_a_card_whose_text_is_not_markdown():
     body = posted("prod-1.westus.logic.azure.com")
 
