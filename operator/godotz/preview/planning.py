@@ -32,7 +32,7 @@ async def plan(kube: Kube, read: Callable[[str], Loaded], namespace: str, folder
 
 
 def _check_namespaces(now: Snapshot, files: Loaded, source: GitSource | None) -> None:
-    """Flux and Argo CD do create a Namespace, so one in files that no source has applied is only a warning."""
+    """Flux and Argo CD do create a Namespace, often from another folder, so their users get only a warning."""
     has_other_applier = source is None and any(now.raw(manifest.ref) for manifest in files.manifests)
     first: dict[str, Manifest] = {}
     for manifest in files.manifests:
@@ -42,5 +42,6 @@ def _check_namespaces(now: Snapshot, files: Loaded, source: GitSource | None) ->
             is_declared = name in files.namespaces
             cause = ", and a GitSource does not apply the one in these files" if is_declared else ""
             message = f"there is no namespace '{name}'{cause}. Run: kubectl create namespace {name}"
-            found = files.warnings if is_declared and has_other_applier else files.problems
+            is_refused = source is not None or (is_declared and not has_other_applier)
+            found = files.problems if is_refused else files.warnings
             found.append(manifest.problem(("metadata", "namespace"), message))

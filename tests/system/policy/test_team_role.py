@@ -35,7 +35,7 @@ def test_new_team_helps_itself(team, cluster, shell, repository, alice, gate, pr
     folder = f".teams/{name}/agents"
 
     printed = admin.omc("team", "add", name, "--quota", "5", "--group", f"system:serviceaccounts:{name}").stdout
-    assert f"there is no namespace '{name}'" in admin.omc("plan", folder, status=1).stderr
+    assert f"there is no namespace '{name}'" in admin.omc("plan", folder).stdout
     try:
         for step in (line for line in printed.splitlines() if line.startswith("  ")):
             admin.run(*shlex.split(step.replace("~/.ssh/id_ed25519", str(alice.key))))

@@ -42,10 +42,11 @@ def confine(operator, monkeypatch):
 def test_namespace_that_only_the_files_have_fails_unless_something_else_applies_them(operator, plan):
     operator.apply(manifest("GitSource", "all", {"url": "/all", "suspend": True}))
 
-    for objects, source in ((NEW, None), ([*NEW, key()], "all"), ([NEW[1], key()], None)):
+    for objects, source in ((NEW, None), ([*NEW, key()], "all"), ([NEW[1], key()], "all")):
         with pytest.raises(StalledError, match="there is no namespace 'new'"):
             plan(*objects, source=source)
-    assert "there is no namespace 'new'" in plan(*NEW, key())["warnings"][-1]
+    for objects in ([*NEW, key()], [NEW[1], key()], [NEW[1]]):
+        assert "there is no namespace 'new'" in plan(*objects)["warnings"][-1]
     operator.apply(NEW[0])
     assert [each["action"] for each in plan(*NEW, source="all")["objects"]] == ["create"]
 
