@@ -12,7 +12,6 @@ from godotz.api.names import (
     CREATED_AT,
     FINALIZER,
     ORIGIN,
-    REPORT,
     SIGNATURES,
     SOURCE,
     SPEC_DIGEST,
@@ -71,8 +70,6 @@ def _trespass(source: GitSource, manifest: Manifest) -> Problem | None:
     if ref.kind not in APPLIED_KINDS:
         message = f"only an administrator creates a {ref.kind}; apply it with kubectl, and move it out of spec.path"
         return manifest.problem(("kind",), message)
-    if (ref.kind, ref.name) == ("ConfigMap", REPORT):
-        return manifest.problem(("metadata", "name"), f"the operator writes {REPORT}; choose another name")
     if reaches(source, ref):
         return None
     if source.spec.namespaces is None:

@@ -11,7 +11,7 @@ from pydantic import Field
 from godotz.api import ModelRoute
 from godotz.api.base import Budget, Metadata, Observed, Ref
 from godotz.api.modelroute import ModelRouteSpec, Price
-from godotz.api.names import REPORT
+from godotz.api.names import MANAGED_BY, MANAGER, REPORT, SOURCE
 from godotz.api.sandbox import SandboxSpec
 from godotz.api.securitygate import Advisories, MutationPolicy, SecurityGateSpec, TrustedTool
 from godotz.api.values import Json
@@ -25,6 +25,13 @@ PROBLEM_KEY = "problem"
 
 def location(namespace: str) -> Ref:
     return Ref("ConfigMap", namespace, REPORT)
+
+
+def is_ours(config_map: Json) -> bool:
+    """An empty one counts too, since that is how a namespace asks for a report."""
+    labels = config_map.get("metadata", {}).get("labels") or {}
+    is_empty = not (config_map.get("data") or config_map.get("binaryData"))
+    return SOURCE not in labels and (is_empty or labels.get(MANAGED_BY) == MANAGER)
 
 
 class Part(Observed):
@@ -132,6 +139,9 @@ class Report(Part):
                 f"There is no {ref}. The operator writes it once the namespace has an object of godotz or a quota. "
                 f"To have it now, run: kubectl -n {namespace} create configmap {REPORT}",
             )
+        if not is_ours(config_map):
+            message = f"{ref} is not the operator's, so the namespace has no report. Give that ConfigMap another name."
+            raise StalledError("NoReport", message)
         data = config_map.get("data", {})
         try:
             routes = Routes.model_validate_json(data[ROUTES_KEY]).routes

@@ -74,7 +74,9 @@ class Signer:
         if not _matches(namespace, self.namespaces):
             return f"may not sign in the namespace {namespace}"
         if self.object_namespaces and scope not in self.object_namespaces:
-            return f"counts only for objects in {', '.join(self.object_namespaces)}"
+            # Another team may read this in a status, so the signer's own namespaces are not named.
+            where = f"in the namespace {scope}" if scope else "for what the whole cluster shares"
+            return f"is limited to some namespaces, and does not count {where}"
         if self.valid_after and now < self.valid_after:
             return f"is not valid before {self.valid_after:%Y-%m-%d %H:%M:%S} UTC"
         if self.valid_before and now.replace(microsecond=0) > self.valid_before:

@@ -52,11 +52,21 @@ def test_lead_counts_only_in_their_namespaces(operator, omc, lead, tmp_path, opt
     omc(f"verify {file}", int(reason != "Issued"))
 
 
+def test_status_does_not_name_the_namespaces_of_another_teams_lead(operator, lead):
+    operator.apply(signed(gate(signedKinds=["VirtualKey"]), "alice", "bob"))
+    lead("rival")
+
+    operator.apply(operator.people["carol"].sign(key()))
+
+    status = operator.expect("VirtualKey", "default", "UnknownSigner", "does not count in the namespace team")
+    assert "rival" not in json.dumps(status)
+
+
 def test_signing_outside_their_namespaces_warns(omc, lead, tmp_path):
     lead("team")
     (file := tmp_path / "file.yaml").write_text(yaml.safe_dump(sandbox()))
 
-    assert "counts only for objects in team" in omc(f"sign {file} --key {{carol.key}}")
+    assert "does not count for what the whole cluster shares" in omc(f"sign {file} --key {{carol.key}}")
 
 
 def approve(operator, target, patch):
@@ -89,7 +99,7 @@ def test_lead_does_not_approve_a_change_of_a_route_from_their_namespace(operator
 
     approve(operator, "ModelRoute/worker", {"fallbacks": ["omp/spare"]})
 
-    operator.expect("Mutation", "try", "AwaitingApproval", "counts only for objects in team")
+    operator.expect("Mutation", "try", "AwaitingApproval", "does not count for what the whole cluster shares")
 
 
 @pytest.mark.parametrize(("namespace", "objections"), [("team", []), ("other", ["UnknownSigner"])])

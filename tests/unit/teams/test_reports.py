@@ -5,7 +5,9 @@ import json
 import pytest
 
 from godotz.api import ModelRoute
+from godotz.api.names import MANAGED_BY, MANAGER, SOURCE
 from godotz.api.swarm import SwarmSpec
+from godotz.clients.kube import new_object
 from godotz.controllers.services.team_reports import TeamReports
 from godotz.errors import StalledError
 from godotz.pausing.records import Pause, scope_of
@@ -56,6 +58,7 @@ def test_report_has_what_governs_the_namespace_and_nothing_of_others(operator, p
         route("cloud", deployments=[deployment(**on_bedrock, cloudIdentity=True)]),
         stored_as(Pause(about=scope_of("rival"), reason="rival overspent")),
     )
+    operator.patch("VirtualKey", "default", {"metadata": {"labels": {SOURCE: "rival-git"}}})
 
     stored = publish()
 
@@ -123,6 +126,19 @@ def test_edit_is_undone_and_then_nothing_is_written(operator, publish, patch):
     assert operator.kube.writes == []
 
 
+@table("labels", {"by hand": {}, "from git": {SOURCE: "apps", MANAGED_BY: MANAGER}})
+def test_config_map_of_that_name_that_is_not_ours_is_left_alone(operator, publish, labels):
+    theirs = manifest("ConfigMap", "godotz-report", namespace=NAMESPACE) | {"data": {"policy.json": "mine"}}
+    theirs["metadata"]["labels"] = labels
+    operator.apply(theirs)
+
+    stored = publish()
+
+    assert stored["data"] == {"policy.json": "mine"}
+    with pytest.raises(StalledError, match="is not the operator's"):
+        Report.read(NAMESPACE, stored)
+
+
 def test_report_follows_a_route_and_is_given_to_a_namespace_that_asks(operator, publish):
     publish()
     operator.apply(route(), manifest("ConfigMap", "godotz-report", namespace="stranger"))
@@ -137,8 +153,8 @@ def test_report_follows_a_route_and_is_given_to_a_namespace_that_asks(operator, 
     {
         "absent": None,
         "empty": {},
-        "no JSON": {"data": {"routes.json": "{", "policy.json": "{}"}},
-        "deep": {"data": {"routes.json": "[" * 100_000, "policy.json": "{}"}},
+        "no JSON": new_object(location(NAMESPACE), data={"routes.json": "{", "policy.json": "{}"}),
+        "deep": new_object(location(NAMESPACE), data={"routes.json": "[" * 100_000, "policy.json": "{}"}),
     },
 )
 def test_unusable_report_is_said_to_be_so(stored):

@@ -14,7 +14,7 @@ from godotz.controllers.runtime.objects import Objects
 from godotz.controllers.runtime.policy import Policy
 from godotz.controllers.shared import reports
 from godotz.errors import GodotzError
-from godotz.teams.report import POLICY_KEY, PROBLEM_KEY, ROUTES_KEY, location
+from godotz.teams.report import POLICY_KEY, PROBLEM_KEY, ROUTES_KEY, is_ours, location
 
 log = logging.getLogger(__name__)
 
@@ -91,13 +91,19 @@ class TeamReports:
     async def _write(self, ref: Ref, data: Json, objects: Objects) -> None:
         kube = self._backends.kube
         stored = (await objects.whole([ref])).get(ref)
+        wanted = new_object(ref, data=data)
         if stored is None:
-            await objects.written(kube.create(new_object(ref, data=data)))
+            await objects.written(kube.create(wanted))
+        elif not is_ours(stored):
+            return
         elif stored.get("immutable") or stored["metadata"].get("deletionTimestamp"):
             # It can only be made anew, which its deletion brings about.
             if stored["metadata"].get("finalizers"):
                 await kube.merge(ref, {"metadata": {"finalizers": None}})
             await kube.delete(ref, stored["metadata"]["uid"])
+        elif not (stored.get("data") or stored.get("binaryData")):  # with the label, it stays ours once it is filled
+            metadata = wanted["metadata"] | {"resourceVersion": stored["metadata"]["resourceVersion"]}
+            await objects.written(kube.merge(ref, {"metadata": metadata, "data": data}))
         elif stored.get("data") != data or stored.get("binaryData"):
             await objects.written(kube.overwrite(ref, stored["metadata"]["uid"], {"data": data, "binaryData": {}}))
 

@@ -162,7 +162,9 @@ class Governed:
     def _sources_of(self, namespace: str) -> Iterator[SourceReport]:
         for source in self._sources:
             spec = source.spec
-            if namespace in (spec.namespaces or ()) or source.name in self._owners.get(namespace, ()):
+            # A team can put any source's label on its objects, so the label counts only for one that reaches them all.
+            has_objects_here = source.name in self._owners.get(namespace, ())
+            if has_objects_here if spec.namespaces is None else namespace in spec.namespaces:
                 yield SourceReport(
                     name=source.name,
                     path=spec.path,
