@@ -1,10 +1,14 @@
 import asyncio
+import re
+import shlex
 from datetime import timedelta
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from godotz.cli.application import commands_of
+from godotz.cli.index import COMMANDS
 from godotz.controllers.alert import alert as controller
 from godotz.controllers.alert import survey
 from godotz.ledger.ledger import NoRoom, Usage
@@ -54,6 +58,19 @@ def chat(operator, monkeypatch):  # noqa: F811
     yield chat
     chat.is_awake.set()
     operator.run(chat.server.close())
+    suggested = (re.findall(r"(?:Run|runs): omc (.*)", message["text"]) for message in chat.messages)
+    for line in {line for lines in suggested for line in lines}:
+        parse(line)
+
+
+def parse(line):
+    """Raises unless `omc` has that command with those options. It runs nothing."""
+    words = shlex.split(line)
+    command = commands_of(COMMANDS[words[0]].module)
+    while words and words[0] in getattr(command, "commands", ()):
+        command = command.commands[words.pop(0)]
+    _, unknown, _ = command.make_parser(command.context_class(command)).parse_args(words)
+    assert not unknown, line
 
 
 def spend(operator, usd, name="default"):  # noqa: F811
