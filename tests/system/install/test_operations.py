@@ -21,7 +21,7 @@ from tests.support.waiting import PATIENCE, eventually
 
 PAGE = (ROOT / "docs/operations.md").read_text()
 # The provider's answer of 20 tokens then costs $2.
-PRICE = {"inputPerMTok": 0.001, "outputPerMTok": 100_000}
+PRICE = {"inputPerMTok": 0, "outputPerMTok": 100_000}
 
 
 class Reader:
@@ -87,17 +87,17 @@ def test_two_teams_a_warning_a_pause_and_a_departure(empty_stack, provider, chat
     token = a.cluster.secret("default")["OPENAI_API_KEY"]
     assert {a.chat(token, route.alias).status_code for _ in range(20)} == {200}
     warning = eventually(lambda: next((each for each in chat.messages if each["event"] == "QuotaLow"), None))
-    assert all(words in warning["text"] for words in ("team-a", "80%", "$40.00 of $50.00"))
+    assert all(words in warning["text"] for words in ("team-a", "80%", "$40.00 of $50.00")), warning
     assert re.search(r"team-a.*\$40\.00", reader.types("omc spend --quotas"))
 
     # A sandboxed run of two model calls: the first is in flight at the pause, and the second at the departure.
     script, may_answer, calls_before = calling(("shell", {"command": "echo done"})), threading.Semaphore(0), 20
     route.script = lambda request: may_answer.acquire(timeout=4 * PATIENCE) and script(request)
-    b.start(route, [{"id": "only", "tools": ["shell"]}], budget={"usd": 10})
+    b.start(route, [{"id": "only", "tools": ["shell"]}], sandbox="default", budget={"usd": 10})
     eventually(lambda: len(route.requests) == calls_before + 1)
     assert "job-1" in reader.types("omc pause -A")
     may_answer.release()
-    eventually(lambda: b.spent() == pytest.approx(2, abs=0.01))
+    eventually(lambda: b.spent() == 2)
     assert condition(b.cluster.get("SwarmRun", "job-1"))["reason"] == "Paused"
     refusal = a.chat(token, route.alias)
     assert (refusal.status_code, "bill looks wrong" in refusal.text) == (503, True)
@@ -114,10 +114,10 @@ def test_two_teams_a_warning_a_pause_and_a_departure(empty_stack, provider, chat
     b.ended()
     assert len(route.requests) == calls_before + 2
 
-    eventually(lambda: any(each["outcome"] == "Removed" for each in a.audited("trust", "")))
+    eventually(lambda: any(each["outcome"] == "SignerRemoved" for each in a.audited("trust", "")))
     admin = json.loads(reader.shell.kubectl("auth", "whoami", "-o", "json").stdout)["status"]["userInfo"]["username"]
     printed = reader.types("omc audit")
-    for outcome in ("Paused", "Resumed", "Removed"):
+    for outcome in ("Paused", "Resumed", "SignerRemoved"):
         assert re.search(rf"\s{re.escape(admin)}\s.*\s{outcome}", printed), printed
     events = [each["event"] for each in chat.messages]
     assert (events.count("QuotaLow"), events.count("Paused"), "Failed" in events) == (1, 1, False)
