@@ -29,7 +29,7 @@ class Versioned(FrozenModel):
                     f"A stored {cls.__name__} has version {version}, and this godotz reads up to {known}. Upgrade it.",
                 )
             return cls.model_validate(data)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             # Only the kind of error: the content may be a secret.
             raise StalledError(
                 "DamagedState",

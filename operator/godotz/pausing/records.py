@@ -1,6 +1,6 @@
 """The state records of pauses. A person writes a `Pause`, and the operator answers with `PausesInForce`."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Self
 
 from pydantic import AwareDatetime, Field
@@ -13,6 +13,9 @@ from godotz.errors import StalledError
 
 CLUSTER = Ref("Cluster", "", "all")
 LONGEST_REASON = 500
+# A team writes its runs' notes, and a time at the calendar's edge cannot be shown in UTC.
+_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def scope_of(namespace: str | None) -> Ref:
@@ -36,7 +39,7 @@ class Pause(StateRecord):
     name_prefix = "pause"
 
     is_paused: bool = True
-    at: AwareDatetime | None = None
+    at: AwareDatetime | None = Field(None, ge=_EARLIEST, le=_LATEST)
     by: str = Field("", max_length=512)
     """As its writer has given it. The audit trail has the name that the API server vouches for."""
     reason: str = Field("", max_length=LONGEST_REASON)

@@ -239,6 +239,52 @@ def test_pause_by_kubectl_is_not_credited_to_whoever_paused_before(operator, ali
     operator.expect("SwarmRun", "job-1", "Paused", "was paused: its spec.suspend is set.")
 
 
+@table(
+    ("note",),
+    {
+        "none": (None,),
+        "a time before the calendar": ('{"at": "0001-01-01T00:00:00+14:00"}',),
+        "a time after it": ('{"at": "9999-12-31T23:59:59-14:00"}',),
+        "half a character": ('{"reason": "\\ud800"}',),
+        "deep": ('{"reason": ' + "[" * 50_000 + "}",),
+    },
+)
+def test_run_that_is_created_paused_holds_up_no_other_pause_whatever_its_note(operator, alice, note):
+    operator.apply(swarm())
+    held = run("held")
+    held["spec"]["suspend"] = True
+    if note:
+        valid = Pause(about=RUN).model_dump_json(exclude={"at", "reason"})
+        held["metadata"]["annotations"] = {PAUSE_NOTE: f"{valid[:-1]}, {note[1:]}"}
+    operator.apply(held)
+
+    operator.expect("SwarmRun", "held", "Paused", "its spec.suspend is set")
+    alice(actions.pause, None)
+
+    assert "The cluster was paused" in at_gateway(operator, token_of(operator))
+
+
+def test_note_with_an_early_time_gives_a_run_no_time_back(operator, alice):
+    operator.apply(swarm())
+    backdate(operator, days=0.001)
+    alice.restart_operator()
+    before = datetime.now(UTC)
+    note = Pause(about=RUN, at=before - timedelta(days=1)).dump()
+
+    operator.patch("SwarmRun", "job-1", {"metadata": {"annotations": {PAUSE_NOTE: note}}, "spec": {"suspend": True}})
+
+    assert operator.temporal.paused[operator.files("job-1").id].since >= before.timestamp()
+
+
+def test_deleted_run_takes_its_pause_with_it(operator, alice):
+    operator.apply(swarm())
+    alice(actions.pause_run, RUN)
+
+    operator.delete("SwarmRun", "job-1")
+
+    operator.until(lambda: at_workers(operator) == [])
+
+
 def test_team_can_neither_lift_the_pause_nor_miss_it(operator, alice):
     operator.apply(swarm())
     message = alice(actions.pause, NAMESPACE).pause.message

@@ -51,7 +51,8 @@ async def updated_log(run: SwarmRun, grant: Grant, pause: Pause | None, context:
         log = PauseLog(ended=[*log.ended, (log.since, now)])
     else:
         # From when it was asked for, since the work may have stopped well before this reconcile had its turn.
-        asked_at = (pause and pause.at) or now
+        # Not so for a run's own pause, whose time is the team's word.
+        asked_at = pause.at if pause and pause.at and pause.about.kind != "SwarmRun" else now
         log = PauseLog(ended=log.ended, since=min(max(asked_at, log.resumed_at or grant.issued_at), now))
     await files.put_pause_log(log, context.seal)
     return log
