@@ -30,19 +30,27 @@ class PauseWatch:
         self._store = store
         self._scopes: frozenset[str] = frozenset()
         self._read_at = -math.inf
+        self._reading: asyncio.Task[None] | None = None
 
     async def scopes(self, *, is_fresh: bool = False) -> frozenset[str]:
         """The last that were read, if the store fails. The policy lease then stops sandboxed work by itself."""
-        began = time.monotonic()
-        if is_fresh or began - self._read_at > _FRESH_SECONDS:
-            found = self._scopes
-            with suppress(GodotzError, TimeoutError):
-                async with asyncio.timeout(_READ_TIMEOUT_SECONDS):
-                    found = frozenset((await PausedScopes.read(self._store)).scopes)
-            if began > self._read_at:
-                self._scopes = found
-                self._read_at = began
+        if is_fresh:
+            await self._read()
+        elif time.monotonic() - self._read_at > _FRESH_SECONDS:
+            if self._reading is None or self._reading.done():
+                self._reading = asyncio.create_task(self._read())
+            await asyncio.shield(self._reading)
         return self._scopes
+
+    async def _read(self) -> None:
+        began = time.monotonic()
+        found = None
+        with suppress(GodotzError, TimeoutError):
+            async with asyncio.timeout(_READ_TIMEOUT_SECONDS):
+                found = frozenset((await PausedScopes.read(self._store)).scopes)
+        if began > self._read_at:
+            self._scopes = self._scopes if found is None else found
+            self._read_at = began
 
 
 class RunPause:

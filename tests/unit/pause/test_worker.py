@@ -78,6 +78,19 @@ async def test_all_runs_share_one_look_and_a_store_that_fails_lifts_no_pause(sto
     assert get.call_count == 1
 
 
+async def test_runs_that_ask_while_the_store_is_read_share_that_read(store):
+    await PausedScopes(scopes=["*"]).write(store)
+    watch = PauseWatch(store)
+
+    with mock.patch.object(store, "get", wraps=store.get) as get:
+        asking = [asyncio.create_task(watch.scopes()) for _ in range(50)]
+        await asyncio.sleep(0)
+        asking.pop(0).cancel()
+        assert set(await asyncio.gather(*asking)) == {frozenset("*")}
+
+    assert get.call_count == 1
+
+
 async def test_set_up_gives_way_only_if_its_neighbours_are_not_paused(store, monkeypatch):
     monkeypatch.setattr(pause_watch, "SHORT_PAUSE_SECONDS", 0.01)
     pause = pause_of(store, "team/job/uid")
