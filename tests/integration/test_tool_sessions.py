@@ -3,10 +3,12 @@
 import asyncio
 import json
 import threading
+import time
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
 import pytest
 
@@ -18,10 +20,12 @@ from godotz.sandbox.permissions import Permissions
 from godotz.swarm.payloads import Task, ToolUse, Turn
 from godotz.swarm.run.compile import freeze
 from godotz.swarm.run.grant import Grant, GrantedTool
+from godotz.swarm.run.pauses import PausedScopes
 from godotz.swarm.run.records import Call, Finished, PolicyLease
 from godotz.swarm.run.run_files import RunFiles
 from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
+from godotz.worker.agent import tool_sessions
 from godotz.worker.agent.sandboxed_tools import SandboxedTools
 from godotz.worker.agent.tool_sessions import Sessions
 from godotz.worker.pause_watch import PauseWatch, RunPause
@@ -139,6 +143,15 @@ async def test_call_goes_through_once_after_a_restart(shop, order, method, statu
 
     assert [await order(), await order()] == ["order 2", "order 3"]
     assert len(shop.sessions) == 1
+
+
+@pytest.mark.parametrize(("scopes", "has_ended"), [([], True), (["team"], False)])
+async def test_idle_session_ends_but_not_in_a_pause(run, scopes, has_ended):
+    await PausedScopes(scopes=scopes).write(run.store)
+    session = tool_sessions.Session(None, is_remote=True)
+    session.idle_since = time.monotonic() - 3600
+
+    assert await tool_sessions._has_ended(session, mock.Mock(process=None), run, TASK) == has_ended
 
 
 async def test_restarted_server_must_still_have_its_descriptions(shop, order):

@@ -1,6 +1,7 @@
 """Keeps a task's MCP servers alive between its calls. Losing one costs only a restart, on any worker."""
 
 import asyncio
+import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,7 @@ class Session:
         self.workspace = workspace
         """The state of the workspace that the server sees."""
         self.idle_since: float | None = None
+        self.last_paused_at = -math.inf
         self.connected: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
         self.ending = asyncio.Event()
         self.task_workspace: TaskWorkspace
@@ -115,9 +117,11 @@ def _pause(session: Session) -> float:
 
 
 async def _has_ended(session: Session, connection: Connection, run: Run, task: Task) -> bool:
+    if await run.pause.holds():  # the server's state must outlast a pause
+        session.last_paused_at = time.monotonic()
     if session.ending.is_set() or session.idle_since is None:
         return session.ending.is_set()
-    is_over = time.monotonic() - session.idle_since > _IDLE_SECONDS or bool(
+    is_over = time.monotonic() - max(session.idle_since, session.last_paused_at) > _IDLE_SECONDS or bool(
         connection.process and not connection.process.is_running
     )
     with suppress(GodotzError):
