@@ -13,6 +13,7 @@ from tests.support.coding_agents.programs import fetch_harness
 from tests.support.coding_agents.scripted_model import TASK_OF_AGENT, ScriptedModel, harness_named
 from tests.support.coding_agents.scripts import ACP_AGENT, shell, told
 from tests.support.in_process.sessions import TASK, CodingAgent
+from tests.support.sleepers import Sleeper
 from tests.support.waiting import PATIENCE, eventually
 
 
@@ -86,7 +87,8 @@ def test_instruction_given_in_the_pause_counts_for_more_than_the_kept_reply(agen
 @pytest.mark.parametrize("can_load", [True, False], ids=["within a tool call", "unable to load its session"])
 def test_harness_stays_frozen_where_a_stop_would_lose_work(agent, route, frozen, can_load):
     cmd = ACP_AGENT.replace('"loadSession": True', f'"loadSession": {can_load}')
-    coder = agent(shell("sleep 2; echo once >> n.txt"), "Done.", cmd=cmd)
+    sleeper = Sleeper()
+    coder = agent(shell(f"{sleeper.cmd}; echo once >> n.txt"), "Done.", cmd=cmd)
     if not can_load:
         script = route.script
         route.script = lambda request: (script if request.body["messages"][1:] else first)(request)
@@ -94,11 +96,14 @@ def test_harness_stays_frozen_where_a_stop_would_lose_work(agent, route, frozen,
     with coder.working() as working:
         if can_load:
             eventually(lambda: coder.events("tool_call"))
+            sleeper.wait_until_started()
             coder.pause()
         assert frozen.wait(PATIENCE)
         with pytest.raises(TimeoutError):
             working.result(timeout=1)
         coder.pause(False)
+        if can_load:
+            sleeper.wake()
         working.result()
 
     assert (coder.patch.count("+once"), len(route.requests)) == (1, 2)

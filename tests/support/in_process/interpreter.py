@@ -143,7 +143,7 @@ class Run:
         """
         replies:   for each task, the results of its turns in order, the last one repeating. Absent: `DONE`.
         hold:      tasks whose turns do not end before `release`. `writer#2` is only the second turn of `writer`,
-                   and `use_tool` or `collect_sign_off` is every call of that activity.
+                   and `read_outline`, `use_tool`, `request_sign_off` or `collect_sign_off` is every call of that.
         conflicts: patches that cannot be merged. A patch is named for its task: `agent/item/round.attempt`.
         hosts:     what `find_host` answers in order, the last one repeating.
         selects:   for each agent, what its `when` and `forEach` come to, likewise. Absent: it runs.
@@ -268,6 +268,9 @@ class Run:
     def signal(self, name, *arguments):
         self._call(partial(self._client.get_workflow_handle(self.id).signal, name, args=arguments))
 
+    def tell_paused(self, paused):
+        self._call(self._temporal.tell_paused, self.id, paused)
+
     def cancel(self, workflow_id=None):
         self._call(self._temporal.cancel, workflow_id or self.id)
 
@@ -335,7 +338,8 @@ class Swarms:
 
     @activity.defn
     def read_outline(self, start: Start):
-        _, grant = self._note(start)
+        run, grant = self._note(start)
+        _hold(run, "read_outline")
         return grant.workflow_plan(start.tool_calls)
 
     @activity.defn
@@ -434,7 +438,8 @@ class Swarms:
 
     @activity.defn
     def request_sign_off(self, request: SignOffRequest):
-        self._note(request, task := request.task)
+        run, _ = self._note(request, task := request.task)
+        _hold(run, "request_sign_off")
         return replace(DONE, is_final=False, approvals=[Approval(str(task), task, 0, 0)])
 
     @activity.defn

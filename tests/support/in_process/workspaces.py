@@ -32,6 +32,7 @@ from godotz.sandbox.permissions import Permissions
 from godotz.sandbox.runner import SandboxRunner
 from godotz.swarm.payloads import Merge, Task, ToolUse, Turn
 from godotz.swarm.run.compile import freeze
+from godotz.swarm.run.pauses import PausedScopes
 from godotz.swarm.run.records import Call, PolicyLease, ToolCall
 from godotz.swarm.run.run_files import RunFiles
 from godotz.trust.seal import Seal
@@ -122,6 +123,11 @@ class WorkspaceRun:
         with mock.patch("godotz.worker.run_context.Run.add_patch"):
             self._merge(turn, workspace)
         return [self._text(each.result) for each in self._records(turn.task.agent)]
+
+    def pause(self, is_paused=True):
+        """Its namespace."""
+        namespace = self._files.id.partition("/")[0]
+        asyncio.run(PausedScopes(scopes=[namespace] * is_paused).write(self._runs.store))
 
     def deliver(self, branch, **target):
         patch = asyncio.run(self._files.file(self._changes))

@@ -24,6 +24,7 @@ from tests.support.team import CALL_USD, Team
 from tests.support.waiting import eventually
 
 NAMESPACE = "team-a"
+PAUSED = "team-b"
 FILE = "backup.tgz"
 LISTENING = {
     "input": None,
@@ -50,7 +51,8 @@ def restored(tmp_path_factory, provider, gitea_server):
         said = as_with_the_chart(target, team.cluster, folder).omc("restore", FILE).stdout
         assert target.pid("operator") == operator  # or its container would have ended, and the restore with it
         stopping.result()
-        yield SimpleNamespace(old=old, team=team, cluster=team.cluster, shell=target.shell(folder), said=said)
+        shell = target.shell(folder)
+        yield SimpleNamespace(old=old, team=team, cluster=team.cluster, stack=target, shell=shell, said=said)
         assert "Traceback" not in target.log("operator"), target.log("operator")[-5000:]
 
 
@@ -68,6 +70,12 @@ def fill(team, stack, folder, gitea):
     old = SimpleNamespace(routes=routes, project=Project(gitea), token=team.key("spender"))
     team.key()
     team.chat(old.token, routes["spend"].alias).raise_for_status()
+
+    other = Team(Cluster(stack.settings[Setting.KUBECONFIG], PAUSED), None, stack)
+    with closing(other.cluster.http):
+        other.cluster.apply(manifest("Namespace", PAUSED))
+        old.paused_token = other.key()
+    shell.omc("pause", "-n", PAUSED, "--reason", "the bill")
 
     set_trust(cluster, alice.line)
     cluster.apply(alice.sign(manifest("SecurityGate", "default", {"serial": 1, "mutations": {"confidence": 0.7}})))
@@ -168,6 +176,21 @@ def test_run_in_flight_has_failed_and_a_retry_keeps_its_finished_work(restored):
 
     restored.team.ended(name="again")
     assert new_calls(restored, "chain") == ["second"]
+
+
+def test_pause_is_back_and_outlasts_a_gateway(restored):
+    team, route = restored.team, restored.old.routes["spend"]
+    assert f"omc resume -n {PAUSED}" in restored.said
+    restored.stack.kill("gateway")
+    restored.stack.wait_until_ready("gateway")
+
+    def answer():
+        response = team.chat(restored.old.paused_token, route.alias)
+        return response.status_code != 401 and [response]  # until the operator has registered the key
+
+    (refused,) = eventually(answer)
+
+    assert (refused.status_code, "the bill" in refused.text) == (503, True)
 
 
 def test_promotion_stands_and_is_not_measured_again(restored):

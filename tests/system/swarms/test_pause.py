@@ -20,7 +20,6 @@ calls = 1
 while b"enough" not in web.urlopen(request).read():
     calls += 1
 print(calls)'"""
-TIMEOUT_SECONDS = 15
 
 
 def states_below(pid, words):
@@ -43,7 +42,7 @@ def test_every_kind_of_agent_waits_out_a_pause_and_restarts_and_pays_once(team, 
     for_coder.script = model = ScriptedModel(codex, codex.shell("echo 1 > n.txt"), codex.shell("cat n.txt"), "Coded.")
     placed = {"placement": {"role": unique("pause")}}
     command = {"id": "caller", "cmd": CALLER.replace("ALIAS", for_command.alias), "model": for_command.alias}
-    command |= {"secrets": ["OPENAI_API_KEY"], "timeoutSeconds": TIMEOUT_SECONDS}
+    command |= {"secrets": ["OPENAI_API_KEY"]}
     coder = {"id": "coder", "harness": "codex", "prompt": TASK_OF_AGENT, "model": for_coder.alias}
     name = sandbox()
     neighbour = Team(Cluster(stack.settings["KUBECONFIG"], unique("team")), provider, stack)
@@ -52,11 +51,10 @@ def test_every_kind_of_agent_waits_out_a_pause_and_restarts_and_pays_once(team, 
         with route.holding(), for_coder.holding(lambda _: len(model.requests) == 1):
             team.start(route, [{"id": "first"}, {"id": "second", "deps": ["first"]}, coder], sandbox=name)
             eventually(lambda: len(model.requests) == 1 and for_coder.in_flight and route.requests)
-            team.start(route, [command | placed], name="calls", sandbox=name, budget={"seconds": TIMEOUT_SECONDS})
+            team.start(route, [command | placed], name="calls", sandbox=name)
             for_command.wait_for(2)
 
             said = shell.omc("pause", *own, "--reason", "the bill").stdout
-            began = time.monotonic()
 
             assert "in force, and holds 2 runs" in said
             eventually(lambda: states_below(worker.pid, "import json")[-1] == "T")
@@ -75,7 +73,6 @@ def test_every_kind_of_agent_waits_out_a_pause_and_restarts_and_pays_once(team, 
         for component in ("operator", "worker"):
             stack.kill(component)
             stack.wait_until_ready(component)
-        eventually(lambda: time.monotonic() - began > TIMEOUT_SECONDS)
         assert (len(route.requests), len(model.requests), len(for_command.requests)) == (1, 2, calls)
         for_command.script = lambda _: "enough"
 

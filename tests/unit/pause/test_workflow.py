@@ -1,13 +1,15 @@
 """A workflow's clocks in a pause that is longer than they allow, on a real Temporal server."""
 
 import time
+from unittest import mock
 
 import pytest
 from temporalio.client import Client, ScheduleOverlapPolicy
 
 from godotz.api import Swarm
 from godotz.swarm.client.schedules import Schedules
-from godotz.swarm.payloads import PAUSED, PAUSED_TIME, PausedTime
+from godotz.swarm.payloads import PAUSED, PAUSED_TIME, Checkpoint, PausedTime
+from godotz.swarm.workflow import clock
 from tests.support.cluster import manifest, unique
 from tests.support.in_process.interpreter import DONE, failure, until
 
@@ -18,11 +20,11 @@ AMPLE = 600
 
 def pause(run):
     """From before it began, so that none of its time has passed."""
-    run.signal(PAUSED_TIME, PausedTime(0, time.time() - AMPLE))
+    run.tell_paused(PausedTime(0, time.time() - AMPLE))
 
 
 def resume(run):
-    run.signal(PAUSED_TIME, PausedTime(2 * AMPLE, None))
+    run.tell_paused(PausedTime(2 * AMPLE, None))
 
 
 def timers_fired(run, seconds):
@@ -35,14 +37,20 @@ def timers_fired(run, seconds):
     return [each for each in events if each.timer_fired_event_attributes.started_event_id in started]
 
 
-def test_budget_of_seconds_stands_still_and_no_step_begins(swarms):
-    run = swarms.start(f"budget: {{seconds: 3}}\n{TWO}", hold=["first"])
-    run.wait_for("first")
+def paused_in(activity, swarms, spec, replies=None):
+    """The activity is held until the signal is there, so that the next timer cannot fire before it."""
+    run = swarms.start(spec, replies, hold=[activity])
+    until(lambda: run.seen(activity))
     pause(run)
     run.release()
+    return run
 
-    until(lambda: timers_fired(run, 3))
-    assert (run.describe().phase, run.started) == ("Running", ["first"])
+
+def test_budget_of_seconds_stands_still_and_no_step_begins(swarms):
+    run = paused_in("read_outline", swarms, f"budget: {{seconds: 2}}\n{TWO}")
+
+    until(lambda: timers_fired(run, 2))
+    assert (run.describe().phase, run.started) == ("Running", [])
     resume(run)
 
     run.ended()
@@ -51,21 +59,37 @@ def test_budget_of_seconds_stands_still_and_no_step_begins(swarms):
 
 
 def test_clock_runs_on_after_the_resume(swarms):
-    run = swarms.start(f"budget: {{seconds: 3}}\n{TWO}", hold=["first"])
-    run.wait_for("first")
+    replies = {"first": [failure(PAUSED)]}  # so that it cannot finish first
+    run = paused_in("read_outline", swarms, "budget: {seconds: 1}\nagents: [{id: first}]", replies)
+    until(lambda: timers_fired(run, 1))
 
-    run.signal(PAUSED_TIME, PausedTime(1, None))
+    run.tell_paused(PausedTime(1, None))
 
     assert run.ended("Failed").reason == "TimedOut"
-    assert len(timers_fired(run, 0.6)) == 2
+
+
+@pytest.mark.parametrize(("paused", "timers"), [(PausedTime(), [60]), (PausedTime(45, None), [60, 45])])
+async def test_pause_that_is_over_when_a_timer_fires_is_made_up_for(monkeypatch, paused, timers):
+    checkpoint, started = Checkpoint(), []
+
+    async def fire(_, timeout):
+        started.append(timeout)
+        checkpoint.paused = paused
+        raise TimeoutError
+
+    monkeypatch.setattr(clock, "workflow", mock.Mock(time=lambda: sum(started), wait_condition=mock.AsyncMock()))
+    monkeypatch.setattr(clock.timed_wait, "wait_condition", fire)
+
+    with pytest.raises(TimeoutError):
+        await clock.Clock(checkpoint).wait_condition(lambda: False, 60)
+
+    assert started == timers
 
 
 def test_sign_off_outlasts_its_timeout(swarms):
-    run = swarms.start("agents: [{id: ship, approval: {timeout: 3s}}]")
-    run.approvals()
-    pause(run)
+    run = paused_in("request_sign_off", swarms, "agents: [{id: ship, approval: {timeout: 2s}}]")
 
-    until(lambda: timers_fired(run, 3))
+    until(lambda: timers_fired(run, 2))
     resume(run)
     run.answer("ship")
 
