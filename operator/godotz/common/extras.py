@@ -20,6 +20,7 @@ class Extra(StrEnum):
     NATS = "nats"
     AWS = "aws"
     EVOLVE = "evolve"
+    SERVE = "serve"
 
     @property
     def requirements(self) -> list[Requirement]:
@@ -54,6 +55,7 @@ _PURPOSES = {
     Extra.NATS: "NATS_URL",
     Extra.AWS: "An object store with AWS_PROFILE",
     Extra.EVOLVE: "The search for better prompts",
+    Extra.SERVE: "Serving or calling agents over A2A and AG-UI",
 }
 
 
