@@ -727,6 +727,10 @@ spec:
                     required:
                     - cases
                     type: object
+                  expose:
+                    description: Offers it to other agents over MCP, A2A and AG-UI, with its description and inputSchema.
+                      A caller still needs the right to start runs.
+                    type: boolean
                   failFast:
                     description: 'If false, the branches and work items that do not need a failed agent finish.
                       The run still fails. Default: true.'

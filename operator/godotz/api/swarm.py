@@ -90,6 +90,9 @@ class SwarmSpec(Spec):
     """Name of a bare swarm file's Swarm. In a manifest it must equal metadata.name."""
     description: str | None = Field(None, min_length=1, max_length=1024)
     """What the Swarm does, for people who list Swarms or start a run."""
+    expose: bool = False
+    """Offers it to other agents over MCP, A2A and AG-UI, with its description and inputSchema. A caller still needs
+    the right to start runs."""
     virtual_key: ObjectName = "default"
     """The VirtualKey, in the same namespace, that pays for the runs."""
     budget: RunBudget = Field(default_factory=RunBudget)

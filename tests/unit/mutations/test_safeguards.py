@@ -54,6 +54,7 @@ def refusal(patch):
     ("patch", "field"),
     [
         ({"description": "New."}, "description"),
+        ({"expose": True}, "expose"),
         ({"inputSchema": {}}, "inputSchema"),
         ({"failFast": False}, "failFast"),
         (agent("fix", when=None), "agents.fix.when"),

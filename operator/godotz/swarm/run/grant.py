@@ -33,6 +33,7 @@ _OPERATIONAL_FIELDS = (
     "evaluation",
     "trigger",
     "description",
+    "expose",
 )
 
 
