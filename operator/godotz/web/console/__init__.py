@@ -1,0 +1,1 @@
+"""What the console shows. It is read with the caller's own rights, and nothing here writes."""
