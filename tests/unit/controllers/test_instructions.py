@@ -11,6 +11,7 @@ from godotz.audit.spool import Spool
 from godotz.cli.swarm import commands, instructions
 from godotz.controllers.swarmrun import instructions as sealing
 from godotz.errors import StalledError
+from godotz.runs.instructions import recipient_in
 from godotz.swarm.payloads import AgentState, Progress
 from godotz.swarm.run.session_files import SessionFiles
 from tests.support.in_process.reconciling import NAMESPACE, signed
@@ -124,7 +125,7 @@ def with_coders(name, parent=None, **phases):
 def test_who_is_meant(own, of_child, agent, outcome):
     children = [with_coders("child", "top", **of_child), with_coders("other", "another", z="Running")]
     try:
-        found = str(instructions._recipient(with_coders("top", **own), children, agent))
+        found = str(recipient_in(with_coders("top", **own), children, agent))
     except StalledError as error:
         found = error.message
 

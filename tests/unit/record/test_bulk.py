@@ -6,7 +6,7 @@ import typer
 from godotz.cli.swarm import bulk
 from godotz.cli.swarm.commands import _is_bulk, _lifetime
 from godotz.clients.kube import KubeApiError
-from godotz.controllers.shared import run_commands
+from godotz.runs import commands as run_commands
 from tests.unit.controllers.manifests import run, table
 
 

@@ -8,8 +8,8 @@ from godotz.cli.output import Format, complain, say, say_json, show
 from godotz.cli.swarm import run_view, runs
 from godotz.clients.kube import Kube
 from godotz.common.parallel import in_parallel
-from godotz.controllers.shared import run_commands
 from godotz.errors import GodotzError, count
+from godotz.runs import commands as run_commands
 
 _AT_ONCE = 16
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import typer
 from pydantic import ValidationError
 
-from godotz.api import Swarm
 from godotz.api.base import Ref
 from godotz.api.findings import explain, spell
 from godotz.api.swarm import RunBudget, SwarmSpec
@@ -15,6 +14,7 @@ from godotz.api.values import Json
 from godotz.cli import validate
 from godotz.cli.connection import glance
 from godotz.files.documents import Text, Unreadable
+from godotz.runs.starting import checkable_spec
 from godotz.swarm.spec import input_schema
 
 _LARGEST_FILE = 1_000_000
@@ -60,12 +60,7 @@ def _spec(target: str, namespace: str) -> SwarmSpec | None:
     """None leaves the check to the operator. Who may start runs need not be allowed to read Swarms."""
     if validate.names_a_file(target):
         return validate.only_swarm(Path(target), namespace)[0].spec
-    raw = glance(lambda kube: kube.get(Ref("Swarm", namespace, target)))
-    try:
-        spec = Swarm.parse(raw).spec if raw else None
-    except ValueError:
-        return None
-    return None if spec and any(input_schema.findings(spec)) else spec
+    return checkable_spec(glance(lambda kube: kube.get(Ref("Swarm", namespace, target))))
 
 
 def _entry(text: str) -> Json:

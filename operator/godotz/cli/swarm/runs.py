@@ -14,8 +14,8 @@ from godotz.cli.swarm import forge_work, run_view
 from godotz.cli.swarm.run_log import RunLog
 from godotz.cli.swarm.run_store import files_of
 from godotz.clients.kube import Kube, KubeApiError
-from godotz.controllers.shared import run_commands
 from godotz.errors import StalledError, UnavailableError, count, suggest
+from godotz.runs import commands as run_commands
 from godotz.swarm.run.export import export
 from godotz.swarm.run.notes import how_to_retry
 

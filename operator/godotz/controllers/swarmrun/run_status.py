@@ -13,6 +13,7 @@ from godotz.routing.prices import to_usd
 from godotz.swarm.client.temporal_client import Execution
 from godotz.swarm.payloads import AgentState, Progress
 from godotz.swarm.run.grant import Grant, Step
+from godotz.swarm.run.notes import CHILD_WAITS
 from godotz.swarm.run.records import Result
 
 _SETTLING_SECONDS = 2
@@ -132,7 +133,7 @@ async def report_progress(run: SwarmRun, grant: Grant, execution: Execution | No
     working = [agent.id for agent in status.agents if agent.phase == "Running"]
     message = f"At work: {', '.join(working)}." if working else "Waiting for a worker."
     if execution and execution.progress.is_waiting and not execution.progress.approvals:
-        message += f" A child run waits for a person. Run: omc swarm approvals {run.name} -n {run.namespace}"
+        message += f" {CHILD_WAITS} Run: omc swarm approvals {run.name} -n {run.namespace}"
         message += ". If that lists nothing, the child is paused."
     return Ready("Running", message)
 

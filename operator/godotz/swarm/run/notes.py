@@ -7,6 +7,7 @@ from godotz.errors import count
 from godotz.swarm.payloads import Task
 
 AWAITING_APPROVAL = "AwaitingApproval"
+CHILD_WAITS = "A child run waits for a person."
 
 
 def waiting_sign_offs(agent: AgentProgress, run: SwarmRun) -> list[PendingApproval]:

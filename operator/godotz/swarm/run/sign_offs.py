@@ -59,10 +59,15 @@ class SignedAnswer(Signed):
 
     @classmethod
     def to(cls, run: SwarmRun, approval: str, question: Question, decision: Decision) -> Self:
+        return cls.to_request(run, approval, question.digest, decision)
+
+    @classmethod
+    def to_request(cls, run: SwarmRun, approval: str, request: str, decision: Decision) -> Self:
+        """`request` is the question's digest."""
         covered = {
             "run": run.id,
             "approval": approval,
-            "request": question.digest,
+            "request": request,
             "approve": decision.approve,
             "reason": decision.reason or "",
         }

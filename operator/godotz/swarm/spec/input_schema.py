@@ -6,8 +6,9 @@ jsonschema is slow to import and most Swarms have no schema, so the functions im
 import json
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from typing import Self
 
-from godotz.api.findings import FieldPath, Finding, spell
+from godotz.api.findings import FieldPath, Finding
 from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
 from godotz.errors import StalledError
@@ -17,8 +18,18 @@ EVENT = "event"
 
 
 class InvalidInputError(StalledError):
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, findings: Collection[Finding] = ()) -> None:
         super().__init__("InvalidInput", message)
+        self.findings = list(findings)
+        """The fields at fault, for programs. The message names them too."""
+
+    @classmethod
+    def of(cls, *findings: Finding) -> Self:
+        return cls("\n".join(map(str, findings)), findings)
+
+    @classmethod
+    def at(cls, path: FieldPath, message: str) -> Self:
+        return cls.of(Finding(path, "InvalidInput", message))
 
 
 def completed(spec: SwarmSpec, given: Json, added: Collection[str] = ()) -> Json:
@@ -34,10 +45,11 @@ def completed(spec: SwarmSpec, given: Json, added: Collection[str] = ()) -> Json
     try:
         (checked,) = check([run_input], spec.input_schema, [*added, *_added_by_trigger(spec)])
     except UncheckableError as error:
-        raise InvalidInputError(f"The input cannot be checked against inputSchema: {error}.") from None
+        message = f"The input cannot be checked against inputSchema: {error}."
+        raise InvalidInputError(message, [Finding(("input",), "InvalidInput", message)]) from None
     if checked.mismatches:
-        lines = [f"{spell(('input', *path))}: {message}" for path, message in checked.mismatches]
-        raise InvalidInputError("\n".join(["The input does not match inputSchema.", *lines]))
+        found = [Finding(("input", *path), "InvalidInput", message) for path, message in checked.mismatches]
+        raise InvalidInputError("\n".join(["The input does not match inputSchema.", *map(str, found)]), found)
     return dict(checked.value)
 
 

@@ -1,11 +1,21 @@
 """Finds, cancels and retries runs in a user's name, for `omc` and whatever else acts for a person."""
 
+from pydantic import ValidationError
+
 from godotz.api import SwarmRun
 from godotz.api.names import API_VERSION, RETRIED_BY
 from godotz.api.values import Json
 from godotz.audit import marks
 from godotz.clients.kube import Kube
 from godotz.errors import StalledError
+
+
+def whole_run(raw: Json) -> SwarmRun:
+    """With its spec, but for what the API server has let through and the models refuse."""
+    try:
+        return SwarmRun.parse(raw)
+    except ValidationError:
+        return SwarmRun.without_input(raw)
 
 
 def manifest_of(spec: Json, namespace: str) -> Json:

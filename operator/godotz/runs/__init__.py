@@ -1,0 +1,1 @@
+"""What a person does to runs, and reads of them. `omc` and the web server share it."""

@@ -1,0 +1,1 @@
+"""Each caller's own watch of SwarmRuns, which all of that caller's pages, streams and waits share."""
