@@ -324,6 +324,12 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - godotz.ai
+  resources:
+  - swarmruns/outputs
+  verbs:
+  - get
+- apiGroups:
   - ''
   resources:
   - configmaps
@@ -358,6 +364,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - godotz.ai
+  resources:
+  - swarmruns/outputs
+  verbs:
+  - get
 - apiGroups:
   - ''
   resources:

@@ -8,6 +8,10 @@ rules:
   - apiGroups: [godotz.ai]
     resources: [swarms, swarmruns, mutations, virtualkeys, tools, repositories, alerts]
     verbs: [get, list, watch, create, update, patch, delete]
+  # Outputs, transcripts, audit entries and spend, through `omc serve`.
+  - apiGroups: [godotz.ai]
+    resources: [swarmruns/outputs]
+    verbs: [get]
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list, watch, create, update, patch, delete]

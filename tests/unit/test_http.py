@@ -13,10 +13,10 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
-from godotz.cli.swarm.run_store import Served
 from godotz.clients.http import ConnectError, HttpClient, HttpError, HTTPStatusError, InvalidURL, Timeout
 from godotz.clients.proxies import proxy_for
 from godotz.errors import UnavailableError
+from godotz.teams.stores import Served
 from tests.support.servers import write_certificate
 from tests.support.stack import free_port
 

@@ -69,9 +69,8 @@ COMMANDS = {
     ),
     "tasks": Entry("tasks", "Show a run's tasks: what is ready, the critical path, and when it will end."),
     "memory": Entry("memory.commands", "Read and write what a namespace's agents remember."),
-    "ui": Entry(
-        "ui", "Serve a read-only page on loopback: swarms, runs, repositories, spend, the fleet, gates and Mutations."
-    ),
+    "ui": Entry("ui", "Open the console on loopback, with your own kubeconfig."),
+    "serve": Entry("serve", "Serve the console, the REST API, MCP, A2A and AG-UI, with each caller's own rights."),
     "import": Entry("importing", "Convert other tools' files to manifests."),
     "prepare": Entry(
         "install.commands", "Check an install's trust root, and make the credentials that it lacks.", hidden=True

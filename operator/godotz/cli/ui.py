@@ -1,16 +1,20 @@
 """`omc ui`."""
 
 import asyncio
+import secrets
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import has_terminal, say
+from godotz.cli.serve import AllowHostOption
+from godotz.common import process
+from godotz.errors import StalledError
 
 if TYPE_CHECKING:
+    from godotz.audit.trail import Trail
     from godotz.clients.kube import Kube
 
 commands = typer.Typer()
@@ -20,26 +24,42 @@ commands = typer.Typer()
 def ui(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any that is free.")] = 0,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="Default: all, or else your own.")] = "",
+    allow_host: AllowHostOption = None,
 ) -> None:
-    """Serve a read-only page on loopback: swarms, runs, repositories, spend, the fleet, gates and Mutations."""
+    """Open the console on loopback, with your own kubeconfig."""
     import webbrowser
 
-    from godotz.cli.swarm.run_store import files_of
-    from godotz.common.process import listening
     from godotz.teams.access import if_permitted
-    from godotz.web.server import Page
-    from godotz.web.views import Views
+    from godotz.web.app import create_app
+    from godotz.web.auth.callers import OnlyCaller
+    from godotz.web.caller import Caller
+    from godotz.web.guards.origins import Hosts
+    from godotz.web.guards.secret_path import SecretPath
+    from godotz.web.listener import listening
 
     async def serve(kube: "Kube") -> None:
         is_confined = not namespace and await if_permitted(kube.list("Repository")) is None
-        shown = await kube.own_namespace() if is_confined else namespace
-        page = Page(Views(kube, shown, partial(files_of, kube=kube)))
-        async with listening(page.app(), ("127.0.0.1", port)) as chosen:
-            url = f"http://127.0.0.1:{chosen}/{page.token}/"
+        caller = await Caller.own(kube, await kube.own_namespace() if is_confined else namespace, trail)
+        secret, stop = secrets.token_urlsafe(16), asyncio.Event()
+        app = create_app(OnlyCaller(caller), hosts=Hosts(allow_host or ()))
+        process.set_on_signals(stop)
+        async with listening(SecretPath(app, secret), ("127.0.0.1", port)) as chosen:
+            url = f"http://127.0.0.1:{chosen}/{secret}/"
             say(url)
             if has_terminal():
                 await asyncio.to_thread(webbrowser.open, url)
-            await asyncio.Future()
+            await stop.wait()
 
+    trail = _own_trail()
     with suppress(KeyboardInterrupt):
         with_cluster(serve)
+
+
+def _own_trail() -> "Trail | None":
+    """Without it, the operator is asked."""
+    from godotz.cli.audit.trail import direct
+
+    try:
+        return direct()
+    except StalledError:
+        return None

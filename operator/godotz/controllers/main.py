@@ -38,6 +38,7 @@ from godotz.controllers.services.act_recorder import ActRecorder
 from godotz.controllers.services.audit_writer import AuditWriter
 from godotz.controllers.services.exporters import export
 from godotz.controllers.services.ledger_checkpoints import LedgerCheckpointWriter
+from godotz.controllers.services.output_readers import OutputReaders
 from godotz.controllers.services.outputs_server import OutputServer
 from godotz.controllers.services.team_reports import TeamReports
 from godotz.controllers.services.temporal_worker import serve_control_queue
@@ -106,7 +107,8 @@ async def serve(at: Addresses, ready: asyncio.Event, stop: asyncio.Event) -> Non
         audit_writer = AuditWriter(trail, context.objects, backends)
         triggers = Triggers(context, audit_writer)
         if at.outputs:
-            outputs = OutputServer(loop.cache, backends, audit_writer.trail)
+            readers = OutputReaders(await resources.enter_async_context(backends.kube.api_server()))
+            outputs = OutputServer(loop.cache, backends, audit_writer.trail, readers)
             await resources.enter_async_context(listening(outputs.app(), at.outputs))
         if at.webhooks:
             await resources.enter_async_context(listening(Webhooks(context, triggers).app(), at.webhooks))

@@ -1,1 +1,1 @@
-"""The page of `omc ui`. It reads with its user's own credentials, and writes nothing."""
+"""The one application behind `omc serve` and `omc ui`. It has no state and no rights of its own."""

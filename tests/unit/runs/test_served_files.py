@@ -6,10 +6,10 @@ from unittest import mock
 
 from aiohttp.test_utils import TestServer
 
-from godotz.cli.swarm.run_store import Served
 from godotz.clients.http import HttpClient
 from godotz.controllers.services.outputs_server import OutputServer
 from godotz.swarm.run.run_files import RunFiles
+from godotz.teams.stores import Served
 from godotz.worker.workspace import workspace_log
 
 

@@ -92,20 +92,12 @@ def find(wanted: Filter, with_earlier: bool = False) -> list[Entry]:
         return trail.find(wanted, None if with_earlier else audit_since(wanted.namespace))
     if with_earlier:
         raise StalledError("NotConfigured", f"--earlier takes the whole trail. Set {Setting.DATABASE_URL}.")
-    from godotz.cli.swarm.run_store import served
+    from godotz.teams.stores import served
 
     async def ask(kube: Kube) -> list[Entry]:
         namespace = wanted.namespace or DEFAULT_NAMESPACE
-        found = list[Entry]()
         async with served(namespace, kube, Setting.DATABASE_URL) as operator:
-            while len(found) != wanted.last:
-                rest = {"before": found[0].seq if found else None, "last": wanted.last and wanted.last - len(found)}
-                page = wanted.model_copy(update=rest | {"namespace": namespace})
-                rows = (await operator.ask("POST", "audit", content=page.model_dump_json().encode())).json()
-                if not rows:
-                    break
-                found[:0] = [Entry(seq, hash_, Event.load(event)) for seq, hash_, event in rows]
-        return found
+            return await operator.audit(wanted.model_copy(update={"namespace": namespace}))
 
     return with_cluster(ask)
 

@@ -16,7 +16,6 @@ from godotz.api.base import Ref
 from godotz.api.swarm import Memory
 from godotz.api.values import LABEL, seconds
 from godotz.cli.output import Format, complain, say, show, table
-from godotz.cli.swarm.run_store import served
 from godotz.clients.kube import Kube, KubeApiError
 from godotz.clients.object_store import Store, open_store
 from godotz.common.settings import Setting
@@ -26,6 +25,7 @@ from godotz.memory import incarnations
 from godotz.memory.recall import Embedding, Match, Memo, Shelf, best
 from godotz.memory.vault import Draft, Vault
 from godotz.swarm.client.model_client import ModelClient
+from godotz.teams.stores import served
 from godotz.trust.hosts import secret_values
 
 _SOURCE = "omc"

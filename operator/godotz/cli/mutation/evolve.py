@@ -15,12 +15,12 @@ from godotz.api.values import Json, dollars
 from godotz.cli.mutation import actions
 from godotz.cli.output import complain
 from godotz.cli.swarm import runs
-from godotz.cli.swarm.run_store import files_of
 from godotz.clients.kube import Kube
 from godotz.errors import StalledError, count, suggest
 from godotz.evolution.search import ARCHIVE_VERSION, Archive, Halt, Prompts, Tried, search
 from godotz.evolution.trial_plan import RETRIES, WORTH_A_RETRY
 from godotz.swarm.spec.evaluation import subject_of
+from godotz.teams.stores import files_of
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ from godotz.audit.spend import SpendQuery, sum_spend
 from godotz.cli.audit import trail
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import complain
-from godotz.cli.swarm.run_store import served
 from godotz.clients.kube import Kube, KubeApiError
 from godotz.common.settings import Setting
 from godotz.errors import StalledError
+from godotz.teams.stores import served
 
 
 def past_lines(query: SpendQuery) -> list[Json]:
@@ -28,11 +28,7 @@ async def served_lines(kube: Kube, query: SpendQuery) -> list[Json]:
 async def _of_one(kube: Kube, query: SpendQuery) -> list[Json]:
     assert query.namespace
     async with served(query.namespace, kube, Setting.DATABASE_URL) as operator:
-        answer = (await operator.ask("POST", "spend", content=query.model_dump_json().encode())).json()
-    if "refusal" in answer:
-        raise StalledError(**answer["refusal"])
-    rows: list[Json] = answer["rows"]
-    return rows
+        return await operator.spend(query)
 
 
 async def _of_all(kube: Kube, query: SpendQuery) -> list[Json]:

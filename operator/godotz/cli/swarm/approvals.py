@@ -10,7 +10,6 @@ from godotz.api.swarmrun import Decision
 from godotz.api.values import Json
 from godotz.cli.output import Format, complain, has_terminal, say, say_json
 from godotz.cli.swarm.call_view import laid_out
-from godotz.cli.swarm.run_store import files_of
 from godotz.cli.swarm.sign_off_view import Contents, Printer
 from godotz.clients.kube import Kube
 from godotz.common.binaries import ssh_keygen
@@ -18,6 +17,7 @@ from godotz.errors import GodotzError, StalledError, suggest
 from godotz.runs import answers
 from godotz.runs.answers import Verdict, Waiting
 from godotz.swarm.run.sign_offs import SignedAnswer
+from godotz.teams.stores import files_of
 from godotz.trust import signing
 
 

@@ -2,9 +2,9 @@
 
 from godotz.cli.output import say
 from godotz.cli.swarm import runs
-from godotz.cli.swarm.run_store import files_of
 from godotz.clients.kube import Kube
 from godotz.runs import instructions
+from godotz.teams.stores import files_of
 
 
 async def instruct(kube: Kube, namespace: str, name: str, agent: str | None, text: str) -> None:

@@ -12,12 +12,12 @@ from godotz.cli import validate
 from godotz.cli.output import Format, complain, say, say_json, show
 from godotz.cli.swarm import forge_work, run_view
 from godotz.cli.swarm.run_log import RunLog
-from godotz.cli.swarm.run_store import files_of
 from godotz.clients.kube import Kube, KubeApiError
 from godotz.errors import StalledError, UnavailableError, count, suggest
 from godotz.runs import commands as run_commands
 from godotz.swarm.run.export import export
 from godotz.swarm.run.notes import how_to_retry
+from godotz.teams.stores import files_of
 
 _POLL_SECONDS = 0.2
 _OUTAGE_SECONDS = 60

@@ -1,6 +1,7 @@
 """Serves each namespace its own runs' files, memory and audit entries, so that no team needs a backend's password.
 
-The token is in a Secret of that namespace, so Kubernetes' RBAC says who may read.
+Kubernetes' RBAC says who may read. The bearer token is either the one in a Secret of that namespace, or the reader's
+own Kubernetes token, which opens no memory and writes nothing.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from godotz.audit.trail import Trail
 from godotz.common.process import answer_health_check
 from godotz.controllers.runtime.cache import Cache
 from godotz.controllers.runtime.context import Backends
+from godotz.controllers.services.output_readers import OutputReaders
 from godotz.errors import GodotzError, StalledError
 from godotz.memory import incarnations
 from godotz.trust.hosts import secret_values
@@ -31,11 +33,12 @@ _MOST_ENTRIES = 200
 
 
 class OutputServer:
-    def __init__(self, cache: Cache, backends: Backends, trail: Trail) -> None:
+    def __init__(self, cache: Cache, backends: Backends, trail: Trail, readers: OutputReaders | None = None) -> None:
         self._cache = cache
         self._kube = backends.kube
         self._store = backends.store
         self._trail = trail
+        self._readers = readers
         self._tokens: dict[str, tuple[int, bytes]] = {}
 
     def app(self) -> web.Application:
@@ -80,7 +83,7 @@ class OutputServer:
     async def _own_path(self, request: web.Request, *patterns: re.Pattern[str]) -> str:
         """Where it is in the store. A team names its memory after its namespace, whichever folder that has."""
         path = next(filter(None, (pattern.fullmatch(request.query.get("path", "")) for pattern in patterns)), None)
-        await self._check(request, path[1] if path else "")
+        await self._check(request, path[1] if path else "", is_memory=bool(path and path.re is _WRITABLE))
         if path and path.re is _WRITABLE:
             incarnation = await incarnations.resolve(self._kube, self._store, path[1])
             return f"memory/{incarnation.memory_folder}{path[0][path.end(1) :]}"
@@ -99,9 +102,13 @@ class OutputServer:
         except StalledError as error:
             return web.json_response({"refusal": {"reason": error.reason, "message": error.message}})
 
-    async def _check(self, request: web.Request, namespace: str) -> None:
-        given = request.headers.get("Authorization", "").removeprefix("Bearer ").encode(errors="replace")
-        if not (given and hmac.compare_digest(given, await self._token_of(namespace))):
+    async def _check(self, request: web.Request, namespace: str, is_memory: bool = False) -> None:
+        given = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if not (given and namespace):
+            raise web.HTTPForbidden
+        if hmac.compare_digest(given.encode(errors="replace"), await self._token_of(namespace)):
+            return
+        if is_memory or not (self._readers and await self._readers.includes(given, namespace)):
             raise web.HTTPForbidden
 
     async def _token_of(self, namespace: str) -> bytes:

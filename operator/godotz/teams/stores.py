@@ -4,11 +4,14 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from godotz.api import SwarmRun
 from godotz.api.base import Ref
 from godotz.api.names import OUTPUTS_SECRET
+from godotz.api.values import Json
+from godotz.audit.entries import Entry, Filter
+from godotz.audit.events import Event
 from godotz.clients.http import HttpClient, HttpError, Response
 from godotz.clients.kube import Kube
 from godotz.clients.object_store import Store, open_store
@@ -16,6 +19,9 @@ from godotz.common.settings import Setting
 from godotz.errors import StalledError, UnavailableError
 from godotz.swarm.run.session_files import SessionFiles
 from godotz.trust.hosts import secret_values
+
+if TYPE_CHECKING:
+    from godotz.audit.spend import SpendQuery
 
 
 class Served(Store):
@@ -37,15 +43,36 @@ class Served(Store):
         for path in paths:
             await self.ask("DELETE", "files", params={"path": path})
 
+    async def audit(self, wanted: Filter) -> list[Entry]:
+        found = list[Entry]()
+        while len(found) != wanted.last:
+            before = found[0].seq if found else wanted.before
+            page = wanted.model_copy(update={"before": before, "last": wanted.last and wanted.last - len(found)})
+            rows = (await self.ask("POST", "audit", content=page.model_dump_json().encode())).json()
+            if not rows:
+                break
+            found[:0] = [Entry(seq, hash_, Event.load(event)) for seq, hash_, event in rows]
+        return found
+
+    async def spend(self, query: "SpendQuery") -> list[Json]:
+        answer = (await self.ask("POST", "spend", content=query.model_dump_json().encode())).json()
+        if "refusal" in answer:
+            raise StalledError(**answer["refusal"])
+        rows: list[Json] = answer["rows"]
+        return rows
+
     async def ask(self, method: str, action: str, **options: Any) -> Response:
         try:
-            response = await self._client.request(method, f"/v1/{action}", **options)
+            response = await self._send(method, f"/v1/{action}", **options)
             is_absent = (response.status, method, action) == (404, "GET", "files")
             return response if is_absent else response.raise_for_status()
         except HttpError as error:
             raise UnavailableError(
                 "StoreUnavailable", f"The operator at {self._client.base_url} failed: {error}"
             ) from None
+
+    async def _send(self, method: str, path: str, **options: Any) -> Response:
+        return await self._client.request(method, path, **options)
 
 
 @asynccontextmanager

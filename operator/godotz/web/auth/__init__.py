@@ -1,0 +1,1 @@
+"""Who is calling: bearer tokens, the cookies that hold them, and signing in."""
