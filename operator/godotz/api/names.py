@@ -17,6 +17,13 @@ MUTATION = f"{GROUP}/mutation"
 SOURCE = f"{GROUP}/source"
 SWARM = f"{GROUP}/swarm"
 
+# On a run that another agent has started: labels with a hash of the MCP call, the MCP request and the AG-UI thread,
+# and an annotation with the A2A context.
+CALL = f"{GROUP}/mcp-call"
+REQUEST = f"{GROUP}/mcp-request"
+THREAD = f"{GROUP}/ag-ui-thread"
+CONTEXT_ID = f"{GROUP}/a2a-context"
+
 # Annotations that users write.
 ALLOW_ACCOUNTS = f"{GROUP}/allow-accounts"
 ALLOW_HOSTS = f"{GROUP}/allow-hosts"

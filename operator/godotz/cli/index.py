@@ -71,6 +71,7 @@ COMMANDS = {
     "memory": Entry("memory.commands", "Read and write what a namespace's agents remember."),
     "ui": Entry("ui", "Open the console on loopback, with your own kubeconfig."),
     "serve": Entry("serve", "Serve the console, the REST API, MCP, A2A and AG-UI, with each caller's own rights."),
+    "mcp": Entry("mcp", "Offer the exposed Swarms as MCP tools, on standard input and output."),
     "import": Entry("importing", "Convert other tools' files to manifests."),
     "prepare": Entry(
         "install.commands", "Check an install's trust root, and make the credentials that it lacks.", hidden=True

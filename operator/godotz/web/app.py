@@ -30,7 +30,9 @@ _STATIC = Path(__file__).with_name("static")
 
 def _protocol_routers() -> list[APIRouter]:
     """Import them in here: they need the extra `serve`, which `omc ui` does without."""
-    return []
+    from godotz.web.protocols import a2a_agent, ag_ui_agent, mcp_http
+
+    return [mcp_http.router, a2a_agent.router, ag_ui_agent.router]
 
 
 def create_app(

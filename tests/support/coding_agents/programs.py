@@ -27,17 +27,17 @@ def fetch_harness(name):
     return asyncio.run(fetch())
 
 
-def npm_packages():
-    """The folder that has `node_modules`."""
+def npm_packages(title="coding-agents", source=HERE):
+    """The folder that has `node_modules`, for the lock file in `source`."""
 
     def install(folder):
         for name in ("package.json", "package-lock.json"):
-            shutil.copy(HERE / name, folder)
+            shutil.copy(source / name, folder)
         programs = NODE.install()
         command = [programs / "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
         _run(command, cwd=folder, env=os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"})
 
-    return _installed("coding-agents", HERE / "package-lock.json", install)
+    return _installed(title, source / "package-lock.json", install)
 
 
 def python_packages():
@@ -67,4 +67,4 @@ def _installed(name, lock_file, install):
 def _run(command, **options):
     result = subprocess.run(command, capture_output=True, text=True, **options)
     if result.returncode:
-        skip_unless_in_ci(f"could not install the coding agents: {result.stderr[:2000]}")
+        skip_unless_in_ci(f"could not install the packages: {result.stderr[:2000]}")
