@@ -110,9 +110,8 @@ def check_signing(waiting: Waiting, decision: Decision, *, is_signed: bool) -> N
 def _checked_signature(waiting: Waiting, decision: Decision) -> SignedAnswer:
     """Only that it covers this answer, so that a mistake displaces no other signer. The operator checks whose it is."""
     signed = SignedAnswer.to_request(waiting.run, waiting.approval.id, waiting.approval.request or "", decision)
-    with suppress(StalledError, ValueError):
-        if signed.intact():
-            return signed
+    if signed.intact():
+        return signed
     message = f"is no SSH signature, in the namespace {signed.namespace}, of {signed.payload().decode()}"
     raise InvalidInputError.at(("signature",), message)
 

@@ -24,7 +24,7 @@ def manifest_of(spec: Json, namespace: str) -> Json:
 
 
 async def start(kube: Kube, manifest: Json) -> SwarmRun:
-    return SwarmRun.without_input(await marks.create(kube, manifest))
+    return whole_run(await marks.create(kube, manifest))
 
 
 async def cancel(kube: Kube, run: SwarmRun) -> SwarmRun:

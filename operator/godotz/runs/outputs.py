@@ -1,5 +1,6 @@
 """A run's outputs, under the paths that `omc swarm outputs` gives them."""
 
+import re
 from dataclasses import dataclass, replace
 
 from godotz.common.parallel import in_parallel
@@ -9,6 +10,7 @@ from godotz.swarm.spec.graph import CHANGES
 LONGEST_TEXT = 2**16
 MOST_TEXT = 2**20
 _AT_ONCE = 8
+_AGENT = re.compile(r"[A-Za-z0-9][-\w]*(?=/)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,27 @@ class Output:
 
 async def listed(files: RunFiles) -> list[Output]:
     """Those that there are so far. None of their files is read."""
-    found = [
+    return [*await _changes(files), *await _of_agents(files)]
+
+
+async def at(path: str, files: RunFiles) -> Output | None:
+    """It looks only at the work of the agent that the path names."""
+    agent = _AGENT.match(path)
+    candidates = await (_of_agents(files, agent[0]) if agent else _changes(files))
+    return next((each for each in candidates if each.path == path), None)
+
+
+async def _of_agents(files: RunFiles, agent: str = "") -> list[Output]:
+    return [
         Output(f"{finished.task.folder}/{name}", name, digest, finished.task.agent, finished.task.item)
-        for finished in await files.finished()
+        for finished in await files.finished(agent)
         for name, digest in finished.outputs.items()
     ]
+
+
+async def _changes(files: RunFiles) -> list[Output]:
     result = await files.result()
-    return [Output(CHANGES, CHANGES, result.changes), *found] if result and result.changes else found
+    return [Output(CHANGES, CHANGES, result.changes)] if result and result.changes else []
 
 
 async def with_texts(outputs: list[Output], files: RunFiles) -> list[Output]:

@@ -30,9 +30,14 @@ _TRIES = 3
 
 class Started(NamedTuple):
     run: SwarmRun
-    """Without its input."""
     is_new: bool
     """False if an earlier request with the same key has made it."""
+
+
+class KeyReusedError(InvalidInputError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, [Finding(("Idempotency-Key",), "IdempotencyKeyReused", message)])
+        self.reason = "IdempotencyKeyReused"
 
 
 async def start(
@@ -45,7 +50,7 @@ async def start(
     labels: dict[str, str] | None = None,
     annotations: dict[str, str] | None = None,
 ) -> Started:
-    """Raises `InvalidInputError`, and `StalledError` as NotFound or IdempotencyKeyReused."""
+    """Raises `InvalidInputError`, which may be a `KeyReusedError`, and `StalledError` as NotFound."""
     await asyncio.to_thread(_check_storable, run_input)
     spec: Json = {"swarm": swarm.name} | ({"input": run_input} if run_input else {})
     spec |= {} if ttl is None else {"ttlSecondsAfterFinished": ttl}
@@ -94,7 +99,7 @@ async def _once(
     for _ in range(_TRIES):
         # First, since a repeat must get its run even if the Swarm has changed meanwhile.
         if earlier := await kube.get(ref):
-            return Started(_if_same(SwarmRun.without_input(earlier), asked), False)
+            return Started(_if_same(commands.whole_run(earlier), asked), False)
         manifest = await prepare()
         metadata = manifest["metadata"]
         del metadata["generateName"]
@@ -110,7 +115,7 @@ async def _once(
 def _if_same(run: SwarmRun, asked: str) -> SwarmRun:
     if run.metadata.annotations.get(REQUEST_DIGEST) != asked:
         message = f"This idempotency key has started {run.name} with another request. Use a new key for a new run."
-        raise StalledError("IdempotencyKeyReused", message)
+        raise KeyReusedError(message)
     return run
 
 

@@ -20,8 +20,10 @@ from godotz.web.guards.admission import HEALTH_PATHS, Admission
 from godotz.web.guards.headers import SecurityHeaders
 from godotz.web.guards.origins import Hosts
 from godotz.web.guards.rates import Limits
+from godotz.web.rest import routes as rest
 
 ROUTERS: list[APIRouter] = [
+    rest.router,
     first_routes.router,
 ]
 OPENAPI_PATH = "/api/v1/openapi.json"

@@ -9,14 +9,22 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from godotz.api.findings import spell
 from godotz.clients.kube import KubeApiError
 from godotz.errors import GodotzError, UnavailableError
+from godotz.swarm.spec.input_schema import InvalidInputError
 
 # Any other reason is a conflict with the state of things.
 STATUS_OF_REASON = {
     "Forbidden": 403,
     "NotFound": 404,
+    "NamespaceNotFound": 404,
     "TooLarge": 422,
+    "InvalidInput": 422,
+    "IdempotencyKeyReused": 422,
+    "Unsigned": 422,
+    "NotASignOff": 422,
+    "Ambiguous": 422,
     "NotConfigured": 503,
 }
 _MOST_FIELDS = 20
@@ -57,6 +65,8 @@ def status_of(error: GodotzError) -> int:
 def response_to(error: GodotzError) -> Response:
     status = status_of(error)
     fields, headers = (error.fields, dict(error.headers)) if isinstance(error, RequestError) else ({}, {})
+    if isinstance(error, InvalidInputError):
+        fields = {spell(each.path): each.message for each in error.findings}
     if status == HTTPStatus.UNAUTHORIZED:
         headers.setdefault("WWW-Authenticate", 'Bearer realm="godotz", error="invalid_token"')
     listed = [FieldError(field=_encodable(field), message=_encodable(why)) for field, why in fields.items()]

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from godotz.api import VirtualKey
 from godotz.api.names import DEFAULT_NAMESPACE
-from godotz.api.values import Json, timestamp
+from godotz.api.values import timestamp
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import NamespaceOption, moment
 from godotz.cli.spend.quotas import quota_rows, quota_table, show_quotas
-from godotz.cli.spend.report import FIGURES, ReportFormat, show_report
+from godotz.cli.spend.report import ReportFormat, show_report
+from godotz.runs.spend import current_lines
 
 commands = typer.Typer()
 ledger = typer.Typer(help="Look after the record of spend.", no_args_is_help=True)
@@ -90,18 +90,7 @@ def spend(
     else:
         keys = with_cluster(lambda kube: kube.list("VirtualKey", only or ""))
         quotas = quota_rows(keys)
-        lines = [line for key in keys for line in _lines(VirtualKey.parse(key))]
-        show_report(lines, groupings, output, quota_table(quotas) if quotas else "")
-
-
-def _lines(key: VirtualKey) -> list[Json]:
-    """What no line accounts for, such as a call that a gateway died in, gets one without a model."""
-    lines = [line.model_dump() for line in key.status.spend or ()]
-    rest = round((key.status.spent_usd or 0) - sum(line["spentUSD"] for line in lines), 9)
-    if rest > 0:
-        lines.append(dict.fromkeys(FIGURES, 0) | {"swarm": None, "model": None, "spentUSD": rest})
-    qualified = [line | {"swarm": line["swarm"] and f"{key.namespace}/{line['swarm']}"} for line in lines]
-    return [line | {"namespace": key.namespace, "key": f"{key.namespace}/{key.name}"} for line in qualified]
+        show_report(current_lines(keys), groupings, output, quota_table(quotas) if quotas else "")
 
 
 @ledger.command()

@@ -1,17 +1,16 @@
-"""Sums lines of spend by group, and prints them as a table, as JSON or as CSV."""
+"""Prints lines of spend, summed by group, as a table, as JSON or as CSV."""
 
 import calendar
 import csv
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
 
 from godotz.api.values import Json, dollars
 from godotz.cli.output import Format, printable, show, table
+from godotz.runs.spend import FIGURES, summed
 
-FIGURES = ("calls", "inputTokens", "outputTokens", "spentUSD")
 _FORMULA = r"[-=+@\s].*"
 _NUMBER = r"[-\d.,/: ]+|[\d.]+e[-+]?\d+"
 _MONTH = "|".join([*calendar.month_abbr[1:], *calendar.month_name[1:]])
@@ -26,7 +25,7 @@ class ReportFormat(StrEnum):
 
 
 def show_report(lines: list[Json], groupings: Sequence[str], output: ReportFormat, footer: str = "") -> None:
-    rows = _summed(lines, groupings)
+    rows = summed(lines, groupings)
     if output is ReportFormat.CSV:
         write_csv([*groupings, *FIGURES], rows)
         return
@@ -57,16 +56,3 @@ def _cell(column: str, value: str | float | None) -> str | float | None:
         return value
     text = printable(value)
     return f"'{text}" if _NOT_TEXT_TO_A_SPREADSHEET.fullmatch(text) else text
-
-
-def _summed(lines: list[Json], groupings: Sequence[str]) -> list[Json]:
-    """By day, and then the most expensive first."""
-    groups = defaultdict(list)
-    for line in lines:
-        groups[tuple(line[each] for each in groupings)].append(line)
-    rows = [
-        dict(zip(groupings, names, strict=True))
-        | {name: round(sum(line[name] for line in group), 9) for name in FIGURES}
-        for names, group in groups.items()
-    ]
-    return sorted(rows, key=lambda row: (row.get("day", ""), -row["spentUSD"]))

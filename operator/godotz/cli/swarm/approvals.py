@@ -10,12 +10,13 @@ from godotz.api.swarmrun import Decision
 from godotz.api.values import Json
 from godotz.cli.output import Format, complain, has_terminal, say, say_json
 from godotz.cli.swarm.call_view import laid_out
-from godotz.cli.swarm.sign_off_view import Contents, Printer
+from godotz.cli.swarm.sign_off_view import Printer
 from godotz.clients.kube import Kube
 from godotz.common.binaries import ssh_keygen
 from godotz.errors import GodotzError, StalledError, suggest
 from godotz.runs import answers
 from godotz.runs.answers import Verdict, Waiting
+from godotz.runs.questions import Contents
 from godotz.swarm.run.sign_offs import SignedAnswer
 from godotz.teams.stores import files_of
 from godotz.trust import signing

@@ -3,17 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
 
 import typer
 
-from godotz.api.values import Json
 from godotz.cli.swarm import binary_patch
-from godotz.common.parallel import in_parallel
 from godotz.errors import count
-from godotz.swarm.run.run_files import RunFiles
-from godotz.swarm.run.sign_offs import Question
+from godotz.runs.questions import Contents
 
 _MOST_INPUTS = 50
 _MOST_LINES = 40
@@ -21,27 +16,6 @@ _LONGEST_LINE = 400
 # What Python takes for printable, and Unicode lets a terminal draw as nothing: variation selectors and fillers.
 _INVISIBLE = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-
-
-@dataclass(frozen=True)
-class Contents:
-    question: Question
-    by_digest: dict[str, bytes]
-
-    @classmethod
-    async def fetch(cls, request: str, files: RunFiles) -> Self:
-        """Each file is hashed as it is read, so the question's digest stands for these very bytes."""
-        question = Question.load(await files.file(request))
-        digests = list({digest for _, digest in question.inputs} | set(filter(None, [question.changes])))
-        contents = await in_parallel([files.file(digest) for digest in digests])
-        return cls(question, dict(zip(digests, contents, strict=True)))
-
-    def as_json(self) -> Json:
-        def text(digest: str) -> str:
-            return self.by_digest[digest].decode(errors="backslashreplace")
-
-        inputs = [{"title": title, "digest": digest, "text": text(digest)} for title, digest in self.question.inputs]
-        return {"inputs": inputs, "patch": text(self.question.changes) if self.question.changes else None}
 
 
 class Printer:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from sys import intern
 from typing import Literal, Self, cast
 
+from godotz.api import SwarmRun
 from godotz.api.base import Metadata
 from godotz.api.swarm import Phase
 from godotz.api.swarmrun import FINAL_PHASES
@@ -83,6 +84,13 @@ class RunRow:
             agents_failed=phases.count("Failed"),
             pull_request=status.get("pullRequest"),
         )
+
+    @classmethod
+    def of_run(cls, run: SwarmRun) -> Self:
+        """It has no version, so it is not for an index."""
+        parts = {"metadata": True, "status": True, "spec": {"swarm", "parent", "retry_of", "trial"}}
+        raw = run.model_dump(include=parts, exclude_none=True)  # type: ignore[arg-type]
+        return cls.of(raw | {"metadata": raw["metadata"] | {"resourceVersion": "0"}})
 
     @property
     def position(self) -> Position:
