@@ -4,8 +4,10 @@
 
 import base64
 import json
+import re
 import sys
 
+import anyio
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
@@ -16,6 +18,7 @@ from godotz.common.settings import Setting
 from tests.support.stand_ins.provider import Answer
 from tests.support.waiting import eventually
 from tests.support.web.clients import converse
+from tests.support.web.clients.claude_code import run_with_omc_mcp
 from tests.support.web.server import callers, server, serving  # noqa: F401
 
 SCHEMA = {"type": "object", "required": ["topic"], "properties": {"topic": {"type": "string"}}}
@@ -88,17 +91,20 @@ async def test_stateless_mcp_asks_for_a_childs_tool_call_and_reports_a_denied_si
     ship = {"id": "ship", "prompt": None, "deps": ["write"], "approval": {}}
     expose([{"id": "write", "swarm": "child"}, ship], sandbox=name)
     forms = []
-    replies = [{"approve": True}, {"approve": False, "reason": "Too short."}]
+    replies = [None, {"approve": True}, {"approve": False, "reason": "Too short."}]
 
     async def person(_, params):
         forms.append(params.message)
-        return ElicitResult(action="accept", content=replies.pop(0))
+        reply = replies.pop(0)
+        return ElicitResult(action="accept" if reply else "decline", content=reply)
 
     url = f"{server.url}/mcp/{cluster.namespace}?wait=200"
     async with over_http(url, callers.team, mode="2026-07-28", elicitation_callback=person) as client:
-        result = await client.call_tool("job", {"topic": "owls"})
+        declined = (await client.call_tool("job", {"topic": "owls"})).structured_content
+        result = await client.call_tool("run_result", {"run": declined["run"]})
 
-    assert ("would call shell" in forms[0], "echo hoot" in forms[0], len(forms)) == (True, True, 2)
+    assert [each["tool"] for each in declined["approvals"]] == ["shell"]
+    assert ("would call shell" in forms[0], "echo hoot" in forms[0], len(forms)) == (True, True, 3)
     assert (result.is_error, result.structured_content["reason"]) == (True, "Denied")
     assert "Too short." in result.content[0].text
     assert sorted(each for run in cluster.list("SwarmRun") for each in answers_in(run)) == [
@@ -117,7 +123,12 @@ async def test_omc_mcp_asks_an_older_client_and_gives_large_and_binary_outputs_i
     environment = {str(name): value for name, value in shell.environment.items() if name != Setting.STORE_URL}
     program = StdioServerParameters(command=sys.executable, args=arguments, env=environment)
 
-    async def person(*_):
+    impatience = anyio.CancelScope()
+
+    async def person(_, params):
+        if "bats" in params.message:
+            impatience.cancel()
+            return ElicitResult(action="cancel")
         return ElicitResult(action="accept", content={"approve": True})
 
     async with Client(program, mode="legacy", elicitation_callback=person) as client:
@@ -129,9 +140,36 @@ async def test_omc_mcp_asks_an_older_client_and_gives_large_and_binary_outputs_i
             piece = (await client.call_tool("run_result", wanted)).structured_content
             text += piece["text"]
         plot = await client.call_tool("run_result", {"run": result["run"], "output": "write/plot.png"})
+        with impatience:
+            await client.call_tool("job", {"topic": "bats"})
+        await anyio.to_thread.run_sync(eventually, lambda: runs_by_topic(cluster)["bats"]["spec"].get("cancel"))
 
     assert text.split() == [str(number) for number in range(1, 20001)]
     assert (plot.content[1].mime_type, base64.b64decode(plot.content[1].data)) == ("image/png", b"\x89PNG\0")
+
+
+def test_claude_code_runs_a_swarm_and_reads_its_result(expose, cluster, provider, shell):
+    expose([{"id": "write"}], ttlSecondsAfterFinished=0)
+    model = provider.endpoint()
+
+    def script(request):
+        conversation = json.dumps(request.body["messages"])
+        if ESSAY in conversation:
+            return Answer(f"The swarm says: {ESSAY}")
+        if "mcp__godotz__job" not in json.dumps(request.body.get("tools", [])):
+            return Answer("I have no such tool.")
+        if started := re.search(r"job-[0-9a-f]{16}", conversation):
+            call = ("mcp__godotz__run_result", {"run": started[0]})
+        else:
+            call = ("mcp__godotz__job", {"topic": "owls"})
+        return Answer("", tool_calls=[call], id_infix=str(len(conversation)))
+
+    model.script = script
+
+    printed = run_with_omc_mcp(model.root, "Get an essay on owls.", ["-n", cluster.namespace], shell.environment)
+
+    assert f"The swarm says: {ESSAY}" in printed
+    assert runs_by_topic(cluster)["owls"]["status"]["phase"] == "Succeeded"
 
 
 def test_typescript_a2a_client_runs_answers_and_cancels(expose, server, callers, cluster):
@@ -154,7 +192,7 @@ def test_typescript_a2a_client_runs_answers_and_cancels(expose, server, callers,
     assert answers_in(runs["owls"]) == [(True, "team")]
     essay, approval = (each["parts"][0] for each in seen["task"]["artifacts"])
     assert (essay["text"], seen["task"]["contextId"]) == (ESSAY, "talk")
-    assert approval["url"].endswith("/outputs/ship/approval.json")
+    assert server.client(callers.team).get(approval["url"]).json()["approved"] is True
     assert ("NotCancelable" in seen["tooLate"], "NotFound" in seen["unknown"]) == (True, True)
     assert "input.topic" in seen["invalid"]
     assert (seen["cancelled"]["status"]["state"], runs["bats"]["spec"]["cancel"]) == ("TASK_STATE_CANCELED", True)

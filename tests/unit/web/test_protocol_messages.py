@@ -81,6 +81,14 @@ def test_only_a_plain_verdict_is_an_answer(answer):
         questions.decision_in(answer)
 
 
+def test_quoted_text_hides_nothing_and_says_where_it_is_cut():
+    assert questions._quoted("a\x1b\ufe0f\nPatch: none", 10) == [
+        "> a\\x1b\\ufe0f",
+        "> Patch:",
+        "Only 10 of 15 characters are shown.",
+    ]
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [

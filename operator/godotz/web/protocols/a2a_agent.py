@@ -16,6 +16,7 @@ from fastapi.responses import JSONResponse
 
 from godotz.api import Swarm
 from godotz.api.names import CONTEXT_ID
+from godotz.api.values import Json
 from godotz.clients.kube import KubeApiError
 from godotz.errors import GodotzError, UnavailableError
 from godotz.web.addresses import public_url
@@ -168,7 +169,7 @@ class _Agent(RequestHandler):
                 if last is None:
                     yield task
                 else:
-                    ids = {"task_id": task.id, "context_id": task.context_id}
+                    ids: Json = {"task_id": task.id, "context_id": task.context_id}
                     for artifact in task.artifacts:
                         yield types.TaskArtifactUpdateEvent(**ids, artifact=artifact, last_chunk=True)
                     yield types.TaskStatusUpdateEvent(**ids, status=task.status, metadata=task.metadata)

@@ -16,7 +16,7 @@ from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.swarmrun import Decision
 from godotz.api.values import SUBDOMAIN, Json, short_hash
-from godotz.errors import StalledError
+from godotz.errors import GodotzError, StalledError, UnavailableError
 from godotz.runs import answers, commands, starting
 from godotz.swarm.run.run_files import RunFiles
 from godotz.web.addresses import public_url
@@ -30,6 +30,8 @@ from godotz.web.protocols.state import RunState
 WAIT_SECONDS = 25
 LONGEST_WAIT_SECONDS = 3600
 _REPEAT_SECONDS = 10
+# An ended run stays at least this long, so that its caller can fetch the result.
+_FETCH_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,10 @@ class Exposed:
     ) -> str:
         """The run's name. The same request with the same input gives the same run."""
         key = self.label_for(request, run_input)
+        lifetime = swarm.spec.ttl_seconds_after_finished
+        ttl = _FETCH_SECONDS if lifetime is not None and lifetime < _FETCH_SECONDS else None
         started = await starting.start(
-            self.caller.kube, swarm.ref, run_input, key=key, labels=labels, annotations=annotations
+            self.caller.kube, swarm.ref, run_input, key=key, ttl=ttl, labels=labels, annotations=annotations
         )
         return started.run.name
 
@@ -145,10 +149,14 @@ class Exposed:
 
     async def results(self, state: RunState, most_bytes: int) -> outputs.Results:
         url = f"{self.url}/api/v1/namespaces/{self.namespace}/runs/{state.run.name}/outputs"
-        if not state.run.status.started_at:
-            return outputs.Results([], [], 0, url)
-        async with self.files(state) as files:
-            return await outputs.results(state.run, files, most_bytes, url)
+        try:
+            async with self.files(state) as files:
+                return await outputs.results(state.run, files, most_bytes, url)
+        except GodotzError as error:
+            if state.phase != "Succeeded":  # the cause matters more than what it has left
+                return outputs.Results([], [], 0, url)
+            message = f"{state.headline} Its outputs cannot be read. {error.message}"
+            raise UnavailableError(error.reason, message) from None
 
     async def _check_repeated(self, run: SwarmRun, id_: str, decision: Decision) -> None:
         family = [run, *await self.live.below(run, fresh=True)]

@@ -59,7 +59,7 @@ def _properties(schema: Json) -> dict[str, Json]:
 
 def _key_for_text(schema: Json, taken: Json) -> str | None:
     properties = schema["properties"]
-    free = [key for key in dict.fromkeys([*properties, *schema.get("required", ())]) if key not in taken]
+    free: list[str] = [key for key in dict.fromkeys([*properties, *schema.get("required", ())]) if key not in taken]
     texts = [key for key in free if _takes_text(properties.get(key, {}))]
     required = [key for key in texts if key in schema.get("required", ())]
     candidates = required or texts

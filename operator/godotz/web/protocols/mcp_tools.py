@@ -75,7 +75,7 @@ def ending(state: RunState, results: Results) -> types.CallToolResult:
     outputs += [{"path": path} for path in results.others]
     texts = [state.headline, *(f"{each.path}:\n{each.text}" for each in results.final if each.is_text)]
     unread = [each.path for each in results.final if not (each.is_text and each.is_whole)] + results.others
-    summary = state.as_json() | {"outputs": outputs}
+    summary: Json = state.as_json() | {"outputs": outputs}
     if unread:
         more = f", and {results.unlisted:,} more" if results.unlisted else ""
         summary["more"] = f"{RESULT} reads each of these whole, given its path as output: {', '.join(unread)}{more}"

@@ -4,6 +4,7 @@ from pydantic import ValidationError
 
 from godotz.api.swarmrun import LONGEST_REASON, Decision
 from godotz.api.values import Json
+from godotz.common.visible_text import spelled_out
 from godotz.errors import GodotzError, StalledError
 from godotz.runs.answers import Waiting
 from godotz.swarm.run.notes import how_to_answer
@@ -61,7 +62,7 @@ async def _details(pending: Waiting, files: RunFiles) -> list[str]:
     inputs = [(title, digest) for title, digest in question.inputs if digest != question.changes]
     lines = []
     for title, digest in inputs[:_MOST_INPUTS]:
-        lines += [_visible(f"Input: {title}"), *_quoted(await files.text(digest), _LONGEST_INPUT)]
+        lines += [spelled_out(f"Input: {title}"), *_quoted(await files.text(digest), _LONGEST_INPUT)]
     if len(inputs) > _MOST_INPUTS:
         lines.append(f"Only {_MOST_INPUTS} of {len(inputs)} inputs are shown.")
     if question.changes:
@@ -71,9 +72,5 @@ async def _details(pending: Waiting, files: RunFiles) -> list[str]:
 
 def _quoted(text: str, longest: int = _LONGEST_CHANGE) -> list[str]:
     """Models wrote it, so it may neither hide a line nor imitate one of ours."""
-    lines = [f"> {_visible(line)}" for line in text[:longest].removesuffix("\n").split("\n")]
+    lines = [f"> {spelled_out(line)}" for line in text[:longest].removesuffix("\n").split("\n")]
     return lines + ([f"Only {longest:,} of {len(text):,} characters are shown."] if len(text) > longest else [])
-
-
-def _visible(line: str) -> str:
-    return "".join(each if each.isprintable() or each == "\t" else ascii(each)[1:-1] for each in line)

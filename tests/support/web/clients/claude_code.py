@@ -48,7 +48,7 @@ async def _in_sandbox(provider_url, prompt, relay):
     launch = CLAUDE_CODE.launch(
         f"http://localhost:{GATEWAY_PORT}{urlsplit(provider_url).path}", "key", "claude-sonnet-4-6"
     )
-    server = {"command": "node", "args": ["-e", _RELAY, relay], "env": {"NODE_USE_ENV_PROXY": "0"}}
+    server = {"command": "node", "args": ["-e", _RELAY.strip(), relay], "env": {"NODE_USE_ENV_PROXY": "0"}}
     options = ["--mcp-config", json.dumps({"mcpServers": {"godotz": server}}), "--allowedTools", "mcp__godotz"]
     config = SandboxConfig(
         limits=Limits(cpu=2, memory="4Gi", processes=1024, seconds=240),
@@ -56,7 +56,12 @@ async def _in_sandbox(provider_url, prompt, relay):
         gateway_url=provider_url,
         # On a busy machine the server may be slow to start, and the first turn must have its tools.
         environment=launch.environment
-        | {"MCP_TIMEOUT": "120000", "MCP_CONNECT_TIMEOUT_MS": "120000", "MCP_CONNECTION_NONBLOCKING": "0"},
+        | {
+            "ENABLE_TOOL_SEARCH": "false",
+            "MCP_TIMEOUT": "120000",
+            "MCP_CONNECT_TIMEOUT_MS": "120000",
+            "MCP_CONNECTION_NONBLOCKING": "0",
+        },
         mounts=launch.mounts,
     )
     runner = await SandboxRunner.probe()
