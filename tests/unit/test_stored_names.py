@@ -1,13 +1,16 @@
 """Names that released versions have stored. Changing one makes an upgrade forget what is kept under it."""
 
 import importlib
+from types import SimpleNamespace
 
 from godotz.api.base import Ref
+from godotz.api.names import CALL, CONTEXT_ID, REQUEST, THREAD
 from godotz.clients.state_configmaps import StateRecord
 from godotz.gateway.protocols.chat import Chat
 from godotz.gateway.protocols.embeddings import Embeddings
 from godotz.gateway.protocols.messages import Messages
 from godotz.gateway.protocols.responses import Responses
+from godotz.web.protocols.exposed import Exposed
 
 RELEASED_PREFIXES = [
     "alert",
@@ -47,3 +50,11 @@ def test_stored_replies_keep_the_prefix_that_was_hashed_with_their_request():
     assert Embeddings.replay_prefix == b"OpenAIEmbeddings"
     assert Messages.replay_prefix == b"AnthropicMessages"
     assert Responses.replay_prefix == b"OpenAIResponses"
+
+
+def test_runs_of_other_agents_keep_the_marks_by_which_a_repeated_call_finds_them():
+    exposed = Exposed(SimpleNamespace(name="alice"), None, "team")
+    marks = [each.removeprefix("godotz.ai/") for each in (CALL, REQUEST, THREAD, CONTEXT_ID)]
+
+    assert marks == ["mcp-call", "mcp-request", "ag-ui-thread", "a2a-context"]
+    assert exposed.label_for("job", {"b": 1, "a": "é"}) == "54390cc7d0a17236e1b55891e9f5e826"
