@@ -19,13 +19,12 @@ from sse_starlette import ServerSentEvent
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
-from godotz.web.live.access import lifespan
 from godotz.web.protocols.exposed import LONGEST_WAIT_SECONDS, WAIT_SECONDS, CurrentExposed, Exposed
 from godotz.web.protocols.mcp_server import Context, SwarmTools, shows_forms
 
 _WITH_FORMS = "forms-"
 
-router = APIRouter(include_in_schema=False, lifespan=lifespan)
+router = APIRouter(include_in_schema=False)
 # It would announce its start and its end for each request.
 logging.getLogger(StreamableHTTPSessionManager.__module__).setLevel(logging.WARNING)
 
