@@ -2,19 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
 
 import typer
 
 from godotz.cli.swarm import binary_patch
+from godotz.common.visible_text import spelled_out
 from godotz.errors import count
 from godotz.runs.questions import Contents
 
 _MOST_INPUTS = 50
 _MOST_LINES = 40
 _LONGEST_LINE = 400
-# What Python takes for printable, and Unicode lets a terminal draw as nothing: variation selectors and fillers.
-_INVISIBLE = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -131,21 +129,12 @@ def _lines(content: bytes) -> list[str]:
     return content.decode(errors="backslashreplace").removesuffix("\n").split("\n") if content else []
 
 
-def _is_visible(text: str) -> bool:
-    return text.replace("\t", " ").isprintable() and not _INVISIBLE.search(text)
-
-
-def _escaped(line: str) -> Iterator[str]:
-    for character in line:
-        yield character if _is_visible(character) else character.encode("unicode_escape").decode()
-
-
 def _note(text: str) -> None:
     _print(text, colour="yellow")
 
 
 def _print(line: str, *, colour: str | None = None, bold: bool = False) -> None:
     """Stricter than `say`: characters of no width matter in code, so they are spelled out too."""
-    visible = line if _is_visible(line) else "".join(_escaped(line))
+    visible = spelled_out(line)
     is_plain = os.environ.get("NO_COLOR") or not (colour or bold)
     typer.echo(visible if is_plain else typer.style(visible, fg=colour, bold=bold or None))
