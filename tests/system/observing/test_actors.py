@@ -65,11 +65,8 @@ def test_marks_refuse_no_plain_write_and_credit_nobody_else(team, cluster, shell
     cluster.delete("Secret", "k")
 
     eventually(lambda: told(team, "suspension", "VirtualKey/copy") == [("Suspended", "unknown")])
-    assert told(team, "suspension", "VirtualKey/k") == [
-        ("Suspended", me),
-        ("Resumed", "unknown"),
-        ("Suspended", "unknown"),
-    ]
+    expected = [("Suspended", me), ("Resumed", "unknown"), ("Suspended", "unknown")]
+    eventually(lambda: told(team, "suspension", "VirtualKey/k") == expected)
     eventually(lambda: told(team, "rotation", "VirtualKey/k") == [("Rotated", me)] + 3 * [("Rotated", "unknown")])
 
 
@@ -89,7 +86,8 @@ def test_acts_while_the_operator_is_down_are_recorded_once(team, cluster, shell,
 
     expected = [("Suspended", "unknown"), ("Resumed", me), ("Suspended", me)]
     eventually(lambda: told(team, "suspension", "VirtualKey/k") == expected)
-    assert told(team, "trust", f"Signer/{team.namespace}", "") == [("SignerAdded", me), ("SignerRemoved", me)]
+    expected = [("SignerAdded", me), ("SignerRemoved", me)]
+    eventually(lambda: told(team, "trust", f"Signer/{team.namespace}", "") == expected)
 
 
 def test_suspension_in_git_is_credited_to_its_commit(team, cluster, repository):
@@ -129,4 +127,4 @@ def test_runs_are_started_cancelled_and_retried_in_bulk_in_the_users_name(team, 
     started = {it["subject"].partition("/")[2]: it for it in team.audited("run") if it["outcome"] == "Started"}
     assert [started[name]["actor"] for name in (first, "plain", retries[0]["name"])] == [me, "unknown", me]
     assert started[retries[0]["name"]]["details"]["retryOf"] == retries[0]["retryOf"]
-    assert told(team, "cancel", "SwarmRun/plain") == [("CancelRequested", me)]
+    eventually(lambda: told(team, "cancel", "SwarmRun/plain") == [("CancelRequested", me)])
