@@ -18,6 +18,7 @@ from bench import (
     pause,
     repositories,
     runs,
+    serve,
     tool_loop,
     waiting,
 )
@@ -29,7 +30,7 @@ BENCHES = [
     *(lifecycle.start, lifecycle.recovery, lifecycle.rollback, lifecycle.demo, lifecycle.sandbox),
     *(disks.disks, repositories.mirror, label.label),
     *(nodes.fleet, memory.recap, memory.code, install.size, harnesses.harness),
-    idle_repositories.idle_repositories,
+    *(idle_repositories.idle_repositories, serve.serve),
 ]
 by_name, all_met = {bench.__name__: bench for bench in BENCHES}, True
 if unknown := set(sys.argv[1:]) - by_name.keys():
