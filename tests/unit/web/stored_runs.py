@@ -38,6 +38,7 @@ class ScriptedKube:
 
     async def get(self, ref):
         self.calls["get"] += 1
+        await asyncio.sleep(0)
         return self.runs.get(ref.name)
 
     async def pages(self, selection):

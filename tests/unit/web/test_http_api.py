@@ -11,7 +11,7 @@ from godotz.web.app import create_app
 from godotz.web.caller import Caller
 from godotz.web.live.watches import Watches
 from godotz.web.rest.event_ids import Progress
-from tests.unit.web.stored_runs import stored
+from tests.unit.web.stored_runs import ScriptedKube, stored
 
 SCHEMA = {"type": "object", "required": ["goal"], "properties": {"goal": {"type": "string"}, "tags": {"type": "array"}}}
 SCHEMA["properties"]["tags"]["items"] = {"type": "string"}
@@ -73,7 +73,7 @@ async def http(app, kube):
         ("runs?cursor=x", None, "cursor"),
         ("runs?phase=Done", None, "phase.0"),
         ("runs?status=Failed", None, "status"),
-        ("runs?since=yesterday", None, "since"),
+        ("runs?since=2026", None, "since"),
     ],
 )
 async def test_bad_input_is_refused_with_its_field_before_any_write(http, kube, path, body, field):
@@ -89,6 +89,24 @@ async def test_bad_input_is_refused_with_its_field_before_any_write(http, kube, 
 async def test_body_is_json_whatever_curl_calls_it_but_not_in_a_browsers_form(http, headers, status):
     headers = headers | {"Content-Type": "application/x-www-form-urlencoded"}
     assert (await http.post(START, content='{"input": {"goal": "win"}}', headers=headers)).status_code == status
+
+
+async def test_instruction_goes_to_the_coding_agent_in_the_callers_name(http, kube):
+    run = stored("mine")
+    run["status"]["agents"] = [{"id": "coder", "harness": "codex", "phase": "Running"}]
+
+    async def merge(ref, patch, dry_run=False):
+        run["spec"] |= patch.get("spec", {})
+        run["status"]["instructions"] = [{"id": key, "accepted": True} for key in run["spec"].get("instructions", ())]
+        return run
+
+    scripted = ScriptedKube(run, may_list=[])
+    kube.merge, kube.get, kube.pages = merge, scripted.get, scripted.pages
+
+    told = (await http.post("runs/mine/instructions", json={"text": "Hurry."})).json()
+
+    assert told["accepted"]
+    assert run["spec"]["instructions"] == {told["id"]: {"agent": "coder", "text": "Hurry.", "by": "carol"}}
 
 
 async def test_missing_swarm_makes_no_run(http, kube):

@@ -33,7 +33,7 @@ async def test_many_pages_share_one_list_one_watch_and_one_read(watches):
     kube = ScriptedKube(stored("x"))
     pages = [LiveRuns(watches, "me", kube) for _ in range(200)]
     feeds = await asyncio.gather(*map(listening, pages))
-    await pages[0].run("a", "x")
+    await asyncio.gather(*(each.run("a", "x") for each in pages))
 
     kube.change(stored("x", 2, "Failed"))
 

@@ -47,8 +47,12 @@ class LiveRuns:
     async def run(self, namespace: str, name: str, *, fresh: bool = False) -> SwarmRun:
         """It never waits for a list. `fresh` asks the API server, and so sees a write through another replica."""
         watch = self._watches.running(self._caller, namespace)
-        if watch and not fresh and (kept := watch.run(namespace, name)):
-            return kept
+        if fresh or not (watch and watch.is_listed):
+            return await self._fetched(namespace, name, watch)
+        async with watch.first_read(namespace, name):
+            return watch.run(namespace, name) or await self._fetched(namespace, name, watch)
+
+    async def _fetched(self, namespace: str, name: str, watch: Watch | None) -> SwarmRun:
         ref = Ref("SwarmRun", namespace, name)
         raw = await self._kube.get(ref) if namespace and name else None
         if raw is None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from functools import cached_property
 from http import HTTPStatus
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -59,6 +60,7 @@ class Watch:
         self._make_room = make_room
         self._version = 0
         self._listeners: set[Listener] = set()
+        self._first_reads: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._has_first_page = asyncio.Event()
         self._has_list = asyncio.Event()
         self.task = asyncio.create_task(self._run())
@@ -90,6 +92,10 @@ class Watch:
         row = self.index.get(namespace, name)
         kept = self._whole.get((self, namespace, name))
         return kept.run if self.is_listed and row and kept and kept.version >= row.version else None
+
+    def first_read(self, namespace: str, name: str) -> asyncio.Lock:
+        """Held while a run is fetched, so that pages that open together ask for it once."""
+        return self._first_reads.setdefault((namespace, name), asyncio.Lock())
 
     def keep(self, raw: Json) -> None:
         """Takes a run that was read or written beside the watch, and keeps it whole from now on."""

@@ -1,9 +1,10 @@
 """The bodies and queries of requests. An unknown field is refused, since it is mostly a misspelt one."""
 
 import base64
+from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from godotz.api.base import Model
 from godotz.api.swarm import LONGEST_TTL, Phase, RunBudget
@@ -21,6 +22,17 @@ def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("it is blank; write the instruction")
     return text.rstrip()
+
+
+def _as_written(text: object) -> object:
+    """Pydantic would take the year 2026 for seconds since 1970."""
+    try:
+        return datetime.fromisoformat(text) if isinstance(text, str) else text
+    except ValueError:
+        raise ValueError("write a time such as 2026-01-31T09:00:00Z") from None
+
+
+Time = Annotated[Moment, BeforeValidator(_as_written)]
 
 
 class Body(Model):
@@ -104,7 +116,7 @@ class RunQuery(ListQuery):
     """Only those in one of these states."""
     roots_only: bool = False
     """Leaves out child runs and trials."""
-    since: Moment | None = None
+    since: Time | None = None
     """Only those created then or later."""
 
 
@@ -116,7 +128,7 @@ class SwarmQuery(ListQuery):
 class HistoryQuery(Parameters):
     by: list[Dimension] = Field(["day"], min_length=1, max_length=5)
     """What to sum by. A day is in UTC."""
-    since: Moment | None = None
+    since: Time | None = None
     """Default: from the beginning."""
-    until: Moment | None = None
+    until: Time | None = None
     """Itself left out. Default: until now."""

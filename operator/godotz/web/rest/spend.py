@@ -52,8 +52,8 @@ async def _current(caller: Caller, namespace: str) -> CurrentSpend:
 
 def _budget(key: Json) -> Json:
     """From the status, since an edit of the spec may not be in force."""
-    status = key.get("status", {})
-    return key["metadata"] | status | status.get("budget", {})
+    status: Json = key.get("status", {})
+    return {**key["metadata"], **status, **status.get("budget", {})}
 
 
 async def _history(caller: Caller, namespace: str, query: HistoryQuery) -> SpendHistory:
