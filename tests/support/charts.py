@@ -45,6 +45,13 @@ EVERYTHING = {
         "nodeSelector": {"pool": "agents"},
         "tolerations": [{"key": "agents", "operator": "Exists"}],
     },
+    "server": {
+        "ingress": {"host": "console.example.com", "className": "public", "tlsSecret": "console-tls"},
+        "allowHosts": ["*.agents.example.com"],
+        "trustedProxies": ["10.0.0.0/8", "fd00::/8"],
+        "oidc": {"issuer": "https://id.example.com", "clientId": "godotz", "clientSecret": "oidc"},
+        "egress": [{"ports": [{"port": 443}]}],
+    },
     "temporal": {
         "address": "temporal.example.com:7233",
         "apiKeySecret": "temporal",
@@ -81,7 +88,7 @@ def by_name(text):
 
 
 @contextmanager
-def api_server(folder):
+def api_server(folder, *flags):
     """With RBAC and the default admission, and no controllers. Yields the administrator's kubeconfig."""
     programs, port, token = STACK.install(), free_port(), secrets.token_hex(16)
     authority, key, url = folder / "apiserver.crt", folder / "apiserver.key", f"https://127.0.0.1:{port}"
@@ -95,7 +102,7 @@ def api_server(folder):
     server += [f"--service-account-{flag}-file={key}" for flag in ("key", "signing-key")]
     server += ["--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.0.0.0/24"]
     server += ["--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--allow-privileged"]
-    server += ["--endpoint-reconciler-type=none", "--feature-gates=WatchList=false"]
+    server += ["--endpoint-reconciler-type=none", "--feature-gates=WatchList=false", *flags]
 
     def is_ready():
         try:

@@ -85,7 +85,7 @@ COMMANDS = {
         "install.commands",
         "Take godotz's finalizer off every object, once the operator is gone, so that no deletion waits for it.",
     ),
-    "operator": Entry("processes", "Run the operator: the only process that talks to Kubernetes."),
+    "operator": Entry("processes", "Run the operator, which reconciles the objects and starts runs."),
     "worker": Entry("processes", "Run a worker, which executes swarms."),
     "gateway": Entry("gateway", "Run a gateway, which relays calls to providers within keys and budgets."),
 }

@@ -39,7 +39,7 @@ def operator(
     ] = None,
     webhooks: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Take signed webhooks here.")] = None,
 ) -> None:
-    """Run the operator: the only process that talks to Kubernetes."""
+    """Run the operator, which reconciles the objects and starts runs."""
     from godotz.controllers.main import Addresses, serve
     from godotz.controllers.services.restore_pause import RestoreBegan
 

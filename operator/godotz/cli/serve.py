@@ -46,9 +46,9 @@ def serve(
     """Serve the console, the REST API, MCP, A2A and AG-UI, with each caller's own rights."""
     at, url = address(listen), _checked_url(url)
     oidc = _oidc_settings(oidc_issuer, oidc_client_id, oidc_scopes)
-    adopt_embedded_stack()
-    cached_extras.fetch(Extra.SERVE)
-    cached_extras.adopt(Extra.SERVE)
+    if adopt_embedded_stack() and not Extra.SERVE.is_installed:
+        _restart_with_the_extra()
+    Extra.SERVE.require()
     process.run(lambda _, stop: _serve(at, url, host_names(at[0], url, allow_host or []), oidc, stop), None)
 
 
@@ -56,6 +56,15 @@ def host_names(listen_host: str, url: str, allowed: list[str]) -> list[str]:
     """Beyond loopback, with no name given, clients come by names that the server cannot know."""
     names = [*allowed, *filter(None, [urlsplit(url).hostname])]
     return [*names, listen_host] if names or _is_loopback(listen_host) else ["*"]
+
+
+def _restart_with_the_extra() -> None:
+    """Fetches it as `omc up` would. Its packages may be newer than some that this process has imported."""
+    cached_extras.fetch(Extra.SERVE)
+    os.environ.update(cached_extras.environment([Extra.SERVE]))
+    cached_extras.adopt(Extra.SERVE)
+    Extra.SERVE.require()  # or it would restart for ever
+    process.start_afresh()
 
 
 async def _serve(

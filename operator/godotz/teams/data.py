@@ -8,6 +8,8 @@ from datetime import datetime
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
+from cachetools import TTLCache
+
 from godotz.api import SwarmRun
 from godotz.api.values import Json
 from godotz.audit.entries import Entry, Filter
@@ -17,7 +19,7 @@ from godotz.clients.object_store import Store, open_store
 from godotz.common.settings import Setting
 from godotz.errors import StalledError
 from godotz.swarm.run.session_files import SessionFiles
-from godotz.teams.stores import Served, served, store_of
+from godotz.teams.stores import Access, Served, store_of
 
 if TYPE_CHECKING:
     from godotz.audit.spend import SpendQuery
@@ -53,12 +55,21 @@ class OwnData(NamespaceData):
     def __init__(self, kube: Kube, trail: "Trail | None" = None) -> None:
         self._kube = kube
         self._trail = trail
+        # Or each look at a transcript would cost the API server a request.
+        self._access: TTLCache[str, Access] = TTLCache(1000, 30)
 
-    def _operator(self, namespace: str) -> AbstractAsyncContextManager[Served]:
-        return served(namespace, self._kube, Setting.DATABASE_URL)
+    @asynccontextmanager
+    async def _operator(self, namespace: str, instead: Setting = Setting.DATABASE_URL) -> AsyncIterator[Served]:
+        access = self._access.get(namespace)
+        if access is None:
+            access = self._access[namespace] = await Access.read(namespace, self._kube, instead)
+        async with access.client() as client:
+            yield Served(client)
 
     def store(self, namespace: str) -> AbstractAsyncContextManager[Store]:
-        return store_of(namespace, self._kube)
+        if Setting.STORE_URL.is_set:
+            return store_of(namespace, self._kube)
+        return self._operator(namespace, Setting.STORE_URL)
 
     async def audit(self, wanted: Filter) -> list[Entry]:
         if self._trail is None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from godotz.api import SwarmRun
 from godotz.api.base import Ref
@@ -75,16 +75,29 @@ class Served(Store):
         return await self._client.request(method, path, **options)
 
 
+class Access(NamedTuple):
+    """What a namespace's Secret says of the operator."""
+
+    url: str
+    token: str
+
+    @classmethod
+    async def read(cls, namespace: str, kube: Kube, instead: Setting) -> Self:
+        ref = Ref("Secret", namespace, OUTPUTS_SECRET)
+        values = secret_values(await kube.get(ref) or {})
+        if not values.keys() >= {"url", "token"}:
+            message = f"There is no {ref}, which an operator with --outputs makes for a key or a run. Or set {instead}."
+            raise StalledError("NotConfigured", message)
+        url = os.environ.get(Setting.OUTPUTS_URL) or values["url"].decode()
+        return cls(url, values["token"].decode(errors="replace"))
+
+    def client(self) -> HttpClient:
+        return HttpClient(self.url, headers={"Authorization": f"Bearer {self.token}"}, timeout=60)
+
+
 @asynccontextmanager
 async def served(namespace: str, kube: Kube, instead: Setting) -> AsyncIterator[Served]:
-    ref = Ref("Secret", namespace, OUTPUTS_SECRET)
-    values = secret_values(await kube.get(ref) or {})
-    if not values.keys() >= {"url", "token"}:
-        message = f"There is no {ref}, which an operator with --outputs makes for a key or a run. Or set {instead}."
-        raise StalledError("NotConfigured", message)
-    url = os.environ.get(Setting.OUTPUTS_URL) or values["url"].decode()
-    headers = {"Authorization": f"Bearer {values['token'].decode(errors='replace')}"}
-    async with HttpClient(url, headers=headers, timeout=60) as client:
+    async with (await Access.read(namespace, kube, instead)).client() as client:
         yield Served(client)
 
 
