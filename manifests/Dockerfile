@@ -10,7 +10,8 @@ COPY policies policies
 COPY operator operator
 # The lock has the development tools too. From its checked wheels, pip takes only what godotz needs.
 RUN python -m venv /opt/godotz \
-    && /opt/godotz/bin/pip install --quiet --no-index --find-links /wheels '.[gateway,codegraph,nats,postgres,evolve]'
+    && /opt/godotz/bin/pip install --quiet --no-index --find-links /wheels \
+        '.[gateway,codegraph,nats,postgres,evolve,serve]'
 # From conda-forge, at the versions that the tests run. kubectl builds kustomize directories.
 RUN GODOTZ_CACHE=/tmp/cache /opt/godotz/bin/python <<'END'
 import shutil

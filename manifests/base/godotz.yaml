@@ -115,6 +115,13 @@ spec:
     ports:
     - port: 8081
     - port: 8082
+  - from:
+    - podSelector:
+        matchLabels:
+          app.kubernetes.io/component: server
+          app.kubernetes.io/name: godotz
+    ports:
+    - port: 8081
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -140,6 +147,27 @@ spec:
           app.kubernetes.io/name: godotz
     ports:
     - port: 5432
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: godotz-server
+  namespace: godotz-system
+  labels:
+    app.kubernetes.io/name: godotz
+    app.kubernetes.io/component: server
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: godotz
+      app.kubernetes.io/component: server
+  policyTypes:
+  - Ingress
+  ingress:
+  - from:
+    - namespaceSelector: {}
+    ports:
+    - port: 8080
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -241,6 +269,22 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
+  name: godotz-server
+  namespace: godotz-system
+  labels:
+    app.kubernetes.io/name: godotz
+    app.kubernetes.io/component: server
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: godotz
+      app.kubernetes.io/component: server
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
   name: godotz-worker
   namespace: godotz-system
   labels:
@@ -272,6 +316,16 @@ metadata:
   labels:
     app.kubernetes.io/name: godotz
     app.kubernetes.io/component: operator
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: godotz-server
+  namespace: godotz-system
+  labels:
+    app.kubernetes.io/name: godotz
+    app.kubernetes.io/component: server
 automountServiceAccountToken: false
 ---
 apiVersion: v1
@@ -636,6 +690,23 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
+  name: godotz-server
+  namespace: godotz-system
+  labels:
+    app.kubernetes.io/name: godotz
+    app.kubernetes.io/component: server
+spec:
+  selector:
+    app.kubernetes.io/name: godotz
+    app.kubernetes.io/component: server
+  ports:
+  - name: http
+    port: 8080
+    targetPort: listen
+---
+apiVersion: v1
+kind: Service
+metadata:
   name: godotz-store
   namespace: godotz-system
   labels:
@@ -961,6 +1032,114 @@ spec:
       - name: seal
         emptyDir:
           medium: Memory
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: godotz-server
+  namespace: godotz-system
+  labels:
+    app.kubernetes.io/name: godotz
+    app.kubernetes.io/component: server
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: godotz
+      app.kubernetes.io/component: server
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: server
+        app.kubernetes.io/name: godotz
+    spec:
+      serviceAccountName: godotz-server
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: godotz
+            app.kubernetes.io/component: server
+      containers:
+      - name: server
+        image: godotz:0.1.0
+        imagePullPolicy: IfNotPresent
+        args:
+        - serve
+        - --listen=0.0.0.0:8080
+        ports:
+        - name: listen
+          containerPort: 8080
+        env:
+        - name: GODOTZ_OUTPUTS_URL
+          value: http://godotz-operator.godotz-system.svc:8081
+        startupProbe:
+          httpGet:
+            path: /health/readiness
+            port: listen
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 150
+        readinessProbe:
+          httpGet:
+            path: /health/readiness
+            port: listen
+          periodSeconds: 5
+          timeoutSeconds: 5
+        livenessProbe:
+          httpGet:
+            path: /health/liveness
+            port: listen
+          timeoutSeconds: 5
+          failureThreshold: 6
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 5
+        resources:
+          limits:
+            memory: 2Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          readOnlyRootFilesystem: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+        volumeMounts:
+        - name: tmp
+          mountPath: /tmp
+        - name: home
+          mountPath: /home/godotz
+        - name: api-server
+          mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+          readOnly: true
+      volumes:
+      - name: tmp
+        emptyDir: {}
+      - name: home
+        emptyDir: {}
+      - name: api-server
+        configMap:
+          name: kube-root-ca.crt
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -87,6 +87,41 @@ worker:
   tolerations: []
   egress: []
 
+# `omc serve`: the console, the REST API, MCP, A2A and AG-UI. It has no rights of its own. See docs/serve.md.
+server:
+  enabled: true
+  replicas: 2
+  # There is none without a host.
+  ingress:
+    host: ""
+    className: ""
+    tlsSecret: ""
+    annotations: {}
+  # The address that people and agents use. Default: the Ingress, or else that of each request.
+  url: ""
+  # More names to answer to, besides that address and the Service's.
+  allowHosts: []
+  # The addresses or networks of the proxies in front, whose X-Forwarded-For is believed.
+  trustedProxies: []
+  # The API server must accept this issuer's ID tokens for this client. Without one, people paste a token.
+  oidc:
+    issuer: ""
+    clientId: ""
+    # A Secret with the key clientSecret. A public client has none.
+    clientSecret: ""
+    scopes: [openid, email, offline_access]
+  serviceAnnotations: {}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  env: []
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  # With any, they must include the API server and the issuer.
+  egress: []
+
 # Each backend is bundled until an external one is named. `bundled` applies only until then.
 temporal:
   # host:port
@@ -177,8 +212,8 @@ ingress:
 
 networkPolicy:
   enabled: true
-  # Who may call the gateway, outputs and webhooks, each of which wants a token. A cloud's load balancer is no pod, and
-  # needs an ipBlock.
+  # Who may call the gateway, the server, outputs and webhooks, each of which wants a token. A cloud's load balancer is
+  # no pod, and needs an ipBlock.
   clients:
     - namespaceSelector: {}
   # Who may read metrics, which name every team's keys.

@@ -71,6 +71,7 @@ def test_rendering_is_repeatable_and_holds_no_secret_or_signer(default):
         ({"trust": {"domain": "local"}}, "trust.domain: name one"),
         ({"worker": {"replica": 3}}, "'replica' not allowed"),
         ({"worker": {"sandbox": "off"}}, "/worker/sandbox"),
+        ({"server": {"oidc": {"issuer": "https://id.example.com"}}}, "set both issuer and clientId"),
         ({"store": {"url": "file:///data"}}, "/store/url"),
         ({"store": {"credentialsSecret": "s3"}}, "Set store.url"),
         ({"temporal": {"tls": {"enabled": True}}}, "Set temporal.address"),
@@ -113,7 +114,7 @@ def test_only_a_worker_that_is_given_a_sandbox_requires_it(default):
 
 def test_upgrade_that_reuses_the_values_of_an_older_chart_renders_the_same(default):
     """`helm upgrade --reuse-values` leaves out the defaults of newer values, as null does."""
-    newer = dict.fromkeys(("proxy", "nats", "skipVersionCheck"))
+    newer = dict.fromkeys(("proxy", "nats", "skipVersionCheck", "server"))
     newer |= {"operator": {"serviceAnnotations": None}, "gateway": {"identityFiles": None}}
     newer |= {"worker": {"cacheSeed": None}, "temporal": {"heartbeat": None}, "tailscale": {"extraArgs": None}}
 
@@ -141,6 +142,30 @@ def test_external_backends_replace_the_bundled_and_each_process_gets_only_its_ow
     assert [name for name in worker if re.search("REDIS|DATABASE|PASSWORD|ACCESS_KEY|ALLOW_HTTP", name)] == []
     assert [name for name in gateway if re.search("TEMPORAL|SEAL|AWS", name)] == []
     assert operator["GODOTZ_OUTPUTS_URL"] == "https://godotz.example.com"
+
+
+def test_server_has_two_replicas_no_backend_and_the_operators_own_address(default, external):
+    (rule,) = external["Ingress", "godotz-server"]["spec"]["rules"]
+    to_outputs = external["NetworkPolicy", "godotz-operator"]["spec"]["ingress"][2]
+
+    assert default["Deployment", "godotz-server"]["spec"]["replicas"] == 2
+    assert {"Service", "NetworkPolicy", "PodDisruptionBudget"} < {kind for kind, name in default if "-server" in name}
+    assert variables(default, "server") == {"GODOTZ_OUTPUTS_URL": "http://godotz-operator.godotz-system.svc:8081"}
+    assert variables(external, "server").items() > variables(default, "server").items()
+    assert variables(external, "server")["GODOTZ_OIDC_CLIENT_SECRET"] == "oidc"
+    assert variables(external, "server")["FORWARDED_ALLOW_IPS"] == "10.0.0.0/8,fd00::/8"
+    assert {
+        f"--url=https://{rule['host']}",
+        "--allow-host=godotz-server",
+        "--allow-host=*.agents.example.com",
+        "--oidc-issuer=https://id.example.com",
+        "--oidc-client-id=godotz",
+    } < set(pod(external, "server")["containers"][0]["args"])
+    assert ("server" in str(to_outputs["from"]), to_outputs["ports"]) == (True, [{"port": 8081}])
+
+
+def test_server_can_be_left_out():
+    assert "godotz-server" not in json.dumps(list(render({"server": {"enabled": False}}).values()))
 
 
 def test_every_process_takes_the_proxy_but_not_to_the_bundled_backends():

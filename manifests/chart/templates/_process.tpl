@@ -1,11 +1,11 @@
 {{/*
-The operator, the gateway or the worker: a ServiceAccount, a Deployment and, for several, a PodDisruptionBudget.
+One of godotz's own processes: a ServiceAccount, a Deployment and, for several, a PodDisruptionBudget.
 Takes root, name, sandbox, args, ports, probed (a port's name), env, and perhaps seal (a volume), secrets (to mount, by
-folder) and pod (more fields).
+folder), pod (more fields), own (its values), command, and trustsApiServer (for its authority, without a token).
 */}}
 {{- define "godotz.process" -}}
 {{- $values := .root.Values }}
-{{- $own := index $values .name }}
+{{- $own := .own | default (index $values .name) }}
 {{- $hasToken := eq .name "operator" }}
 {{- $files := dict }}
 {{- with $values.caBundle }}
@@ -92,7 +92,7 @@ spec:
         - name: {{ .name }}
           {{- include "godotz.image" .root | nindent 10 }}
           args:
-            - {{ .name }}
+            - {{ .command | default .name }}
             {{- range $flag, $port := .ports }}
             - --{{ $flag }}=0.0.0.0:{{ $port }}
             {{- end }}
@@ -147,9 +147,15 @@ spec:
             {{- range $name, $_ := $files }}
             - {name: {{ $name }}, mountPath: /run/godotz/{{ $name }}, readOnly: true}
             {{- end }}
+            {{- if .trustsApiServer }}
+            - {name: api-server, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
         - {name: home, emptyDir: {}}
+        {{- if .trustsApiServer }}
+        - {name: api-server, configMap: {name: kube-root-ca.crt}}
+        {{- end }}
         {{- with $own.cacheSeed }}
         - name: seed
           {{- toYaml . | nindent 10 }}

@@ -18,6 +18,11 @@
 {{- if and .tailscale.authKeySecret (eq .operator.nixSandbox "UserNamespace") }}
 {{- fail "operator.nixSandbox: Tailscale cannot make its interface in a user namespace. Use Privileged." }}
 {{- end }}
+{{- with (.server).oidc }}
+{{- if and (or .issuer .clientId .clientSecret) (not (and .issuer .clientId)) }}
+{{- fail "server.oidc: set both issuer and clientId." }}
+{{- end }}
+{{- end }}
 {{- /* An older API server drops hostUsers and procMount without a word. */}}
 {{- $version := $.Capabilities.KubeVersion.Version }}
 {{- /* Only a cluster tells of kinds. Without one, the version is that which Helm was built for. */}}

@@ -1,7 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
 {{- $own := dict }}
-{{- range list "operator" "gateway" "worker" }}
+{{- range list "operator" "gateway" "worker" "server" }}
 {{- $_ := set $own . (dict "podSelector" (dict "matchLabels" (include "godotz.selector" . | fromYaml))) }}
 {{- end }}
 {{- $runners := concat (list $own.operator $own.worker) $policy.workers }}
@@ -10,6 +10,12 @@
   "operator" (list $metrics (dict "from" $policy.clients "ports" (list 8081 8082)))
   "gateway" (list $metrics (dict "from" (concat $runners $policy.clients) "ports" (list 4000)))
   "worker" (list $metrics) }}
+{{- if (include "godotz.serverValues" . | fromYaml).enabled }}
+{{- $_ := set $rules "server" (list (dict "from" $policy.clients "ports" (list 8080))) }}
+{{- if $policy.clients }}
+{{- $_ := set $rules "operator" (append $rules.operator (dict "from" (list $own.server) "ports" (list 8081))) }}
+{{- end }}
+{{- end }}
 {{- $callers := dict
   "temporal" $runners
   "store" $runners
@@ -29,7 +35,7 @@ metadata:
 spec:
   podSelector:
     matchLabels: {{- include "godotz.selector" $name | nindent 6 }}
-  {{- $egress := (get $.Values $name).egress }}
+  {{- $egress := (get $.Values $name | default dict).egress }}
   policyTypes: [Ingress{{ if or $egress (hasKey $callers $name) }}, Egress{{ end }}]
   {{- $open := list }}
   {{- range $ingress }}

@@ -176,9 +176,12 @@ class Pod:
 
     def _volume(self, name):
         (folder := self._folder / name).mkdir(exist_ok=True)
-        if secret := next((each.get("secret") for each in self._spec["volumes"] if each["name"] == name), None):
+        volume = next((each for each in self._spec.get("volumes", ()) if each["name"] == name), {})
+        if secret := volume.get("secret"):
             for item in secret["items"]:
                 (folder / item["path"]).write_text(self._kubelet.secret(secret["secretName"], item["key"]))
+        if volume.get("configMap", {}).get("name") == "kube-root-ca.crt":
+            (folder / "ca.crt").write_text(self._kubelet.authority.read_text())  # no controller publishes it here
         return folder
 
     def _token_folder(self):

@@ -28,9 +28,11 @@ from tests.support.stand_ins.argocd import health
 from tests.support.stand_ins.pods import Kubelet, Pod
 from tests.support.team import CALL_USD, Team
 from tests.support.waiting import PATIENCE, at_once, eventually
+from tests.support.web.server import account_token
 
 RELEASE = ("godotz", CHART, "-n", SYSTEM, f"--set=trust.domain={DOMAIN}")
 BACKENDS = ("store", "postgresql", "temporal", "ledger", "cache")
+PROCESSES = ("gateway", "server", "operator", "worker")
 ENFORCE = "pod-security.kubernetes.io/enforce"
 FINALIZER = "godotz.ai/finalizer"
 
@@ -47,9 +49,9 @@ def release(tmp_path_factory, provider):
         shell.run("helm", "install", *RELEASE, "--create-namespace")
         cluster.apply(manifest("Namespace", cluster.namespace))
         with closing(cluster.http), Kubelet(cluster, folder / "apiserver.crt", folder) as kubelet:
-            pods = {name: kubelet.pod(f"godotz-{name}") for name in (*BACKENDS, "gateway", "operator", "worker")}
+            pods = {name: kubelet.pod(f"godotz-{name}") for name in (*BACKENDS, *PROCESSES)}
             pods["operator"].initialise()
-            for name in (*BACKENDS, "gateway"):
+            for name in (*BACKENDS, "gateway", "server"):
                 pods[name].start()
             pods["temporal"].wait()
             pods["operator"].start(), pods["worker"].start()
@@ -90,9 +92,17 @@ def test_pushed_swarm_runs_on_the_bundled_backends_with_a_command_in_the_sandbox
     password = kubelet.secret("godotz-credentials", "postgresqlPassword")
     with psycopg.connect(f"postgresql://godotz:{password}@{kubelet.address('godotz-postgresql', 5432)}/postgres") as db:
         eventually(lambda: db.execute("SELECT 1 FROM godotz_audit WHERE kind = 'model'").fetchone())
-    for name in ("operator", "gateway", "worker"):
+    for name in PROCESSES:
         log = release.pods[name].log
         assert not any(word in log.lower() for word in ("traceback", "forbidden", "permission")), log
+
+
+def test_server_without_a_token_of_its_own_gives_a_viewer_the_outputs(release):
+    url = f"http://{release.kubelet.address('godotz-server', 8080)}/api/v1/namespaces/team-a/runs/job-1"
+    token = account_token(release.cluster, "guest", "godotz-viewer")
+
+    assert "counted" in httpx.get(url, headers={"Authorization": f"Bearer {token}"}, timeout=60).text
+    assert httpx.get(url).status_code == 401
 
 
 def test_bundled_backends_want_their_passwords_and_the_ledger_is_durable(release):
@@ -145,6 +155,7 @@ def test_argo_cd_reads_real_statuses(release):
         ("worker", "get", "secrets", SYSTEM, False),
         ("worker", "list", "swarms.godotz.ai", "team-a", False),
         ("gateway", "get", "secrets", SYSTEM, False),
+        ("server", "list", "swarmruns.godotz.ai", "team-a", False),
     ],
 )
 def test_accounts_may_do_only_their_job(release, account, verb, resource, namespace, is_allowed):
