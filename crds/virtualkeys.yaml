@@ -136,6 +136,27 @@ spec:
               observedGeneration: -1
             description: The spend, from the ledger.
             properties:
+              budget:
+                description: The one in force. It differs from the spec's while an edit waits for its signature.
+                properties:
+                  period:
+                    description: 'Calendar period in UTC after which the spend starts again; weeks start on Monday.
+                      Absent: for life.'
+                    enum:
+                    - 1h
+                    - 1d
+                    - 1w
+                    - 1mo
+                    - 1y
+                    type: string
+                  usd:
+                    description: The ceiling in US dollars, at the routes' prices. 0 admits only free models.
+                    maximum: 1000000
+                    minimum: 0
+                    type: number
+                required:
+                - usd
+                type: object
               budgetRemainingUSD:
                 description: What is left of its own budget in this period.
                 type: number

@@ -57,6 +57,8 @@ class QuotaStatus(Observed):
 
 
 class VirtualKeyStatus(Status):
+    budget: Budget | None = None
+    """The one in force. It differs from the spec's while an edit waits for its signature."""
     spent_usd: float | None = None
     """Settled spend in this period."""
     remaining_usd: float | None = None

@@ -10,7 +10,7 @@ from godotz.api.swarmrun import AgentProgress
 from godotz.api.values import Json, timestamp
 from godotz.swarm.run import notes
 
-_EARLIER_RUNS = 10
+EARLIER_RUNS = 10
 _OVER = ("Succeeded", "Failed", "Cancelled", "Skipped")
 
 
@@ -70,7 +70,7 @@ def forecast(run: SwarmRun, others: list[SwarmRun], now: datetime) -> Forecast:
     alike = (each for each in others if (each.spec.swarm, each.status.phase) == (run.spec.swarm, "Succeeded"))
     earlier = sorted(
         (each for each in alike if each.name != run.name and not each.spec.trial), key=lambda each: each.order
-    )[-_EARLIER_RUNS:]
+    )[-EARLIER_RUNS:]
     agents = {agent.id: agent for agent in run.status.agents or ()}
     tasks: dict[str, Task] = {}
     for id_ in TopologicalSorter({id_: agent.deps or () for id_, agent in agents.items()}).static_order():

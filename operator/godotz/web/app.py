@@ -11,11 +11,13 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.staticfiles import StaticFiles
 
 from godotz.errors import GodotzError
-from godotz.web import errors, first_routes
+from godotz.web import errors
 from godotz.web.auth import routes as sign_in
 from godotz.web.auth.callers import Callers
 from godotz.web.auth.oidc import Issuer
 from godotz.web.caller import CurrentCaller
+from godotz.web.console import first_routes
+from godotz.web.console import routes as console
 from godotz.web.guards.admission import HEALTH_PATHS, Admission
 from godotz.web.guards.headers import SecurityHeaders
 from godotz.web.guards.origins import Hosts
@@ -24,6 +26,7 @@ from godotz.web.rest import routes as rest
 
 ROUTERS: list[APIRouter] = [
     rest.router,
+    console.router,
     first_routes.router,
 ]
 OPENAPI_PATH = "/api/v1/openapi.json"

@@ -21,7 +21,7 @@ from godotz.swarm.run import notes
 from godotz.swarm.run.export import export
 from godotz.swarm.run.records import Finished
 from godotz.swarm.run.session_files import SessionEvent, SessionFiles, UnfinishedEdits
-from godotz.web.views import Views
+from godotz.web.console.first_views import Views
 from tests.unit.controllers.manifests import run, table
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)

@@ -72,6 +72,7 @@ async def _require_open_ledger(context: Context) -> None:
 async def _report_spend(key: VirtualKey, registered: Key, context: Context) -> None:
     status = key.status
     use = await use_of_key(registered.id, key.spec.budget, context.ledger)
+    status.budget = key.spec.budget
     status.spent_usd = use.spent_usd
     status.remaining_usd = status.budget_remaining_usd = use.remaining_usd
     status.resets_at = use.resets_at

@@ -64,6 +64,17 @@ class ToolCallRecord(Timed):
     workspace: str | None
     """Digest of the task's changes to the workspace afterwards."""
     sandbox_id: str | None = None
+    exit_status: int | None = None
+    """Of an agent's command that has come to its end."""
+
+
+class RemoteTask(Versioned):
+    """The task of a remote A2A agent. It is stored before the message is sent, and again with the id."""
+
+    id: str = ""
+    context_id: str = ""
+    question: str = ""
+    """Tells what it has last asked from what it asks next."""
 
 
 class PolicyLease(Versioned):

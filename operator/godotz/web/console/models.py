@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
-from pydantic import ConfigDict
+from pydantic import BaseModel, ConfigDict
 
 from godotz.api.base import Model
 from godotz.api.values import Json
@@ -31,8 +31,13 @@ ItemState = Literal["Failed", "AwaitingApproval", "Running", "Unfinished", "Succ
 EntryKind = Literal["prompt", "instruction", "message", "thought", "model_call", "tool_call", "tool_result", "notice"]
 
 
-class View(Model):
-    model_config = ConfigDict(strict=False, json_schema_serialization_defaults_required=True, defer_build=False)
+class View(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=Model.model_config["alias_generator"],
+        validate_by_name=True,
+        serialize_by_alias=True,
+        json_schema_serialization_defaults_required=True,
+    )
 
 
 class Page(View, Generic[T]):

@@ -131,6 +131,7 @@ async def _log(turn: Turn, run: Run, started_at: datetime, process: Process, res
         seconds_at_work=process.watchdog.seconds,
         workspace=None,
         sandbox_id=process.id,
+        exit_status=result.status if result else None,
     )
     await run.report_tool_call(record, printed.decode(errors="replace"))
     await run.files.put_tool_call_record(record)

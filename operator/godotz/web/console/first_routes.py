@@ -8,7 +8,7 @@ from godotz.api.base import Ref
 from godotz.api.values import Json
 from godotz.errors import GodotzError
 from godotz.web.caller import Caller, CurrentCaller
-from godotz.web.views import Views
+from godotz.web.console.first_views import Views
 
 router = APIRouter(prefix="/api", include_in_schema=False)
 

@@ -1,4 +1,4 @@
-"""What the page shows, as JSON."""
+"""The answers of the routes that `omc ui` has always had."""
 
 import asyncio
 import json
