@@ -33,8 +33,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'An MCP server or a script that agents may call once it has passed three gates. Each gate''s
-          verdict is a condition: Evaluated, Scanned and Sandboxed.'
+        description: 'An MCP server, a remote A2A agent or a script that agents may call once it has passed three
+          gates. Each gate''s verdict is a condition: Evaluated, Scanned and Sandboxed.'
         properties:
           apiVersion:
             type: string
@@ -101,6 +101,12 @@ spec:
                 description: 'A JSON Schema for the script''s arguments. Absent: any object.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              protocol:
+                description: 'What the server at url speaks. Absent: MCP.'
+                enum:
+                - MCP
+                - A2A
+                type: string
               pypi:
                 description: An MCP server from PyPI, as name==version.
                 maxLength: 300
@@ -149,7 +155,7 @@ spec:
                 minimum: 0
                 type: integer
               url:
-                description: An MCP server over streamable HTTP.
+                description: An MCP server over streamable HTTP. Or, with protocol, an A2A agent or its card.
                 maxLength: 2048
                 pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[^\s#]*)?)$
                 type: string
@@ -172,6 +178,9 @@ spec:
             - fieldPath: .resolvedBefore
               message: resolvedBefore is only for npm and pypi tools; remove it
               rule: '!has(self.resolvedBefore) || has(self.npm) || has(self.pypi)'
+            - fieldPath: .protocol
+              message: protocol is only for url tools; remove it
+              rule: '!has(self.protocol) || has(self.url)'
             - fieldPath: .headers
               message: headers is only for url tools; remove it
               rule: '!has(self.headers) || has(self.url)'

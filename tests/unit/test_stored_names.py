@@ -5,12 +5,18 @@ from types import SimpleNamespace
 
 from godotz.api.base import Ref
 from godotz.api.names import CALL, CONTEXT_ID, REQUEST, THREAD
+from godotz.clients.object_store import Folder
 from godotz.clients.state_configmaps import StateRecord
 from godotz.gateway.protocols.chat import Chat
 from godotz.gateway.protocols.embeddings import Embeddings
 from godotz.gateway.protocols.messages import Messages
 from godotz.gateway.protocols.responses import Responses
+from godotz.swarm.payloads import Task, ToolUse, Turn
+from godotz.swarm.run.records import RemoteTask
+from godotz.swarm.run.run_files import RunFiles
+from godotz.trust.seal import Seal
 from godotz.web.protocols.exposed import Exposed
+from godotz.worker.agent.a2a_calls import record_name
 
 RELEASED_PREFIXES = [
     "alert",
@@ -43,6 +49,15 @@ def test_state_configmaps_keep_their_released_names():
     names = [record.location(Ref("Swarm", "team", "job.v2")).name for record in StateRecord.__subclasses__()]
 
     assert sorted(names) == [f"{prefix}-swarm-job-v2-a5714269e18a1ccd" for prefix in RELEASED_PREFIXES]
+
+
+async def test_remote_agents_task_keeps_its_place_in_a_runs_folder(tmp_path):
+    store = Folder(tmp_path.as_uri())
+    name = record_name(ToolUse(Turn(Task("only"), 2, 60), 1, None))
+
+    await RunFiles(store, "team/job/uid").put_remote_task(name, RemoteTask(), Seal(b"k" * 32))
+
+    assert await store.paths("runs") == ["runs/team/job/uid/remote/3f6316bcb0aaea41"]
 
 
 def test_stored_replies_keep_the_prefix_that_was_hashed_with_their_request():

@@ -172,7 +172,8 @@ OF_KIND = {
         "HiddenInstructions": _stalled("A function's description hides text or addresses the model."),
         "DescriptionsChanged": _stalled("Its functions are described otherwise than when this digest was approved."),
         "NetworkAudit": _stalled("The audit of its network access has a finding."),
-        "ToolFailed": _stalled("It does not start, or offers no usable function."),
+        "ToolFailed": _stalled("It does not start, offers no usable function, or has a card that cannot be used."),
+        "MissingExtra": _stalled("It is an A2A agent, and the worker lacks the extra `serve`."),
         **_SECRETS,
     },
     "Repository": {

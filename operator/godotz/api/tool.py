@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -40,7 +40,7 @@ class ToolSpec(Spec):
     pypi: PyPiPackage | None = None
     """An MCP server from PyPI, as name==version."""
     url: HttpUrl | None = None
-    """An MCP server over streamable HTTP."""
+    """An MCP server over streamable HTTP. Or, with protocol, an A2A agent or its card."""
     script: str | None = Field(None, min_length=1, max_length=200_000)
     """A plug-in: Python, or another language by its #! line. It gets its arguments as JSON on standard input,
     and prints its result. Or the path of a .py, .sh or .js file that GitSource and omc read beside the YAML."""
@@ -53,6 +53,8 @@ class ToolSpec(Spec):
     """An npm registry or Python index in place of the public one. The Sandbox must allow its host."""
     resolved_before: Midnight | None = None
     """Takes only dependencies published before this time, so that every cluster arrives at the same digest."""
+    protocol: Literal["MCP", "A2A"] | None = None
+    """What the server at url speaks. Absent: MCP."""
     headers: dict[str, Annotated[str, Field(max_length=4096)]] = Field(default_factory=dict, max_length=32)
     """HTTP headers for url. {{secrets.NAME}} stands for one of its secrets."""
     description: str | None = Field(None, max_length=10_000)
@@ -82,10 +84,15 @@ class ToolSpec(Spec):
         _only_with("command", "npm", "pypi"),
         _only_with("registry", "npm", "pypi"),
         _only_with("resolvedBefore", "npm", "pypi"),
+        _only_with("protocol", "url"),
         _only_with("headers", "url"),
         _only_with("description", "script"),
         _only_with("parameters", "script"),
     )
+
+    @property
+    def is_agent(self) -> bool:
+        return self.protocol == "A2A"
 
 
 def is_script_path(script: str) -> bool:
@@ -102,8 +109,8 @@ class ToolStatus(Status):
 
 
 class Tool(Resource):
-    """An MCP server or a script that agents may call once it has passed three gates. Each gate's verdict is a
-    condition: Evaluated, Scanned and Sandboxed."""
+    """An MCP server, a remote A2A agent or a script that agents may call once it has passed three gates. Each
+    gate's verdict is a condition: Evaluated, Scanned and Sandboxed."""
 
     namespaced = True
     max_name_length = 63

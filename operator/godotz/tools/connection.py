@@ -136,7 +136,8 @@ async def connect(runner: SandboxRunner, launch: Launch, surroundings: Surroundi
                 yield connection
 
 
-async def _over_http(launch: Launch, resources: AsyncExitStack) -> tuple[Connection, Any]:
+async def through_proxy(launch: Launch, resources: AsyncExitStack) -> tuple[Connection, httpx2.AsyncClient]:
+    """A client with the Tool's headers, which reaches only the Tool's network."""
     permissions = launch.permissions
     listener = socket.create_server(("127.0.0.1", 0))
     egress = Egress(Allowlist(permissions.network), download_limit=permissions.limits.output_bytes)
@@ -147,10 +148,13 @@ async def _over_http(launch: Launch, resources: AsyncExitStack) -> tuple[Connect
     }
     proxy = f"http://127.0.0.1:{listener.getsockname()[1]}"
     http = await resources.enter_async_context(httpx2.AsyncClient(headers=headers, proxy=proxy, timeout=None))
-    transport = streamable_http_client(
-        launch.spec.url or "", http_client=http, max_sse_event_size=permissions.limits.output_bytes
-    )
-    return Connection(launch, egress, None), transport
+    return Connection(launch, egress, None), http
+
+
+async def _over_http(launch: Launch, resources: AsyncExitStack) -> tuple[Connection, Any]:
+    connection, http = await through_proxy(launch, resources)
+    largest = launch.permissions.limits.output_bytes
+    return connection, streamable_http_client(launch.spec.url or "", http_client=http, max_sse_event_size=largest)
 
 
 async def _over_stdio(

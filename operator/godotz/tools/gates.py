@@ -109,7 +109,7 @@ class Assessment:
         self.launch = launch.model_copy(update={"permissions": await self.with_secrets(permissions)})
         self.description = await self.inspector.describe(self.launch)
         self._findings += [*self._changes(self.description), *self._network_audit(self.description)]
-        self._findings += poisoning.findings(self.description.functions)
+        self._findings += poisoning.findings(self.description.functions, self.description.card)
         if self._passes("Scanned"):
             self._passes("Sandboxed")
 

@@ -5,6 +5,7 @@ import asyncio
 import tempfile
 from pathlib import Path
 
+from godotz.common.extras import Extra
 from godotz.errors import StalledError
 from godotz.sandbox.runner import SandboxRunner
 from godotz.tools import contents
@@ -43,6 +44,12 @@ class LocalInspector:
                 name=launch.name, description=spec.description or _docstring(spec.script), parameters=parameters
             )
             return Description(functions=[function], denials={})
+        if spec.is_agent:
+            Extra.SERVE.require()
+            from godotz.tools.a2a_client import reach
+
+            async with reach(launch) as agent:
+                return await agent.describe()
         async with connect(self._runner, launch, Surroundings()) as connection:
             description = await connection.describe()
         if not description.functions:

@@ -1,5 +1,6 @@
 """What the gates learn about a Tool, step by step."""
 
+import json
 import re
 from collections.abc import Collection
 from typing import Annotated, Literal, NamedTuple, Self
@@ -104,16 +105,28 @@ class Answer(NamedTuple):
     is_error: bool = False
 
 
+class Refusal(StalledError):
+    """A remote agent has understood a request, and said no."""
+
+
+class Unanswered(StalledError):
+    """A request to a remote agent has had no usable answer. The next one may."""
+
+
 class Description(FrozenModel):
     functions: list[Function]
     denials: dict[str, str]
     """The hosts that it tried to reach while starting and was denied."""
+    card: Json | None = None
+    """Of an A2A agent."""
 
     @property
     def digest(self) -> str:
         ordered = sorted(self.functions, key=lambda function: function.name)
         # As text, since a schema may hold numbers that have no canonical form.
-        return digest([function.model_dump_json() for function in ordered])
+        texts = [function.model_dump_json() for function in ordered]
+        # An agent's one function is made from its card, in words that a later release may change.
+        return digest(texts if self.card is None else [json.dumps(self.card, sort_keys=True)])
 
 
 class Launch(FrozenModel):

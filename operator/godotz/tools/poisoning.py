@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from godotz.api.values import Json
 from godotz.tools.model import Finding, Function
 
 _TRICKS = {
@@ -35,9 +36,9 @@ _TRICKS = {
 _HARMLESS = "\t\n\r\u200d\ufe0f"
 
 
-def findings(functions: list[Function]) -> Iterator[Finding]:
+def findings(functions: list[Function], card: Json | None = None) -> Iterator[Finding]:
     for function in functions:
-        text = ". ".join([function.name, function.description, *_texts(function.parameters)])
+        text = ". ".join([function.name, function.description, *_texts(function.parameters), *_texts(card)])
         found = {}
         if invisible := next(filter(_is_invisible, text), None):
             found["invisible-text"] = f"has invisible characters (U+{ord(invisible):04X})"

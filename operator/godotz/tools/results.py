@@ -32,22 +32,24 @@ def _block_text(block: types.ContentBlock) -> str:
         return f"[link to {block.uri}: {about}]"
     if isinstance(block, types.EmbeddedResource):
         resource = block.resource
-        text = resource.text if isinstance(resource, types.TextResourceContents) else _blob_text(resource)
+        if isinstance(resource, types.TextResourceContents):
+            return f"[resource {resource.uri}]\n{resource.text}"
+        text = text_of_blob(resource.blob, resource.mime_type)
         if text is None:
             return f"[resource {resource.uri} left out: {resource.mime_type or 'binary data'}]"
         return f"[resource {resource.uri}]\n{text}"
     return f"[{block.type} left out]"
 
 
-def _blob_text(resource: types.BlobResourceContents) -> str | None:
+def text_of_blob(blob: str, media_type: str | None) -> str | None:
     """None unless it is of a text type, and really is text."""
     header = Message()
-    header["Content-Type"] = resource.mime_type or "text/plain"
+    header["Content-Type"] = media_type or "text/plain"
     subtype = header.get_content_subtype().rpartition("+")[2]  # application/ld+json is JSON
     if header.get_content_maintype() != "text" and subtype not in _TEXT_SUBTYPES:
         return None
     try:
-        text = base64.b64decode(resource.blob).decode(header.get_content_charset("utf-8"))
+        text = base64.b64decode(blob).decode(header.get_content_charset("utf-8"))
         text.encode()  # some charsets can spell half a surrogate pair, which cannot be stored
     except (ValueError, LookupError):
         return None

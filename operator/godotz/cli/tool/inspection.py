@@ -169,7 +169,7 @@ def _report(assessment: Assessment) -> Json:
         "packages": list(map(str, launch.lock.packages)) if launch and launch.lock else [],
         "functions": [function.model_dump() for function in description.functions] if description else [],
         "findings": [finding.model_dump() for finding in findings],
-    }
+    } | ({"card": description.card} if description and description.card else {})
 
 
 def _text(report: Json) -> str:
@@ -180,6 +180,7 @@ def _text(report: Json) -> str:
     lines += section("May reach", report["network"])
     lines += section("Packages", textwrap.wrap(" ".join(report["packages"]), 110, break_on_hyphens=False))
     lines += section("Functions", [f"{each['name']}: {each['description']}" for each in report["functions"]])
+    lines += section("Card", to_yaml([report["card"]]).splitlines()) if "card" in report else []
     lines += section(
         "Findings",
         [f"{'DENIES' if f['denies'] else 'note'} {f['reason']}: {Finding(**f)}" for f in report["findings"]],

@@ -10,6 +10,7 @@ runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>
     items/<agent>/<plan>.json     the list that its forEach gave
     signoffs/<approval>           sealed; what a sign-off shows
     rulings/<approval>            sealed; a person's answer. <approval>.used once the call has begun
+    remote/<call>                 sealed; the task that a call has given to a remote A2A agent
     briefs/<child run>            sealed; the input that an agent gives its child swarm
     proposals/<agent>             sealed; the last Mutation that it has proposed
     recalled/<task>.json          the memories in its prompt
@@ -48,6 +49,7 @@ from godotz.swarm.run.records import (
     PolicyLease,
     Proposal,
     Recalled,
+    RemoteTask,
     Result,
     SharedState,
     SignOffShown,
@@ -116,6 +118,15 @@ class RunFiles:
 
     async def put_sign_off(self, approval: str, shown: SignOffShown, seal: Seal) -> None:
         await self._seal(f"signoffs/{approval}", shown, seal)
+
+    async def remote_task(self, name: str, seal: Seal) -> RemoteTask | None:
+        return await self._unseal(RemoteTask, f"remote/{name}", seal)
+
+    async def put_remote_task(self, name: str, task: RemoteTask, seal: Seal) -> None:
+        await self._seal(f"remote/{name}", task, seal)
+
+    async def remove_remote_task(self, name: str) -> None:
+        await self._store.remove([f"{self._root}/remote/{name}"])
 
     async def item_list(self, agent: str, since: int) -> ItemList | None:
         return await self._read(ItemList, f"items/{agent}/{since}.json")

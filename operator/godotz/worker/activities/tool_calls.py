@@ -18,6 +18,7 @@ from godotz.swarm.payloads import Task, ToolResult, ToolUse
 from godotz.swarm.run.records import Proposal, ToolCall, ToolCallRecord
 from godotz.tools.model import Answer
 from godotz.worker.agent import approvals, builtin_tools
+from godotz.worker.agent.a2a_calls import record_name
 from godotz.worker.agent.memory_tools import MemoryTools
 from godotz.worker.agent.sandboxed_tools import Outcome, SandboxedTools
 from godotz.worker.run_context import Run, Runs
@@ -67,7 +68,9 @@ class ToolActivities:
             return record
 
         try:
-            objection = await approvals.objection(call, request.index, run)
+            # A task that a remote agent already has is only followed, which needs no second approval.
+            is_resumed = _is_agent(asked, request, run) and await run.files.remote_task(record_name(request), run.seal)
+            objection = None if is_resumed else await approvals.objection(call, request.index, run)
             outcome = _mistake(objection, request) if objection else await self.answer(asked, request, run)
         except (GodotzError, asyncio.CancelledError) as error:
             await reported(_mistake(run.grant.redact(str(error)) or "It was interrupted.", request))
@@ -91,7 +94,8 @@ class ToolActivities:
         if not isinstance(arguments, dict):
             return _mistake("The arguments must be a JSON object.", request)
         tool, function = functions[asked.name]
-        if (tool is None or tool.launch.spec.script) and (fault := mismatch(arguments, function.parameters)):
+        has_own_check = tool and not (tool.launch.spec.script or tool.launch.spec.is_agent)
+        if not has_own_check and (fault := mismatch(arguments, function.parameters)):
             return _mistake(f"The arguments do not match the schema at {fault}.", request)
 
         if not step.needs_sandbox_for(asked.name):
@@ -113,6 +117,11 @@ class ToolActivities:
         proposal = Proposal(agent=task.agent, patch=arguments["patch"], rationale=arguments["rationale"])
         await run.files.put_proposal(proposal, run.seal)
         return Answer("It is submitted when this run ends, unless there have been too many proposals lately.")
+
+
+def _is_agent(asked: ToolCall, request: ToolUse, run: Run) -> bool:
+    found = run.grant.functions(run.grant.steps[request.turn.task.agent]).get(asked.name)
+    return bool(found and found[0].launch.spec.is_agent)
 
 
 def _mistake(text: str, request: ToolUse) -> Outcome:

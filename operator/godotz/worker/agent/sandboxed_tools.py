@@ -1,9 +1,10 @@
-"""The tool calls that run code: built-in ones on the workspace, scripts and MCP servers."""
+"""The tool calls that run code: built-in ones on the workspace, scripts, MCP servers and remote agents."""
 
 import asyncio
 import json
 import time
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from godotz.api.agent import CODE_GRAPH
@@ -15,6 +16,7 @@ from godotz.swarm.run.grant import GrantedTool
 from godotz.tools.connection import SessionLost, start_script
 from godotz.tools.model import Answer
 from godotz.worker.agent import builtin_tools, code_graph
+from godotz.worker.agent.a2a_calls import AgentCall
 from godotz.worker.agent.tool_sessions import Sessions
 from godotz.worker.run_context import Run
 from godotz.worker.workspace.services import Services
@@ -37,6 +39,11 @@ class SandboxedTools:
 
     async def call(self, tool: GrantedTool | None, name: str, arguments: Json, request: ToolUse, run: Run) -> Outcome:
         await run.until_permitted()
+        if tool and tool.launch.spec.is_agent:
+            began = time.monotonic()
+            check = partial(self._sessions.check_descriptions, tool=tool)
+            answer = await AgentCall(tool, arguments, request, run).answer(check)
+            return Outcome(answer, request.workspace, time.monotonic() - began)
         if tool and not tool.launch.spec.script:
             with suppress(SessionLost):  # the second try has a new session
                 return await self._call_server(tool, name, arguments, request, run)

@@ -5,6 +5,7 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from godotz.clients.object_store import Store
 from godotz.errors import GodotzError, StalledError
@@ -15,6 +16,9 @@ from godotz.tools.connection import Connection, SessionLost, connect
 from godotz.tools.jobs import Jobs, Result
 from godotz.worker.run_context import Run
 from godotz.worker.workspace.workspace import TaskWorkspace, Workspaces
+
+if TYPE_CHECKING:
+    from godotz.tools.a2a_client import RemoteAgent
 
 _IDLE_SECONDS = 300
 _LONGEST_PAUSE_SECONDS = 60
@@ -67,7 +71,7 @@ class Sessions:
         session.holder.add_done_callback(lambda _: self._open.get(key) is session and self._open.pop(key))
         return session
 
-    async def check_descriptions(self, connection: Connection, tool: GrantedTool) -> None:
+    async def check_descriptions(self, connection: "Connection | RemoteAgent", tool: GrantedTool) -> None:
         try:
             seen = await connection.describe()
         except StalledError as error:
