@@ -3,6 +3,8 @@
 import asyncio
 import json
 import re
+from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from unittest import mock
 
@@ -21,13 +23,15 @@ from godotz.sandbox.permissions import Permissions
 from godotz.swarm.payloads import Task, ToolUse, Turn
 from godotz.swarm.run.compile import freeze
 from godotz.swarm.run.grant import Grant, GrantedTool
-from godotz.swarm.run.records import PolicyLease, RemoteTask
+from godotz.swarm.run.records import ApprovalDecision, Call, PolicyLease, RemoteTask, ToolCall
 from godotz.swarm.run.run_files import RunFiles
 from godotz.tools import poisoning
 from godotz.tools.inspector import LocalInspector
 from godotz.tools.model import Answer, Launch
 from godotz.trust.seal import Seal
+from godotz.worker.activities.tool_calls import ToolActivities
 from godotz.worker.agent.a2a_calls import record_name
+from godotz.worker.agent.approvals import undecided
 from godotz.worker.agent.sandboxed_tools import SandboxedTools
 from godotz.worker.agent.tool_sessions import Sessions
 from godotz.worker.pause_watch import PauseWatch, RunPause
@@ -196,6 +200,33 @@ async def test_next_worker_follows_the_same_task(agent, run, how, is_harness):
 
     assert await call("hold") == Answer("Done: hold")
     assert (len(agent.seen("messages")), agent.seen("cancelled")) == (1, [])
+
+
+async def test_approved_call_is_followed_after_a_crash_without_a_second_approval(agent, run, monkeypatch):
+    launch = launch_of(agent)
+    tool = GrantedTool(digest="", launch=launch, description=await describe(launch), described_by="job")
+    step = run.grant.steps["only"].model_copy(update={"tools": ["weather"], "needs_approval": ["weather"]})
+    run = replace(run, grant=run.grant.model_copy(update={"steps": {"only": step}, "tools": {"weather": tool}}))
+    monkeypatch.setattr(Run, "report_tool_call", mock.AsyncMock())
+    asked = ToolCall(id="", name="weather", arguments='{"message": "hold"}')
+    texts = dict.fromkeys(["request", "reply", "model", "complaint"], "")
+    numbers = dict.fromkeys(["turn", "input_tokens", "output_tokens", "cost_usd", "was_cut", "started_at"], 0)
+    reply = Call(task=TASK, finished_at=0, tool_calls=[asked], **texts | numbers)
+    await run.files.put_call(reply)
+    (approval,) = await undecided(reply, run)
+    await run.files.put_decision(approval.id, ApprovalDecision(approve=True, reason=""), run.seal)
+    runs = mock.Mock(current=lambda _: nullcontext(run))
+    activities = ToolActivities(runs, None, SandboxedTools(None, Sessions(None, run.store, None), None))
+
+    async def call(_):
+        await activities.use_tool(ToolUse(Turn(TASK, 0, 60), 0, None))
+
+    await interrupt(call, agent, is_shutdown=True)
+    agent.release()
+    await call("again")
+
+    record = await run.files.tool_call_record(TASK, 0, 0)
+    assert (await run.files.text(record.result), len(agent.seen("messages"))) == ("Done: hold", 1)
 
 
 async def test_harness_that_asks_the_same_again_gets_a_new_task(agent, run):

@@ -1,7 +1,7 @@
 """Whether an object is well. `Ready` alone does not say: a failed run and a spent budget both count as ready."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import get_args
 
 from godotz.api.base import Ref
@@ -56,8 +56,8 @@ def conditions_of(raw: Json) -> dict[str, Json]:
     return {each["type"]: each for each in raw.get("status", {}).get("conditions", ())}
 
 
-def health_of(raw: Json) -> Health:
-    """The worst that is known of it."""
+def health_of(raw: Json, apart_from: Collection[str] = ()) -> Health:
+    """The worst that is known of it. `apart_from` are reasons of its conditions other than Ready."""
     conditions = conditions_of(raw)
     ready = conditions.pop("Ready", None)
     if ready is None:
@@ -67,7 +67,8 @@ def health_of(raw: Json) -> Health:
         return _as("inactive", ready)
     is_stalled = conditions.pop("Stalled", {}).get("status") == "True"
     conditions.pop("Reconciling", None)
-    found = [_of_ready(raw, ready, is_stalled), *_of_conditions(raw, conditions), *_of_status(raw, ready)]
+    further = [each for each in _of_conditions(raw, conditions) if each.reason not in apart_from]
+    found = [_of_ready(raw, ready, is_stalled), *further, *_of_status(raw, ready)]
     return min(found, key=rank)
 
 

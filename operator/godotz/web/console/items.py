@@ -54,7 +54,7 @@ async def work_of(stored: Stored, agent: AgentProgress, children: list[str], key
     for task, child in _children_by_task(stored.run.id, agent, known, children).items():
         work(task).tasks.add(task)
         work(task).children[task] = child
-    waiting = [task for each in stored.run.status.approvals or () if (task := _task_named(each.agent, agent))]
+    waiting = set(filter(None, (_task_named(each.agent, agent) for each in stored.run.status.approvals or ())))
     for task in waiting:
         work(task)
     blamed = re.match(r"Agent '([^']+)'", agent.message or "") if agent.phase == "Failed" else None
@@ -65,8 +65,8 @@ async def work_of(stored: Stored, agent: AgentProgress, children: list[str], key
         culprit = Task(agent.id)
     if culprit:
         work(culprit).fatal = f"{agent.reason}: {agent.message}"
-    for each in found.values():
-        each.state = _state(each, each.first in waiting, agent.phase == "Running" and not stored.run.is_finished)
+    for item in found.values():
+        item.state = _state(item, item.first in waiting, agent.phase == "Running" and not stored.run.is_finished)
     return found
 
 

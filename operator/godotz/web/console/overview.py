@@ -10,7 +10,7 @@ from godotz.pausing.records import CLUSTER, Pause, scope_of
 from godotz.web.console import objects, reported
 from godotz.web.console.access import namespace_names
 from godotz.web.console.allowances import OF_BUDGETS, OF_QUOTAS, scarce
-from godotz.web.console.health import NEEDS_A_PERSON, failed_agents
+from godotz.web.console.health import NEEDS_A_PERSON, failed_agents, health_of
 from godotz.web.console.models import FailedRun, Kind, Overview, Page, PauseView, Row, Waiting
 from godotz.web.console.reads import Reads
 from godotz.web.console.rows import row_of
@@ -78,12 +78,12 @@ def _failure(run: SwarmRun, index: RunIndex) -> FailedRun:
 
 
 def _problems(found: list[objects.Found]) -> list[Row]:
-    rows = [
-        row_of(raw, health)
+    judged = [
+        (raw, health_of(raw, _TOLD_ELSEWHERE) if health.reason in _TOLD_ELSEWHERE else health)
         for each in found
         for raw, health in each.objects
-        if health.level in NEEDS_A_PERSON and health.reason not in _TOLD_ELSEWHERE
     ]
+    rows = [row_of(raw, health) for raw, health in judged if health.level in NEEDS_A_PERSON]
     of_ledger = [row for row in rows if row.health.reason == "LedgerLost"]  # every key says so
     return [row for row in rows if row.health.reason != "LedgerLost"] + of_ledger[:1]
 

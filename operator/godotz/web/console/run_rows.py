@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import get_args
 
 from godotz.api.values import dollars
+from godotz.swarm.run.notes import AWAITING_APPROVAL, CHILD_WAITS
 from godotz.web.console.models import Fact, Health, Level, ObjectList, Row
 from godotz.web.live.index import RunFilter, RunIndex
 from godotz.web.live.rows import RunRow, State
@@ -26,6 +27,8 @@ def row_of_run(run: RunRow) -> Row:
     health = Health(level=_LEVELS[run.state], reason=run.reason or run.state, message=run.message)
     if run.state == "Succeeded" and run.agents_failed:
         health = Health(level="warning", reason="PartlyFailed", message=run.message)
+    elif health.level == "progressing" and CHILD_WAITS in run.message:
+        health = Health(level="waiting", reason=AWAITING_APPROVAL, message=run.message)
     elif health.level == "progressing" and health.reason not in _UNDER_WAY:
         health = health.model_copy(update={"level": "warning"})
     facts = {"Swarm": run.swarm, "Phase": run.phase, "Cost": dollars(run.cost_usd)}

@@ -174,7 +174,7 @@ class AgentCall:
 def _question_of(task: Json) -> str:
     """Empty if it could not be told from the next."""
     status = task["status"]
-    return status.get("timestamp", "") + status.get("message", {}).get("messageId", "")
+    return f"{status.get('timestamp', '')}{status.get('message', {}).get('messageId', '')}"
 
 
 async def _will_be_resumed(run: Run) -> bool:
