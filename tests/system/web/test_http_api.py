@@ -123,7 +123,7 @@ def test_run_starts_once_is_followed_across_replicas_and_is_answered_in_the_call
     eventually(lambda: [each["actor"] for each in team.audited("approval")] == [me])
     eventually(lambda: me in [each["actor"] for each in team.audited("run")])
     eventually(lambda: api.get("spend")["spentUSD"] == api.get("spend/history")["spentUSD"] == ended["costUSD"])
-    assert [(each["name"], each["spentUSD"]) for each in api.get("spend")["budgets"]] == [("default", ended["costUSD"])]
+    assert [(each["usd"], each["spentUSD"]) for each in api.get("spend")["budgets"]] == [(10, ended["costUSD"])]
     assert [each["swarm"] for each in api.get("spend/history", by="swarm")["rows"]] == [f"{team.namespace}/job"]
 
 
