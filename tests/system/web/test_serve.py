@@ -108,7 +108,7 @@ def test_operator_gives_outputs_to_whoever_may_get_them_and_nothing_else(stack, 
 
     for token in (callers.team, callers.viewer):
         assert [len(each) for each in asyncio.run(read(token))] == [1, 1, 1]
-    for token in (callers.stranger, without_outputs, "made-up"):
+    for token in (callers.stranger, without_outputs, "made-up", "long" * 7000):
         assert [(type(each), each.status) for each in asyncio.run(read(token))] == [(KubeApiError, 403)] * 3
     with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {callers.admin}"}, verify=False) as http:
         note = {"path": f"memory/{team.namespace}/note"}

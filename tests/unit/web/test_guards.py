@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 from contextlib import asynccontextmanager
 from unittest import mock
 
@@ -170,6 +172,15 @@ async def test_ui_is_only_under_its_secret_path():
     assert {path: (await http.get(path)).status_code for path in statuses} == statuses
     assert (await http.get("/secret/auth/session")).json()["methods"] == []
     assert "default-src 'none'" in (await http.get("/secret/")).headers["content-security-policy"]
+
+
+def test_ui_needs_no_extra():
+    program = "import sys; sys.modules.update(a2a=None, ag_ui=None); import godotz.cli.ui, godotz.web.listener\n"
+    program += "from godotz.web.app import create_app; create_app(None).openapi()"
+
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+
+    assert result.returncode == 0, result.stderr
 
 
 @asynccontextmanager

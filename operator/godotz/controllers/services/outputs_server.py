@@ -30,6 +30,8 @@ _FOLDER = r"calls|uses|uses/\(workspace\)|tasks|files|events|sessions|unfinished
 _READABLE = re.compile(rf"runs/({_SEGMENT})/{_SEGMENT}/{_SEGMENT}/(result\.json|({_FOLDER})(/{_SEGMENT})*)")
 _WRITABLE = re.compile(rf"memory/({_SEGMENT})(/{_SEGMENT})*")
 _MOST_ENTRIES = 200
+# An ID token with many groups is longer than aiohttp's 8 KiB.
+_LONGEST_HEADER = 128 * 2**10
 
 
 class OutputServer:
@@ -42,7 +44,7 @@ class OutputServer:
         self._tokens: dict[str, tuple[int, bytes]] = {}
 
     def app(self) -> web.Application:
-        app = web.Application(middlewares=[_outages])
+        app = web.Application(middlewares=[_outages], handler_args={"max_field_size": _LONGEST_HEADER})
         app.router.add_get("/", answer_health_check)
         app.router.add_get("/v1/{action:files|paths|ages}", self._read)
         app.router.add_put("/v1/files", self._write)
