@@ -34,12 +34,18 @@ lint: $(INSTALLED)
 	$(BIN)/python -m godotz.api.crd --check crds
 	$(BIN)/python -m godotz.api.editor_schemas --check schemas
 	$(BIN)/python -m godotz.api.reference --check docs/reference
+	$(BIN)/python console/build.py --check
 
 crds: $(INSTALLED)
 	$(BIN)/python -m godotz.api.crd crds
 	$(BIN)/python -m godotz.api.editor_schemas schemas
 	$(BIN)/python -m godotz.api.reference docs/reference
 	$(BIN)/python manifests/render.py
+
+# After a change in console/. It fetches Node, and the build that it writes is committed.
+.PHONY: console
+console: $(INSTALLED)
+	$(BIN)/python console/build.py
 
 # After a change to the chart, crds/, policies/ or manifests/monitoring.
 .PHONY: manifests

@@ -1,15 +1,14 @@
 """One run with a skipped branch, a tolerated failure, rounds and a sign-off, in every view."""
 
 import json
-from contextlib import ExitStack
 
 import httpx
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import servers
 from tests.support.stand_ins.provider import Answer
 from tests.support.waiting import eventually
-from tests.system.observing.test_ui import MARKUP, QUIET
+from tests.support.web.browser import MARKUP, chromium, omc_ui, visiting
 
 AGENTS = [
     {"id": "triage", "outputs": ["verdict.json"]},
@@ -44,24 +43,16 @@ def test_every_view_shows_the_flow(team, cluster, route, shell, tmp_path):
         assert "AwaitingApproval" in lines["ship"]
     assert "it waits for a person" in tasks
 
-    with shell.start("omc", "ui", "-n", team.namespace) as server, ExitStack() as cleanup:
-        cleanup.callback(server.kill)
-        url, driver = server.stdout.readline().strip(), cleanup.enter_context(sync_playwright())
-        page = driver.chromium.launch(executable_path=servers.program("chromium"), args=QUIET).new_page()
-        errors = []
-        page.on("pageerror", errors.append)
-        expect.set_options(timeout=30_000)
-        page.goto(url)
-        expect(page.get_by_label("Swarms")).to_contain_text("Ships fixes.")
-        page.get_by_label("Runs").get_by_text("job-1").click()
-        graph = page.get_by_label("Graph")
-        expect(graph.locator(".skipped")).to_contain_text("fix")
-        expect(graph.get_by_label("polish")).to_contain_text("round 2 of 3")
-        expect(page.get_by_label("Sign-offs").locator("blockquote")).to_have_text(f"Ship? {MARKUP}")
-        expect(page.get_by_label("Sign-offs")).to_contain_text(f"omc swarm approve {approval['id']}")
-        graph.get_by_label("scan").click()
-        expect(page.locator("section[aria-label=scan] article").first).to_contain_text("ProviderError")
-        assert (page.locator("img").count(), errors) == (0, [])
+    with omc_ui(shell, "-n", team.namespace) as (url, _), chromium() as browser, visiting(browser, url) as page:
+        waiting = page.get_by_role("region", name="Waiting for an answer")
+        expect(waiting.locator("blockquote")).to_have_text(f"Ship? {MARKUP}")
+        expect(waiting).to_contain_text(approval["id"])
+        waiting.get_by_role("link", name="job-1").click()
+        graph = page.get_by_role("region", name="Agents")
+        expect(graph.get_by_role("link", name="fix")).to_contain_text("Skipped")
+        expect(graph.get_by_role("link", name="polish")).to_contain_text("round 2 of 3")
+        graph.get_by_role("link", name="scan").click()
+        expect(page.get_by_role("article").first).to_contain_text("ProviderError")
 
     with servers.taskdog(tmp_path) as url:
         omc("swarm", "approve", approval["id"], "--reason", "Fine.")
