@@ -12,6 +12,7 @@ from godotz.common import binaries
 from godotz.common.extras import Extra
 from godotz.errors import StalledError, UnavailableError
 from godotz.local import cached_extras
+from godotz.local.home import StackFile
 from tests.support.servers import quiet_port
 
 
@@ -70,6 +71,19 @@ def test_extra_comes_from_the_users_index_within_godotzs_bounds_and_leaves_the_e
 
     assert versions_seen_by_a_component() == ["1", "1"]
     assert not Extra.NATS.is_installed
+
+
+def test_extra_stays_within_the_bounds_of_temporals_sdk(index, site):
+    publish(index, "envelope", 1.5)
+    pretend_installed(site, "temporalio", 1, "envelope<1.5")
+
+    cached_extras.fetch(Extra.NATS)
+
+    assert versions_seen_by_a_component() == ["1", "1"]
+
+
+def test_worker_can_call_remote_agents():
+    assert Extra.SERVE in cached_extras.by_process(StackFile())["worker"]
 
 
 def test_environment_without_pip_fetches_with_uv(request, monkeypatch):

@@ -111,6 +111,8 @@ def collection_path(kind: str, namespace: str = "") -> str:
 
 
 def _path(kind: str, namespace: str, name: str = "") -> str:
+    if {namespace, name} & {".", ".."}:  # the HTTP client would resolve them, and ask for something else
+        raise KubeApiError(404, "NotFound", "No object or namespace is named '.' or '..'.")
     api_version, plural = endpoint(kind)
     parts = ["/apis" if "/" in api_version else "/api", api_version]
     parts += ["namespaces", quote(namespace, safe="")] if namespace else []

@@ -6,8 +6,11 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib import metadata
 from pathlib import Path
 from typing import IO
+
+from packaging.requirements import Requirement
 
 from godotz.api.values import short_hash
 from godotz.clients import aws_profile
@@ -27,7 +30,7 @@ def by_process(stack: StackFile) -> dict[str, list[Extra]]:
         operator.append(Extra.NATS)
     if stack.database and stack.database.startswith("postgres"):
         operator.append(Extra.POSTGRES)
-    return {"gateway": [Extra.GATEWAY], "worker": [Extra.CODEGRAPH, *for_store], "operator": operator}
+    return {"gateway": [Extra.GATEWAY], "worker": [Extra.CODEGRAPH, Extra.SERVE, *for_store], "operator": operator}
 
 
 def fetch(extra: Extra) -> None:
@@ -70,8 +73,12 @@ def _folder(extra: Extra) -> Path:
 
 
 def _constraints() -> list[str]:
-    """The folder hides the user's copy of a package that both have, so godotz's own bounds hold in it too."""
-    return [f"{each.name}{each.specifier}" for each in declared() if not each.marker]
+    """The folder hides the user's copy of a package that both have, so godotz's own bounds hold in it too.
+
+    So do those of Temporal's SDK, which shares protobuf with the extra `serve` in a worker.
+    """
+    of_temporal = map(Requirement, metadata.requires("temporalio") or ())
+    return [f"{each.name}{each.specifier}" for each in (*declared(), *of_temporal) if not each.marker]
 
 
 def _install(extra: Extra, scratch: Path, lock: IO[str]) -> Path:

@@ -87,6 +87,19 @@ def test_no_route_shows_another_team_anything_or_lets_a_viewer_write(server, cal
     assert state() == before
 
 
+def test_dots_for_a_name_are_not_found(server, callers, cluster):  # noqa: F811
+    here = cluster.namespace
+    paths = [f"/api/v1/console/namespaces/{here}/runs/{dots}" for dots in ("%2E", "%2E%2E")]
+    paths += [f"/api/v1/console/objects/SwarmRun/%2E?namespace={here}", "/a2a/%2E%2E/job"]
+
+    with server.client(callers.team) as http:
+        answers = [http.get(path) for path in paths]
+
+    assert [(each.status_code, "There is no" in each.text or "no Swarm" in each.text) for each in answers] == [
+        (404, True)
+    ] * len(paths)
+
+
 def test_operator_gives_outputs_to_whoever_may_get_them_and_nothing_else(stack, callers, team, run):  # noqa: F811
     cluster, url = team.cluster, stack.settings[Setting.OUTPUTS_URL]
     rule = {"apiGroups": ["godotz.ai"], "resources": ["swarms", "swarmruns"], "verbs": ["get", "list"]}

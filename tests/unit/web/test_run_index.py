@@ -2,6 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from godotz.swarm.run.notes import CHILD_WAITS
+from godotz.web.console.run_rows import listing_of_runs
 from godotz.web.live.index import RunFilter, RunIndex
 from godotz.web.live.rows import RunRow
 from tests.unit.web.stored_runs import stored
@@ -59,6 +61,36 @@ def test_pages_have_each_run_once_after_any_changes(changes, limit):
         rows = rows + page.rows
 
     assert rows[::-1] == index.children("a", "top") == sorted(expected.values(), key=lambda row: row.position)
+
+
+def test_list_filters_and_counts_runs_by_the_level_that_their_rows_show():
+    def run(name, phase, reason, message="", **agent):
+        raw = stored(name, phase=phase)
+        raw["status"]["conditions"][0] |= {"reason": reason, "message": message}
+        raw["status"]["agents"] = [{"id": "a", "phase": phase} | agent]
+        return raw
+
+    tolerant = run("tolerant", "Succeeded", "Succeeded")
+    tolerant["status"]["agents"].append({"id": "b", "phase": "Failed"})
+    index = index_of(
+        run("clean", "Succeeded", "Succeeded"),
+        tolerant,
+        run("lost-an-item", "Succeeded", "Succeeded", failed=1),
+        run("busy", "Running", "Running"),
+        run("limited", "Running", "RateLimited"),
+        run("parent", "Running", "Running", "long " * 100 + CHILD_WAITS),
+    )
+    expected = {
+        "ok": {"clean"},
+        "warning": {"tolerant", "lost-an-item", "limited"},
+        "progressing": {"busy"},
+        "waiting": {"parent"},
+    }
+
+    for level, names in expected.items():
+        listed = listing_of_runs(index, RunFilter(), level, slice(0, 50))
+        assert {row.name: row.health.level for row in listed.items} == dict.fromkeys(names, level)
+        assert listed.levels == {each: len(runs) for each, runs in expected.items()}
 
 
 def test_older_version_does_not_replace_a_newer_one():

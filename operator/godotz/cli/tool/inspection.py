@@ -17,9 +17,11 @@ from godotz.cli.connection import glance, with_cluster
 from godotz.cli.output import Format, complain, show
 from godotz.clients.kube import Kube
 from godotz.clients.object_store import open_store
+from godotz.common.extras import Extra
 from godotz.common.settings import Setting
 from godotz.errors import StalledError, suggest
 from godotz.files.writer import to_yaml
+from godotz.local import cached_extras
 from godotz.sandbox.allowlist import Allowlist, Destination
 from godotz.sandbox.permissions import Permissions
 from godotz.sandbox.runner import SandboxRunner
@@ -84,6 +86,8 @@ def inspect_tools(target: str, namespace: str, advisories: str | None, output: F
             raise StalledError("NotFound", f"{target} has no Tool.")
     else:
         tools = [with_cluster(lambda kube: _applied(kube, Ref("Tool", namespace, target)))]
+    if any(tool.spec.is_agent for tool in tools):
+        cached_extras.adopt(Extra.SERVE)
     policy = glance(lambda kube: _in_force(kube, tools)) or _Policy()
     policy.sandboxes |= {each.name: each.spec for each in resources if isinstance(each, Sandbox)}
     policy.gate = next(

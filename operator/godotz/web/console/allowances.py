@@ -4,7 +4,8 @@ from godotz.api.base import Ref
 from godotz.api.values import Json, dollars
 from godotz.api.virtualkey import showing_quotas
 from godotz.web.console.health import conditions_of, health_of
-from godotz.web.console.models import Allowance, Health, Level
+from godotz.web.console.models import Allowance, Health
+from godotz.web.live.rows import Level
 
 OF_BUDGETS = ("BudgetLow", "BudgetExhausted")
 OF_QUOTAS = ("QuotaLow", "QuotaExhausted")

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 
-from cachetools import LRUCache
-
 from godotz.api import KINDS, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.names import SWARM
@@ -39,25 +37,9 @@ _SHOWN = {
 }
 _MOST_TASKS = 50
 _LONGEST_TEXT = 50_000
-# Of all the transcripts of one agent, which the page fetches each second while they grow.
+# Of all the transcripts of one agent.
 _MOST_ENTRIES = 300
 _LONGEST_ENTRY = 4000
-
-
-class _Transcripts:
-    """Of one agent. They are kept between requests, so that only new events are read."""
-
-    def __init__(self, agent: str) -> None:
-        self._feed = Feed(agent)
-        self._entries = Entries()
-        self._by_task: dict[Task, list[Entry]] = {}
-        self._lock = asyncio.Lock()
-
-    async def by_task(self, run: SwarmRun, files: RunFiles) -> dict[Task, list[Entry]]:
-        async with self._lock:
-            for event in await self._feed.events(run, files):
-                self._by_task.setdefault(event.task, []).append(self._entries.of(event))
-        return self._by_task
 
 
 class Views:
@@ -67,7 +49,6 @@ class Views:
         self.kube = kube
         self.namespace = namespace
         self.files_of = files_of
-        self._transcripts: LRUCache[tuple[str, str], _Transcripts] = LRUCache(4)
 
     async def overview(self) -> Json:
         return dict(zip(_SHOWN, await asyncio.gather(*map(self._objects, _SHOWN)), strict=True))
@@ -88,7 +69,7 @@ class Views:
             raise StalledError("NotFound", f"{ref} has no agent '{id_}'.")
         async with self.files_of(run) as files:
             calls = await files.calls(id_)
-            sessions = await self._transcripts.setdefault((run.id, id_), _Transcripts(id_)).by_task(run, files)
+            sessions = await _transcripts(run, id_, files)
             # A round of repeat may have both a result and a failure.
             finished: dict[Task, Finished] = {}
             for each in sorted(await files.all_finished(id_), key=lambda each: each.failure is not None):
@@ -129,6 +110,14 @@ class Views:
         if self.namespace not in ("", ref.namespace) or (raw := await self.kube.get(ref)) is None:
             raise StalledError("NotFound", f"There is no {ref}. `omc audit story` tells of runs that were deleted.")
         return SwarmRun.without_input(raw)
+
+
+async def _transcripts(run: SwarmRun, agent: str, files: RunFiles) -> dict[Task, list[Entry]]:
+    entries = Entries()
+    by_task: dict[Task, list[Entry]] = {}
+    for event in await Feed(agent).events(run, files):
+        by_task.setdefault(event.task, []).append(entries.of(event))
+    return by_task
 
 
 def _sign_off(approval: PendingApproval, run: SwarmRun) -> Json:

@@ -7,7 +7,8 @@ from typing import get_args
 from godotz.api.base import Ref
 from godotz.api.values import Json
 from godotz.trust.signatures import Signed
-from godotz.web.console.models import Health, Level
+from godotz.web.console.models import Health
+from godotz.web.live.rows import Level, failed_agents
 
 LEVELS: tuple[Level, ...] = get_args(Level)
 NEEDS_A_PERSON = ("failed", "waiting", "warning")
@@ -130,8 +131,3 @@ def _of_status(raw: Json, ready: Json) -> Iterator[Health]:
         yield Health(level="progressing", reason="Deleting", message="It is being deleted.")
     if raw["kind"] != "SwarmRun" and status.get("observedGeneration") != raw["metadata"].get("generation"):
         yield Health(level="progressing", reason="Pending", message="The operator has not looked at its last edit yet.")
-
-
-def failed_agents(run: Json) -> list[str]:
-    agents = run["status"].get("agents") or ()
-    return [each["id"] for each in agents if each.get("phase") == "Failed" or each.get("failed")]

@@ -3,10 +3,9 @@
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
-
-from godotz.api.base import Model
 from godotz.api.values import Json
+from godotz.web.live.rows import Level
+from godotz.web.views import View
 
 T = TypeVar("T")
 
@@ -25,19 +24,8 @@ Kind = Literal[
     "Fleet",
     "FleetNode",
 ]
-Level = Literal["failed", "waiting", "warning", "progressing", "inactive", "ok"]
-"""Worst first. `waiting` is for a person, and only `ok` may be drawn green."""
 ItemState = Literal["Failed", "AwaitingApproval", "Running", "Unfinished", "Succeeded"]
 EntryKind = Literal["prompt", "instruction", "message", "thought", "model_call", "tool_call", "tool_result", "notice"]
-
-
-class View(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=Model.model_config["alias_generator"],
-        validate_by_name=True,
-        serialize_by_alias=True,
-        json_schema_serialization_defaults_required=True,
-    )
 
 
 class Page(View, Generic[T]):

@@ -11,10 +11,11 @@ from godotz.trust.records import GATE, Verified
 from godotz.web.console import reported
 from godotz.web.console.allowances import allowances_of
 from godotz.web.console.health import OF_SIGNATURES, health_of, rank
-from godotz.web.console.models import Health, Level, ObjectDetail, ObjectList, Row
+from godotz.web.console.models import Health, ObjectDetail, ObjectList, Row
 from godotz.web.console.reads import Reads
 from godotz.web.console.rows import condition_views, matches, row_of
 from godotz.web.errors import RequestError
+from godotz.web.live.rows import Level
 
 
 class Found(NamedTuple):

@@ -10,7 +10,7 @@ from godotz.pausing.records import CLUSTER, Pause, scope_of
 from godotz.web.console import objects, reported
 from godotz.web.console.access import namespace_names
 from godotz.web.console.allowances import OF_BUDGETS, OF_QUOTAS, scarce
-from godotz.web.console.health import NEEDS_A_PERSON, failed_agents, health_of
+from godotz.web.console.health import NEEDS_A_PERSON, health_of
 from godotz.web.console.models import FailedRun, Kind, Overview, Page, PauseView, Row, Waiting
 from godotz.web.console.reads import Reads
 from godotz.web.console.rows import row_of
@@ -18,7 +18,7 @@ from godotz.web.console.run_page import as_stored, can_retry
 from godotz.web.console.run_rows import row_of_run
 from godotz.web.console.waiting import waiting_in, whole
 from godotz.web.live.index import RunFilter, RunIndex
-from godotz.web.live.rows import RunRow
+from godotz.web.live.rows import RunRow, failed_agents
 from godotz.web.live.runs import LiveRuns
 
 _KINDS: list[Kind] = [kind for kind in get_args(Kind) if kind != "SwarmRun"]

@@ -17,7 +17,7 @@ from godotz.web.console.access import access_of, home_of
 from godotz.web.console.allowances import allowances_of
 from godotz.web.console.health import health_of
 from godotz.web.console.items import Work, page_of, work_of
-from godotz.web.console.models import Kind, Level, Page
+from godotz.web.console.models import Kind, Page
 from godotz.web.console.overview import failures_page, overview_of, waiting_page
 from godotz.web.console.reads import Reads, Shared, new_shared
 from godotz.web.console.run_page import as_stored, page_of_run, related_runs
@@ -28,6 +28,7 @@ from godotz.web.console.waiting import detail_of
 from godotz.web.errors import RequestError
 from godotz.web.live.access import CallersRuns, runs_of
 from godotz.web.live.index import RunFilter
+from godotz.web.live.rows import Level
 
 _RUN = "/namespaces/{namespace}/runs/{name}"
 _ITEM = _RUN + "/agents/{agent}/items/{item}"

@@ -10,10 +10,11 @@ from godotz.runs.commands import objection_to_retry
 from godotz.swarm.run import notes
 from godotz.tasks.forecast import EARLIER_RUNS, Task, forecast
 from godotz.web.console.health import health_of
-from godotz.web.console.models import AgentView, Level, RunPage
+from godotz.web.console.models import AgentView, RunPage
 from godotz.web.console.rows import condition_views
 from godotz.web.console.waiting import view_of, waiting_in, whole
 from godotz.web.live.index import RunFilter, RunIndex
+from godotz.web.live.rows import Level
 from godotz.web.live.runs import LiveRuns
 from godotz.web.live.watches import is_forbidden
 

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from godotz.api.swarm import Phase
-from godotz.web.live.rows import Position, RunRow, State
+from godotz.web.live.rows import Level, Position, RunRow, State
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class RunFilter:
     """Created at that timestamp or later."""
     search: str = ""
     """Words that must all be in its namespace, name, Swarm, state, reason or message, in any case."""
+    level: Level | None = None
 
 
 class Page(NamedTuple):
@@ -44,6 +45,7 @@ class _Group(NamedTuple):
     swarm: str
     phase: Phase
     state: State
+    level: Level
     is_root: bool
 
     def matches(self, wanted: RunFilter) -> bool:
@@ -52,6 +54,7 @@ class _Group(NamedTuple):
             and wanted.swarm in ("", self.swarm)
             and (not wanted.phases or self.phase in wanted.phases)
             and (not wanted.states or self.state in wanted.states)
+            and wanted.level in (None, self.level)
             and (self.is_root or not wanted.only_roots)
         )
 
@@ -85,10 +88,10 @@ class RunIndex:
         rows = [each.row for each in islice(merged, offset, offset + limit + 1)]
         return Page(rows[:limit], total, len(rows) > limit)
 
-    def counts(self, wanted: RunFilter) -> Counter[State]:
-        found: Counter[State] = Counter()
+    def counts(self, wanted: RunFilter) -> Counter[Level]:
+        found: Counter[Level] = Counter()
         for group, entries in self._matching(wanted):
-            found[group.state] += len(entries) - _older(entries, (wanted.since, 0, "", ""))
+            found[group.level] += len(entries) - _older(entries, (wanted.since, 0, "", ""))
         return +found
 
     def newest_of_each_swarm(self, wanted: RunFilter) -> dict[tuple[str, str], RunRow]:
@@ -154,7 +157,7 @@ class RunIndex:
 
 
 def _group_of(row: RunRow) -> _Group:
-    return _Group(row.namespace, row.swarm, row.phase, row.state, row.is_root)
+    return _Group(row.namespace, row.swarm, row.phase, row.state, row.level, row.is_root)
 
 
 def _relations_of(row: RunRow) -> list[tuple[str, str, str]]:

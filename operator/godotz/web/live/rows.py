@@ -9,13 +9,27 @@ from godotz.api.base import Metadata
 from godotz.api.swarm import Phase
 from godotz.api.swarmrun import FINAL_PHASES
 from godotz.api.values import Json
+from godotz.swarm.run.notes import CHILD_WAITS
 
 State = Literal["Pending", "Running", "AwaitingApproval", "Paused", "Stalled", "Succeeded", "Failed", "Cancelled"]
 """The phase, unless a run under way waits for a person."""
+Level = Literal["failed", "waiting", "warning", "progressing", "inactive", "ok"]
+"""Worst first. `waiting` is for a person, and only `ok` may be drawn green."""
 Position = tuple[str, int, str, str]
 """Oldest first, as `SwarmRun.order`."""
 
 _HELD_UP: tuple[State, ...] = ("Stalled", "Paused", "AwaitingApproval")
+_LEVELS: dict[State, Level] = {
+    "Pending": "progressing",
+    "Running": "progressing",
+    "AwaitingApproval": "waiting",
+    "Paused": "warning",
+    "Stalled": "failed",
+    "Succeeded": "ok",
+    "Failed": "failed",
+    "Cancelled": "inactive",
+}
+_UNDER_WAY = ("Pending", "Progressing", "Fetching", "Running", "Delivering")
 _LONGEST_MESSAGE = 400
 
 
@@ -32,6 +46,7 @@ class RunRow:
     swarm: str
     phase: Phase
     state: State
+    level: Level
     reason: str | None
     message: str
     """Cut short."""
@@ -60,6 +75,7 @@ class RunRow:
         is_finished = phase in FINAL_PHASES
         cause = (is_finished and conditions.get("Succeeded")) or conditions.get("Ready") or {}
         phases = [each.get("phase", "Pending") for each in status.get("agents") or ()]
+        state = holding[0] if holding and not is_finished else phase
         return cls(
             namespace=intern(metadata["namespace"]),
             name=metadata["name"],
@@ -67,7 +83,8 @@ class RunRow:
             version=int(metadata["resourceVersion"]),
             swarm=intern(spec["swarm"]),
             phase=phase,
-            state=holding[0] if holding and not is_finished else phase,
+            state=state,
+            level=_level(state, cause, raw),
             reason=cause.get("reason"),
             message=_shortened(cause.get("message", "")),
             created_at=Metadata.parse(metadata).created_at,
@@ -103,6 +120,22 @@ class RunRow:
     @property
     def is_finished(self) -> bool:
         return self.phase in FINAL_PHASES
+
+
+def failed_agents(run: Json) -> list[str]:
+    """With those of which only some items have failed."""
+    agents = run["status"].get("agents") or ()
+    return [each["id"] for each in agents if each.get("phase") == "Failed" or each.get("failed")]
+
+
+def _level(state: State, cause: Json, raw: Json) -> Level:
+    if state == "Succeeded" and failed_agents(raw):
+        return "warning"
+    if _LEVELS[state] != "progressing":
+        return _LEVELS[state]
+    if CHILD_WAITS in cause.get("message", ""):
+        return "waiting"
+    return "progressing" if cause.get("reason", state) in _UNDER_WAY else "warning"
 
 
 def _shortened(message: str) -> str:

@@ -4,10 +4,9 @@ from dataclasses import asdict
 from typing import Literal, Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict, Field
 
 from godotz.api import SwarmRun
-from godotz.api.base import Model
 from godotz.api.swarm import LastRun, Phase
 from godotz.api.swarmrun import AgentProgress
 from godotz.api.values import Json
@@ -18,18 +17,11 @@ from godotz.web.errors import ErrorBody
 from godotz.web.live.rows import RunRow, State
 from godotz.web.live.runs import RunState
 from godotz.web.rest.parameters import path_of
+from godotz.web.views import View
 
 
-class Answer(BaseModel):
-    """Spelled as the kinds are, but a null stays a field."""
-
-    model_config = ConfigDict(
-        alias_generator=Model.model_config["alias_generator"],
-        validate_by_name=True,
-        serialize_by_alias=True,
-        use_attribute_docstrings=True,
-        json_schema_serialization_defaults_required=True,
-    )
+class Answer(View):
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class RunSummary(Answer):
@@ -152,7 +144,7 @@ class ShownInput(Answer):
 
 
 class WholeApproval(OpenApproval):
-    inputs: list[ShownInput] = []
+    inputs: list[ShownInput] = Field([])
     """What a sign-off shows of earlier agents' work."""
     patch: str | None = None
     """The run's edits so far."""
@@ -222,7 +214,7 @@ class PauseOutcome(Answer):
     changed: bool
     """False if it was so already."""
     message: str
-    other_pauses: list[str] = []
+    other_pauses: list[str] = Field([])
     """After a resume, those that still hold."""
 
 
