@@ -22,6 +22,9 @@ BEHIND_AN_EXTRA = (
     "godotz.evolution.search",
     "godotz.cli.mutation.evolve",
     "godotz.local.gguf_conversion",
+    "godotz.tools.a2a_client",
+    "godotz.web.protocols.a2a_",
+    "godotz.web.protocols.ag_ui_",
 )
 SCRIPTS = ("godotz.__main__", "godotz.audit.migrations.env")
 
@@ -61,6 +64,7 @@ def test_commands_operator_and_worker_load_without_any_extra():
     del absent["google"]  # protobuf, which the base needs, shares that namespace
     absent |= dict.fromkeys(("google.auth", "google.oauth2"))
     assert {"godotz.cli.validate", "godotz.controllers.main", "godotz.worker.main"} <= set(base)
+    assert {"godotz.web.app", "godotz.web.protocols.mcp_stdio"} <= set(base)
     assert {"litellm", "numpy", "nats", "psycopg"} <= absent.keys()
 
     script = f"import sys\nsys.modules.update({absent})\nfor module in {base}: __import__(module)"
@@ -99,7 +103,7 @@ for stream in (False, True):
 
 def test_gateway_translates_without_the_packages_that_only_litellms_proxy_needs(provider):
     absent = dict.fromkeys(modules_of(PROJECT["optional-dependencies"]["dev"]))
-    assert {"fastapi", "orjson"} <= absent.keys()
+    assert {"fastapi_sso", "orjson"} <= absent.keys()
 
     script = TRANSLATED_CALL.format(absent=absent, root=provider.endpoint().root)
     called = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
