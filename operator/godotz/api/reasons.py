@@ -174,6 +174,7 @@ OF_KIND = {
         "NetworkAudit": _stalled("The audit of its network access has a finding."),
         "ToolFailed": _stalled("It does not start, offers no usable function, or has a card that cannot be used."),
         "MissingExtra": _stalled("It is an A2A agent, and the worker lacks the extra `serve`."),
+        "LimitExceeded": _stalled("It exceeded one of the Sandbox's limits while it was inspected."),
         **_SECRETS,
     },
     "Repository": {
