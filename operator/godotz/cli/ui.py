@@ -9,7 +9,6 @@ import typer
 
 from godotz.cli.connection import with_cluster
 from godotz.cli.output import has_terminal, say
-from godotz.cli.serve import AllowHostOption
 from godotz.common import process
 from godotz.errors import StalledError
 
@@ -24,7 +23,6 @@ commands = typer.Typer()
 def ui(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any that is free.")] = 0,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="Default: all, or else your own.")] = "",
-    allow_host: AllowHostOption = None,
 ) -> None:
     """Open the console on loopback, with your own kubeconfig."""
     import webbrowser
@@ -41,7 +39,8 @@ def ui(
         is_confined = not namespace and await if_permitted(kube.list("Repository")) is None
         caller = await Caller.own(kube, await kube.own_namespace() if is_confined else namespace, trail)
         secret, stop = secrets.token_urlsafe(16), asyncio.Event()
-        app = create_app(OnlyCaller(caller), hosts=Hosts(allow_host or ()))
+        # A proxy in front may have any name. A page that is rebound to this port does not know the secret.
+        app = create_app(OnlyCaller(caller), hosts=Hosts(["*"]))
         process.set_on_signals(stop)
         async with listening(SecretPath(app, secret), ("127.0.0.1", port)) as chosen:
             url = f"http://127.0.0.1:{chosen}/{secret}/"

@@ -1,10 +1,12 @@
 """What the console is told of a real cluster, as a team, a viewer and an administrator."""
 
+import httpx
 import pytest
 
 from tests.support.cluster import manifest
 from tests.support.stand_ins.provider import Answer
 from tests.support.waiting import eventually
+from tests.support.web.browser import omc_ui
 from tests.support.web.server import callers, server  # noqa: F401
 
 
@@ -124,12 +126,12 @@ def test_what_is_in_force_is_shown_to_each_as_far_as_they_may_see(team, cluster,
     assert (state(deleted), deleted["spec"]["quotas"]) == (("warning", "DeletedButInForce"), quotas)
 
 
-def test_first_routes_keep_their_answers(team, route, server, callers):  # noqa: F811
+def test_first_routes_of_omc_ui_keep_their_answers_also_behind_a_proxy(team, route, shell):
     team.start(route, [{"id": "only"}])
     team.ended()
     run = f"/api/runs/{team.namespace}/job-1"
 
-    with server.client(callers.admin) as client:
+    with omc_ui(shell) as (url, _), httpx.Client(base_url=url, headers={"Host": "proxy.example"}, timeout=60) as client:
         overview, page, agent, absent = (
             client.get(it).json() for it in ("/api/overview", run, f"{run}/only", f"{run}0")
         )
