@@ -1,5 +1,6 @@
 import { IconLogout } from "@tabler/icons-react";
 import { useLocalStorage } from "@mantine/hooks";
+import { useEffect } from "react";
 import { Action } from "../actions/Action";
 import { useAddress } from "../address";
 import { api } from "../api/client";
@@ -35,6 +36,12 @@ function Console({ session }: { session: Session }) {
   const namespace = session.namespace || (chosen && (addressed ?? chosen)) || own || "";
   const canShow = namespace !== "" || access.data?.allNamespaces === true;
   const connection = useLiveUpdates(canShow ? namespace : null);
+
+  // Someone who is not a ServiceAccount has no home, and would lose a link's namespace on the next page.
+  const isFirstKnown = isConfined && !chosen && !session.homeNamespace && !access.data?.namespaces.length;
+  useEffect(() => {
+    if (isFirstKnown && addressed) choose(addressed);
+  }, [isFirstKnown, addressed, choose]);
 
   function pick(name: string) {
     choose(name);

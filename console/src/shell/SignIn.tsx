@@ -13,7 +13,11 @@ export function SignIn({ session }: { session: Session }) {
   const [token, setToken] = useState("");
   const signIn = useMutation({
     mutationFn: () => api.POST("/auth/token", { body: { token: token.trim() } }),
-    onSuccess: () => queryClient.invalidateQueries(),
+    onSuccess: () => {
+      // The issuer's last error would show again after signing out.
+      history.replaceState(null, "", location.pathname + location.hash);
+      return queryClient.invalidateQueries();
+    },
   });
   const failure = signIn.error?.message ?? new URLSearchParams(location.search).get("signInError");
   const [hasOidc, hasToken] = [session.methods.includes("oidc"), session.methods.includes("token")];

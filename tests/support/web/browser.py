@@ -26,9 +26,9 @@ def chromium():
 
 
 @contextmanager
-def visiting(browser, url, *others):
+def visiting(browser, url, *others, **options):
     """A new person's page. It must throw nothing, keep to its Content-Security-Policy, and ask only these addresses."""
-    with browser.new_context(viewport=WIDE, reduced_motion="reduce") as context:
+    with browser.new_context(viewport=WIDE, reduced_motion="reduce", **options) as context:
         page, asked, faults = context.new_page(), [], []
         page.faults = faults
         page.set_default_timeout(_PATIENCE_MS)
@@ -42,6 +42,24 @@ def visiting(browser, url, *others):
         finally:
             assert not faults, "\n".join(map(str, faults))
         assert [each for each in asked if not each.startswith((url.partition("#")[0], *others))] == []
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def link(within, name):
+    return within.get_by_role("link", name=name, exact=True)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def confirm(page, name):
+    button(page, name).click()
+    button(page.get_by_role("dialog"), name).click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 @contextmanager

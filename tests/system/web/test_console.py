@@ -13,7 +13,19 @@ from tests.support.cluster import Cluster, manifest, unique
 from tests.support.team import Team
 from tests.support.waiting import eventually
 from tests.support.web import night
-from tests.support.web.browser import MARKUP, PHONE, WIDE, check_page, chromium, omc_ui, visiting
+from tests.support.web.browser import (
+    MARKUP,
+    PHONE,
+    WIDE,
+    button,
+    check_page,
+    chromium,
+    confirm,
+    link,
+    omc_ui,
+    region,
+    visiting,
+)
 from tests.support.web.server import account_token, server  # noqa: F401
 
 HIDE = """state => {
@@ -52,18 +64,6 @@ def page(browser, url):
         yield page
 
 
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def link(within, name):
-    return within.get_by_role("link", name=name, exact=True)
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
 def entry(page, section, name):
     return region(page, section).get_by_role("listitem").filter(has=link(page, name))
 
@@ -78,12 +78,6 @@ def go(page, address):
 
 def is_moving(run):
     return not {"finishedAt", "approvals"} & run["status"].keys()
-
-
-def confirm(page, name):
-    button(page, name).click()
-    button(page.get_by_role("dialog"), name).click()
-    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_it_opens_on_what_waits_and_what_failed_and_leads_to_the_cause(page):

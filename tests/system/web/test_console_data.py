@@ -2,11 +2,12 @@
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.cluster import manifest
 from tests.support.stand_ins.provider import Answer
 from tests.support.waiting import eventually
-from tests.support.web.browser import omc_ui
+from tests.support.web.browser import button, chromium, confirm, link, omc_ui, region, visiting
 from tests.support.web.server import callers, server  # noqa: F401
 
 
@@ -21,6 +22,15 @@ def read(server, callers):  # noqa: F811
             return response.json()
 
         yield get
+
+
+@pytest.fixture
+def admins_page(server, callers):  # noqa: F811
+    with chromium() as browser, visiting(browser, f"{server.url}/") as page:
+        page.get_by_label("Kubernetes token").fill(callers.admin)
+        button(page, "Sign in").click()
+        expect(page.get_by_label("Namespace", exact=True)).to_have_value("")
+        yield page
 
 
 def state(row):
@@ -93,7 +103,9 @@ def test_failures_and_a_wait_are_not_hidden_by_child_runs(team, cluster, route, 
     assert read(f"{runs}/exits-1", status=404)["reason"] == "NotFound"
 
 
-def test_what_is_in_force_is_shown_to_each_as_far_as_they_may_see(team, cluster, route, gate, sandbox, alice, read):
+def test_what_is_in_force_is_shown_to_each_as_far_as_they_may_see(
+    team, cluster, route, gate, sandbox, alice, read, admins_page
+):
     def key(name, usd, **spec):
         return alice.sign(manifest("VirtualKey", name, {"serial": 1, "budget": {"usd": usd}} | spec, team.namespace))
 
@@ -118,12 +130,27 @@ def test_what_is_in_force_is_shown_to_each_as_far_as_they_may_see(team, cluster,
     eventually(lambda: read("objects/Sandbox", q=box)["total"])
     assert read(f"objects/ModelRoute/{route.name}")["source"] == "report"
 
+    page = admins_page
+    page.reload()
+    page.get_by_label("Namespace", exact=True).select_option(team.namespace)
+    button(page, "Refresh").click()
+    expect(region(page, "Need attention")).to_contain_text("omc sign FILE --key KEY")
+    link(page, "Spend").click()
+    rows = region(page, "Budgets and quotas").get_by_role("row")
+    expect(rows.filter(has=link(page, "empty")).locator(".status")).to_have_attribute("data-level", "failed")
+    expect(rows.filter(has=link(page, "edited"))).to_contain_text("of $500.00")
+    link(rows, "edited").click()
+    expect(region(page, "Not in force").get_by_role("deletion")).to_contain_text("usd: 500")
+
     cluster.apply(alice.sign(manifest("Sandbox", box, {"serial": 2, "revoked": True})))
     cluster.wait("Sandbox", box, "Revoked")
     cluster.delete("SecurityGate", "default")
     assert state(read(f"objects/Sandbox/{box}", "admin")) == ("inactive", "Revoked")
     deleted = read("objects/SecurityGate/default", "admin")
     assert (state(deleted), deleted["spec"]["quotas"]) == (("warning", "DeletedButInForce"), quotas)
+    page.goto(f"{page.url.partition('#')[0]}#/sandboxes?q={box}")
+    button(page, "Refresh").click()
+    expect(page.get_by_role("row").locator(".status[data-level=inactive]")).to_have_text("Revoked")
 
 
 def test_first_routes_of_omc_ui_keep_their_answers_also_behind_a_proxy(team, route, shell):
@@ -143,7 +170,7 @@ def test_first_routes_of_omc_ui_keep_their_answers_also_behind_a_proxy(team, rou
     assert absent["error"].startswith("There is no SwarmRun")
 
 
-def test_viewer_gets_no_buttons_and_everyone_sees_a_pause(team, route, shell, read):
+def test_viewer_gets_no_buttons_and_everyone_sees_a_pause(team, route, shell, read, admins_page):
     def rights(who):
         access = read("access", who)
         can = {each["name"]: each["can"] for each in access["namespaces"]}.get(team.namespace)
@@ -154,10 +181,18 @@ def test_viewer_gets_no_buttons_and_everyone_sees_a_pause(team, route, shell, re
     assert rights("viewer") == (False, False, ["outputs"])
     assert rights("stranger") == (False, False, None)
 
-    shell.omc("pause", "-n", team.namespace, "--reason", "audit")
+    page = admins_page
+    page.get_by_label("Namespace", exact=True).select_option(team.namespace)
+    button(page, "Pause the namespace").click()
+    page.get_by_label("Reason").fill("audit")
     try:
+        button(page.get_by_role("dialog"), "Pause the namespace").click()
+        expect(page.get_by_text(f"{team.namespace} is paused", exact=True)).to_be_visible()
         pauses = eventually(lambda: read("overview")["pauses"])
         assert (pauses[0]["namespace"], "audit" in pauses[0]["message"]) == (team.namespace, True)
         assert pauses[0] in read("overview", "admin")["pauses"]
+        confirm(page, "Resume")
+        expect(button(page, "Pause the namespace")).to_be_visible()
+        eventually(lambda: not read("overview")["pauses"])
     finally:
         shell.omc("resume", "-n", team.namespace)

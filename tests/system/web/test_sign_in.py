@@ -8,12 +8,14 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.charts import api_server
 from tests.support.cluster import Cluster
 from tests.support.servers import quiet_port, write_certificate
 from tests.support.stack import clean_environment
 from tests.support.waiting import at_once
+from tests.support.web.browser import button, chromium, confirm, link, visiting
 from tests.support.web.issuer import answer_its_pages, issuer
 from tests.support.web.server import running_server
 
@@ -43,7 +45,7 @@ def site(tmp_path_factory):
             running_server(environment, folder / f"{at}.log", f"--listen=127.0.0.1:{at}", *flags) for at in ports
         ]
         first, second = at_once(2, lambda index: servers.enter_context(replicas[index]))
-        yield SimpleNamespace(first=first.url, second=second.url, certificate=certificate, cluster=cluster)
+        yield SimpleNamespace(first=first.url, second=second.url, issuer=url, certificate=certificate, cluster=cluster)
 
 
 @pytest.fixture
@@ -85,6 +87,33 @@ def test_session_begins_at_one_replica_and_is_refreshed_and_ended_at_the_other(s
     assert (own_cookies(browser), user(browser, site.first)) == ({}, None)
     browser.cookies.update(copied)
     assert browser.post(f"{site.first}/auth/refresh").status_code == 401
+
+
+def test_console_returns_from_the_issuer_to_its_address_and_keeps_a_teams_namespace(site):
+    address, fonts = f"{site.first}/#/runs/team-a/job-1?agent=fix", "https://fonts.googleapis.com/"
+    with chromium() as it, visiting(it, address, site.issuer, fonts, ignore_https_errors=True) as page:
+        page.route(f"{fonts}**", lambda route: route.abort())  # the issuer's pages ask for one
+        link(page, "Sign in with single sign-on").click()
+        page.locator("[name=login]").fill("alice")
+        page.locator("[name=password]").fill("any")
+        button(page, "Sign-in").click()
+        button(page, "Continue").click()
+        expect(page.get_by_role("banner")).to_contain_text("alice@example.com")
+        expect(page).to_have_url(address)
+
+        picker = page.get_by_label("Namespace", exact=True)
+        expect(picker).to_have_value("team-a")
+        link(page, "Overview").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Overview")
+        picker.select_option(label="Another…")
+        picker.fill("team-b")
+        page.keyboard.press("Enter")
+        page.reload()
+        expect(picker).to_have_value("team-b")
+
+        confirm(page, "Sign out")
+        expect(link(page, "Sign in with single sign-on")).to_be_visible()
+        assert [each for each in page.context.cookies() if each["name"].startswith("godotz")] == []
 
 
 def test_token_with_many_groups_is_split_over_cookies_that_a_browser_keeps(site, browser):
