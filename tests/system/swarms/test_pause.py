@@ -1,6 +1,7 @@
 """`omc pause` and `omc resume` on the whole stack. `tests/unit/pause` has the cases."""
 
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from godotz.sandbox.process_tree import descendants
@@ -47,10 +48,12 @@ def test_every_kind_of_agent_waits_out_a_pause_and_restarts_and_pays_once(team, 
     name = sandbox()
     neighbour = Team(Cluster(stack.settings["KUBECONFIG"], unique("team")), provider, stack)
 
-    with stack.worker("--role", placed["placement"]["role"], "--sandboxes", "1") as worker:
+    with ExitStack() as resources:
         with route.holding(), for_coder.holding(lambda _: len(model.requests) == 1):
             team.start(route, [{"id": "first"}, {"id": "second", "deps": ["first"]}, coder], sandbox=name)
             eventually(lambda: len(model.requests) == 1 and for_coder.in_flight and route.requests)
+            # Only now, or the coder could take its one sandbox.
+            worker = resources.enter_context(stack.worker("--role", placed["placement"]["role"], "--sandboxes", "1"))
             team.start(route, [command | placed], name="calls", sandbox=name)
             for_command.wait_for(2)
 
