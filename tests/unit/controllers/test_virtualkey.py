@@ -196,3 +196,18 @@ def test_namespace_with_a_key_and_no_run_can_ask_the_operator_for_its_past_spend
     operator.apply(key())
 
     assert operator.secret("godotz-outputs")["url"] == "http://operator.example"
+
+
+def test_replaced_token_is_audited_also_if_the_key_was_not_ready(operator):
+    def rotations():
+        return [each for each in operator.backends.audit.pending.values() if each.kind == "rotation"]
+
+    operator.apply(key())
+    operator.patch("Secret", "default", {"metadata": {"labels": {"app.kubernetes.io/managed-by": "another"}}})
+    operator.expect("VirtualKey", "default", "SecretExists")
+    assert rotations() == []
+
+    operator.delete("Secret", "default")
+
+    operator.expect("VirtualKey", "default", "Issued")
+    assert len(rotations()) == 1

@@ -52,7 +52,8 @@ async def issue(key: VirtualKey, context: Context) -> Issued:
         message = f"Secret '{key.name}' exists and is not ours. Rename the VirtualKey, or delete that Secret."
         raise StalledError("SecretExists", message)
     issued = _found_in(stored, key) if stored else None
-    is_lost = issued is None and key.status.holds("Ready")
+    # Spend is reported only once there is a token, and stays in the status while the key is not ready.
+    is_lost = issued is None and (key.status.holds("Ready") or key.status.spent_usd is not None)
     now = datetime.now(UTC)
     request = key.metadata.annotations.get(ROTATE)
     is_asked = bool(issued and request and request != issued.request)
