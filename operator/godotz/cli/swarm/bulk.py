@@ -44,8 +44,7 @@ async def retry(kube: Kube, namespace: str, selector: str, budget: Json, ttl: in
     """Whether each has started. It does not wait for their ends."""
 
     async def start(earlier: SwarmRun) -> SwarmRun:
-        created = await run_commands.start(kube, await run_commands.retry_manifest(kube, earlier, budget, ttl))
-        started = await runs.wait_for_start(kube, created)
+        started = await runs.start_and_wait(kube, await run_commands.retry_manifest(kube, earlier, budget, ttl))
         if output is Format.TEXT:
             say(f"{earlier.namespace}/{earlier.name}: retried as {started.name}")
         return started

@@ -41,8 +41,7 @@ def new_run(target: str, run_input: Json | None, namespace: str, ttl: int | None
 
 async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format) -> bool:
     """Whether it succeeded. Without a directory for its outputs, whether it started."""
-    ttl = await _short_lifetime(kube, manifest) if directory else None
-    held = {} if ttl is None else {_TTL: _FETCH_SECONDS}
+    held = await _held_lifetime(kube, manifest)
     created = await run_commands.start(kube, manifest | {"spec": manifest["spec"] | held})
     try:
         started = await wait_for_start(kube, created)
@@ -54,6 +53,8 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
             complain(f"Started {started.name}.")
         if not directory:
             show(output, as_json(started), started.name)
+            if held:
+                await _restore_lifetime(kube, started, manifest)
             return True
         finished = await _follow(kube, started)
     except asyncio.CancelledError:
@@ -63,8 +64,18 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
         say(run_view.details(finished))
     await _export(finished, kube, directory, output)
     if held:
-        await kube.merge(finished.ref, {"spec": {_TTL: manifest["spec"].get(_TTL)}})
+        await _restore_lifetime(kube, finished, manifest)
     return finished.status.phase == "Succeeded"
+
+
+async def start_and_wait(kube: Kube, manifest: Json) -> SwarmRun:
+    """Until it has started."""
+    held = await _held_lifetime(kube, manifest)
+    created = await run_commands.start(kube, manifest | {"spec": manifest["spec"] | held})
+    started = await wait_for_start(kube, created)
+    if held:
+        await _restore_lifetime(kube, started, manifest)
+    return started
 
 
 async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
@@ -87,8 +98,8 @@ async def retry(
     return await run(kube, await run_commands.retry_manifest(kube, earlier, budget, ttl), directory, output)
 
 
-async def _short_lifetime(kube: Kube, manifest: Json) -> int | None:
-    """The run's, if it might be over before the outputs have been fetched."""
+async def _held_lifetime(kube: Kube, manifest: Json) -> Json:
+    """A longer one for its spec, if the run might be gone before the command has seen its start or its outputs."""
     spec = manifest["spec"]
     declared = spec.get("inline")
     if declared is None and _TTL not in spec:
@@ -96,7 +107,11 @@ async def _short_lifetime(kube: Kube, manifest: Json) -> int | None:
             swarm = await kube.get(Ref("Swarm", manifest["metadata"]["namespace"], spec["swarm"]))
             declared = swarm["spec"] if swarm else None
     ttl: int | None = spec.get(_TTL, (declared or {}).get(_TTL))
-    return ttl if ttl is not None and ttl < _FETCH_SECONDS else None
+    return {_TTL: _FETCH_SECONDS} if ttl is not None and ttl < _FETCH_SECONDS else {}
+
+
+async def _restore_lifetime(kube: Kube, run: SwarmRun, manifest: Json) -> None:
+    await kube.merge(run.ref, {"spec": {_TTL: manifest["spec"].get(_TTL)}})
 
 
 async def wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
