@@ -70,8 +70,8 @@ def _restart_with_the_extra() -> None:
 async def _serve(
     at: process.Address, url: str, names: list[str], oidc: "OidcSettings | None", stop: asyncio.Event
 ) -> None:
+    from godotz.clients.api_server import ApiServer
     from godotz.clients.http import HttpClient
-    from godotz.clients.kube import ApiServer
     from godotz.web.app import create_app
     from godotz.web.auth.callers import TokenCallers
     from godotz.web.auth.oidc import Issuer

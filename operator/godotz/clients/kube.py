@@ -3,8 +3,6 @@
 import asyncio
 import json
 import os
-import re
-import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, NamedTuple, Self
@@ -14,7 +12,6 @@ from urllib.request import getproxies
 import aiohttp
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
-from yarl import URL
 
 from godotz.api import KINDS
 from godotz.api.base import Ref
@@ -43,8 +40,6 @@ _AS_METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _AS_METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 # With the charset, the official client sends a body as it is given, and not as JSON of its own.
 _APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"
-_POD_AUTHORITY = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
-_TOKEN = re.compile("[!-~]+")
 _PAGE_SIZE = 500
 _TIMEOUT_SECONDS = 30
 # A ConfigMap has at most 1 MiB, and JSON may take six bytes for one.
@@ -119,7 +114,7 @@ def _path(kind: str, namespace: str, name: str = "") -> str:
     return "/".join([*parts, plural, quote(name, safe="")] if name else [*parts, plural])
 
 
-async def _configuration(kubeconfig: str | None) -> Configuration:
+async def load_configuration(kubeconfig: str | None) -> Configuration:
     configuration = Configuration()
     try:
         if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -143,15 +138,15 @@ class Kube:
     @asynccontextmanager
     async def connect(cls, kubeconfig: str | None = None) -> AsyncIterator[Self]:
         kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-        async with ApiClient(await _configuration(kubeconfig)) as client:
+        async with ApiClient(await load_configuration(kubeconfig)) as client:
             if not getproxies().keys() - {"no"}:  # or aiohttp looks for a proxy in a thread, for each request
                 connector = aiohttp.TCPConnector(ssl=client.rest_client.ssl_context)
                 client.rest_client.pool_manager = aiohttp.ClientSession(connector=connector, read_bufsize=2**21)
             yield cls(client, kubeconfig)
 
-    def api_server(self) -> "ApiServer":
-        """The same server, without this client's credentials."""
-        return ApiServer(self._client.configuration)
+    @property
+    def configuration(self) -> Configuration:
+        return self._client.configuration
 
     async def get(self, ref: Ref) -> Json | None:
         try:
@@ -298,7 +293,7 @@ class Kube:
         except KubeApiError as error:
             if error.status != 401:
                 raise
-        self._client.configuration = await _configuration(self._kubeconfig)  # its token may have been rotated
+        self._client.configuration = await load_configuration(self._kubeconfig)  # its token may have been rotated
         return await self._send(method, path, body, headers, query, seconds)
 
     async def _send(
@@ -334,76 +329,6 @@ class Kube:
 
 
 Objects = list[Json]
-
-
-class _TokenKube(Kube):
-    def __init__(self, client: ApiClient, token: str) -> None:
-        super().__init__(client, None)
-        self._authorization = {"Authorization": f"Bearer {token}"}
-
-    async def own_namespace(self) -> str:
-        return namespace_of_account(await self.user_name() or "") or DEFAULT_NAMESPACE
-
-    async def _open(
-        self, method: str, path: str, body: Any, headers: dict[str, str], query: dict[str, str], seconds: float
-    ) -> aiohttp.ClientResponse:
-        """A 401 is final. To load the credentials again, as `Kube` does, would be to act with this process's."""
-        return await self._send(method, path, body, headers | self._authorization, query, seconds)
-
-
-class ApiServer:
-    """For acting as other people, over one pool of connections that have no credentials of their own."""
-
-    def __init__(self, known: Configuration) -> None:
-        self._checks_tokens = False
-        self._configuration = Configuration()
-        # Not a copy of the whole: the API server prefers a client certificate to a token.
-        for name in ("host", "ssl_ca_cert", "ca_cert_data", "verify_ssl", "tls_server_name", "proxy", "proxy_headers"):
-            setattr(self._configuration, name, getattr(known, name))
-
-    @classmethod
-    async def find(cls) -> Self:
-        """That of KUBECONFIG, or else the pod's, for which it needs no ServiceAccount token."""
-        kubeconfig, host = os.environ.get("KUBECONFIG"), os.environ.get("KUBERNETES_SERVICE_HOST")
-        if kubeconfig or not host:
-            return cls(await _configuration(kubeconfig))
-        address = URL.build(scheme="https", host=host, port=int(os.environ.get("KUBERNETES_SERVICE_PORT", "443")))
-        return cls(Configuration(host=str(address), ssl_ca_cert=_POD_AUTHORITY))
-
-    async def __aenter__(self) -> Self:
-        self._client = ApiClient(self._configuration)
-        self._client.rest_client.pool_manager = aiohttp.ClientSession(
-            # Each watch holds a connection, so a limit would let some callers starve the rest.
-            connector=aiohttp.TCPConnector(ssl=self._client.rest_client.ssl_context, limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            read_bufsize=2**21,
-            trust_env=bool(getproxies().keys() - {"no"}),
-        )
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._client.close()
-
-    async def require_own_tokens(self) -> None:
-        """Refuses an address that lends its own rights to whoever asks, as `kubectl proxy` does."""
-        if self._checks_tokens:
-            return
-        try:
-            await self.as_bearer_of(f"godotz-probe-{secrets.token_hex(8)}").user_info()
-        except KubeApiError as error:
-            self._checks_tokens = error.status == 401
-        if not self._checks_tokens:
-            raise StalledError(
-                "NotConfigured",
-                "The API server did not answer a made-up token with 401, so callers would not act with their own "
-                "rights. Point KUBECONFIG at the API server itself, and not at a proxy that signs requests in.",
-            )
-
-    def as_bearer_of(self, token: str) -> Kube:
-        """The API server takes a malformed header for no header, and its sender for anonymous."""
-        if not _TOKEN.fullmatch(token):
-            raise KubeApiError(401, "Unauthorized", "That is not a bearer token.")
-        return _TokenKube(self._client, token)
 
 
 def namespace_of_account(user: str) -> str:

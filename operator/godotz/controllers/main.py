@@ -15,6 +15,7 @@ import prometheus_client
 from godotz.audit import bus
 from godotz.audit.recorder import Recorder
 from godotz.audit.trail import Trail
+from godotz.clients.api_server import ApiServer
 from godotz.clients.kube import Kube
 from godotz.clients.object_store import open_store
 from godotz.common.extras import Extra
@@ -107,7 +108,7 @@ async def serve(at: Addresses, ready: asyncio.Event, stop: asyncio.Event) -> Non
         audit_writer = AuditWriter(trail, context.objects, backends)
         triggers = Triggers(context, audit_writer)
         if at.outputs:
-            readers = OutputReaders(await resources.enter_async_context(backends.kube.api_server()))
+            readers = OutputReaders(await resources.enter_async_context(ApiServer(backends.kube.configuration)))
             outputs = OutputServer(loop.cache, backends, audit_writer.trail, readers)
             await resources.enter_async_context(listening(outputs.app(), at.outputs))
         if at.webhooks:

@@ -17,7 +17,7 @@ from kubernetes.aio.client import Configuration
 from sse_starlette import EventSourceResponse
 
 from godotz.cli.serve import host_names
-from godotz.clients.kube import ApiServer
+from godotz.clients.api_server import ApiServer
 from godotz.web.app import create_app
 from godotz.web.auth.callers import OnlyCaller, TokenCallers
 from godotz.web.caller import Caller, CurrentCaller

@@ -5,7 +5,8 @@ from http import HTTPStatus
 
 from cachetools import TTLCache
 
-from godotz.clients.kube import ApiServer, KubeApiError
+from godotz.clients.api_server import ApiServer
+from godotz.clients.kube import KubeApiError
 
 _REMEMBERED_SECONDS = 10
 

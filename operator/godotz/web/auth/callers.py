@@ -8,8 +8,9 @@ from typing import Protocol
 from cachetools import LRUCache, TTLCache
 from starlette.requests import Request
 
+from godotz.clients.api_server import ApiServer
 from godotz.clients.http import HttpClient
-from godotz.clients.kube import ApiServer, KubeApiError
+from godotz.clients.kube import KubeApiError
 from godotz.teams.data import BearerData
 from godotz.web.auth import cookies
 from godotz.web.caller import Caller
