@@ -17,7 +17,7 @@ from godotz.trust.root import TrustRoot
 from godotz.trust.signatures import Signed
 
 T = TypeVar("T")
-_OF_SIGNATURES = ("Unsigned", "BadSignature", "UnknownSigner", "StaleSerial")
+OF_SIGNATURES = ("Unsigned", "BadSignature", "UnknownSigner", "StaleSerial")
 
 
 async def if_permitted(request: Awaitable[T]) -> T | None:
@@ -77,7 +77,7 @@ async def known_routes(kube: Kube, namespaces: Iterable[str]) -> KnownRoutes:
 def is_serving(is_suspended: bool, status: Status) -> bool:
     """An edit that nobody has signed stalls a route, while its last signed spec goes on serving."""
     reason = reason_of(status)
-    return not is_suspended and (reason == "Serving" or (status.serial is not None and reason in _OF_SIGNATURES))
+    return not is_suspended and (reason == "Serving" or (status.serial is not None and reason in OF_SIGNATURES))
 
 
 def reason_of(status: Status) -> str:

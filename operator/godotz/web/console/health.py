@@ -6,13 +6,13 @@ from typing import get_args
 
 from godotz.api.base import Ref
 from godotz.api.values import Json
+from godotz.teams.access import OF_SIGNATURES
 from godotz.trust.signatures import Signed
 from godotz.web.console.models import Health
 from godotz.web.live.rows import Level, failed_agents
 
 LEVELS: tuple[Level, ...] = get_args(Level)
 NEEDS_A_PERSON = ("failed", "waiting", "warning")
-OF_SIGNATURES = ("Unsigned", "BadSignature", "UnknownSigner", "StaleSerial")
 
 _UNDER_WAY = {"Progressing", "Inspecting", "RollingOut", "Behind", "Deploying", "Fetching", "Verifying", "Queued"}
 _OF_READY: dict[str, Level] = {

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 from godotz.api import KINDS
 from godotz.api.base import Ref
 from godotz.api.values import Json
+from godotz.teams.access import OF_SIGNATURES
 from godotz.trust.records import GATE, Verified
 from godotz.web.console import reported
 from godotz.web.console.allowances import allowances_of
-from godotz.web.console.health import OF_SIGNATURES, health_of, rank
+from godotz.web.console.health import health_of, rank
 from godotz.web.console.models import Health, ObjectDetail, ObjectList, Row
 from godotz.web.console.reads import Reads
 from godotz.web.console.rows import condition_views, matches, row_of
