@@ -44,7 +44,7 @@ async def run(kube: Kube, manifest: Json, directory: Path | None, output: Format
     held = await _held_lifetime(kube, manifest)
     created = await run_commands.start(kube, manifest | {"spec": manifest["spec"] | held})
     try:
-        started = await wait_for_start(kube, created)
+        started = await _wait_for_start(kube, created)
         if run_commands.has_invalid_input(started):
             raise StalledError("InvalidInput", f"{started.name} failed (InvalidInput). {started.status.summary}")
         if started.status.holds("Paused"):
@@ -72,7 +72,7 @@ async def start_and_wait(kube: Kube, manifest: Json) -> SwarmRun:
     """Until it has started."""
     held = await _held_lifetime(kube, manifest)
     created = await run_commands.start(kube, manifest | {"spec": manifest["spec"] | held})
-    started = await wait_for_start(kube, created)
+    started = await _wait_for_start(kube, created)
     if held:
         await _restore_lifetime(kube, started, manifest)
     return started
@@ -82,7 +82,7 @@ async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
     """A run of that spec, without a word. It is deleted if the wait is given up."""
     run = await run_commands.start(kube, run_commands.manifest_of(spec, namespace))
     try:
-        run = await wait_for_start(kube, run)
+        run = await _wait_for_start(kube, run)
         while not run.is_finished:
             run = await _refreshed(kube, run)
     except asyncio.CancelledError:
@@ -114,7 +114,7 @@ async def _restore_lifetime(kube: Kube, run: SwarmRun, manifest: Json) -> None:
     await kube.merge(run.ref, {"spec": {_TTL: manifest["spec"].get(_TTL)}})
 
 
-async def wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
+async def _wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
     """A run that cannot start is deleted, or it would start by surprise on the day that its cause is mended.
 
     One that waits for a resume is kept, as all others are during a pause.
