@@ -100,6 +100,25 @@ def test_spike_is_told_from_the_ledger(operator, chat):
     assert chat.told() == [("SpendSpike", "default")]
 
 
+def test_alerts_own_floor_decides_what_a_spike_is(operator, chat):
+    operator.apply(key(budget={"usd": 1000}))
+    chat.connect(spike={"floorUSD": 100})
+
+    spend(operator, 50)
+    assert chat.messages == []
+    assert "lastSentAt" not in operator.get("Alert", "chat")["status"]
+    spend(operator, 60)
+
+    assert chat.told() == [("SpendSpike", "default")]
+    operator.until(lambda: operator.get("Alert", "chat")["status"].get("lastSentAt"))
+
+
+def test_spikes_factor_multiplies_the_usual_hour():
+    usual_hours = [next_hours(None, 0, 40, 10, Spike(factor=factor))[1] for factor in (3, 5)]
+
+    assert usual_hours == [10, None]
+
+
 def test_failed_run_is_told_unless_it_is_history(operator, chat):
     operator.apply(route(), key(), swarm())
     chat.connect(events=["Stalled"])
