@@ -144,6 +144,12 @@ spec:
                               pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
                               type: string
                           type: object
+                        attempts:
+                          description: 'How many independent tries each task gets. Its reviewers choose the one
+                            whose outputs and edits go on. Default: 1.'
+                          maximum: 16
+                          minimum: 1
+                          type: integer
                         cmd:
                           description: A shell command to run in the Sandbox, in place of a model call. {{input.KEY}},
                             {{outputs.NAME}}, {{item}} and {{run}} stand for values, which stay text. A path, as
@@ -163,12 +169,24 @@ spec:
                             type: string
                           maxItems: 256
                           type: array
+                        description:
+                          description: What the agent is good at. An orchestrator among its deps is told this, and
+                            may name it in an item's agent.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
                         env:
                           additionalProperties:
                             type: string
                           description: Variables for cmd or the harness, on top of the Swarm's.
                           maxProperties: 256
                           type: object
+                        escalate:
+                          description: The route for the next try after a rejection, a failed verifier or an invalid
+                            output.
+                          maxLength: 253
+                          pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                          type: string
                         forEach:
                           description: A CEL expression that gives a list. The agent runs once for each of its work
                             items.

@@ -107,8 +107,14 @@ class Agent(Model):
     """The name that deps, inputs and outputs know it by."""
     role: Role | None = None
     """What the agent is for. Absent: the id if that is a role's name, else worker."""
+    description: str | None = Field(None, min_length=1, max_length=1024)
+    """What the agent is good at. An orchestrator among its deps is told this, and may name it in an item's agent."""
     model: ModelName | None = None
     """A route's alias, or the bare name of a model that a route serves."""
+    escalate: ModelName | None = None
+    """The route for the next try after a rejection, a failed verifier or an invalid output."""
+    attempts: int = Field(1, ge=1, le=16)
+    """How many independent tries each task gets. Its reviewers choose the one whose outputs and edits go on."""
     prompt: str | None = Field(None, min_length=1)
     """The system prompt, or the path of a .md or .txt file that GitSource and omc read beside the YAML.
     {{input.PATH}} stands for a value, which is quoted. Absent: the role's own prompt."""
