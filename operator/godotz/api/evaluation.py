@@ -1,11 +1,24 @@
 """A Swarm's benchmark, and what a Mutation would change."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from godotz.api.base import Model, Rule
-from godotz.api.values import Dollars, FreeForm, ModelName, ObjectName
+from godotz.api.values import Dollars, FreeForm, ModelName, ObjectName, matching, published
 
 _SCORERS = ("exact", "contains", "regex", "schema", "cmd", "judge")
+MOST_CASES = 200
+BUILT_IN_LOOP = "none"
+"""In place of a harness's name."""
+
+# It starts with a letter, so that it is never taken for a case's number.
+_NAME = "[a-z]([-a-z0-9]*[a-z0-9])?"
+CaseName = Annotated[
+    str, published(_NAME, 63), matching(_NAME, "a case's name; start with a letter, and use a-z, 0-9 and '-'")
+]
+_COMMIT = "[0-9a-f]{40}"
+Commit = Annotated[str, published(_COMMIT, 40), matching(_COMMIT, "a full commit id, as `git rev-parse` prints it")]
 
 
 class Expectation(Model):
@@ -31,9 +44,48 @@ class Expectation(Model):
     )
 
 
+class CaseWorkspace(Model):
+    commit: Commit | None = None
+    """The commit of the Swarm's repository to work on."""
+    base_commit: Commit | None = None
+    """For a pull request whose head is commit: where its base branch was. That is origin/<input.event.base>."""
+    files: dict[str, str] | None = Field(None, max_length=100)
+    """Texts by their paths, in place of the Swarm's repository, set-up and services. One that starts with #! is
+    executable."""
+    changes: dict[str, str] | None = Field(None, max_length=100)
+    """For a pull request: the files that it adds or replaces, as a second commit. origin/<input.event.base> has the
+    first."""
+    setup: str | None = Field(None, min_length=1, max_length=100_000)
+    """A shell command in place of the Swarm's workspace.setup."""
+
+    rules = (
+        Rule(
+            "a case's workspace is a commit or some files; set exactly one of commit and files",
+            "has(self.commit) != has(self.files)",
+            lambda workspace: (workspace.commit is None) != (workspace.files is None),
+        ),
+        Rule(
+            "baseCommit goes with commit; add that, or remove baseCommit",
+            "!has(self.baseCommit) || has(self.commit)",
+            lambda workspace: not workspace.base_commit or bool(workspace.commit),
+            field="baseCommit",
+        ),
+        Rule(
+            "changes go on top of files; add those, or remove changes",
+            "!has(self.changes) || has(self.files)",
+            lambda workspace: workspace.changes is None or workspace.files is not None,
+            field="changes",
+        ),
+    )
+
+
 class Case(Model):
+    name: CaseName | None = None
+    """What commands and reports call it. Absent: its number, counted from 0."""
     input: FreeForm
-    """Replaces keys of the Swarm's input."""
+    """Replaces keys of the Swarm's input. Its key event stands for the forge's event or the trigger's message."""
+    workspace: CaseWorkspace | None = None
+    """What its agents find in /workspace. Absent: the Swarm's workspace, as it is when the case runs."""
     expect: Expectation
     """How the output is scored."""
     held_out: bool = False
@@ -42,11 +94,11 @@ class Case(Model):
 
 class EvaluationBudget(Model):
     usd: Dollars = 5
-    """US dollars for all runs of one verification, within the key's own budget."""
+    """US dollars for all runs of one Mutation or one `omc eval` command, within the key's own budget."""
 
 
 class Evaluation(Model):
-    cases: list[Case] = Field(min_length=1, max_length=200)
+    cases: list[Case] = Field(min_length=1, max_length=MOST_CASES)
     """Each is run once with the Swarm as it is, and once as a Mutation would have it."""
     agent: str | None = Field(None, max_length=63)
     """Whose first output is scored. Absent: the last worker or orchestrator in agents."""
@@ -73,9 +125,17 @@ class Change(Model):
 
 
 class Trial(Model):
-    case: int = Field(ge=0, lt=200)
+    case: int = Field(ge=0, lt=MOST_CASES)
     """Which of the Swarm's evaluation.cases gives the input and the scorer, counted from 0."""
+    case_name: CaseName | None = None
+    """The name that this case must have, so that an edit of the evaluation cannot put another in its place."""
     usd: Dollars | None = None
     """Lowers the run's budget."""
     change: Change | None = None
     """What to try, as in a Mutation. Absent: the Swarm as it is."""
+    harnesses: dict[str, str] | None = Field(None, max_length=256)
+    """Other harnesses to try, by agent, or none for the built-in loop. Refused where Swarms must be signed."""
+
+
+def case_label(number: int, name: str | None) -> str:
+    return name or str(number)

@@ -33,6 +33,8 @@ class CaseScores(Observed):
     """Whose evaluation has the case."""
     case: int
     """Its place there, from 0."""
+    name: str | None = None
+    """Its name there, if it has one."""
     held_out: bool
     """As in the evaluation."""
     incumbent: float
@@ -51,9 +53,13 @@ class Report(Observed):
     gain: float | None = None
     """The mean difference of the scores, on the held-out cases if there are any."""
     confidence: float | None = None
-    """That the gain exceeds the gate's minImprovement."""
+    """That the gain exceeds the gate's minImprovement. It is corrected for the number of its rivals."""
+    rivals: list[str] | None = None
+    """The other Mutations of the same fields that were measured with it. An edited one counts once for each patch."""
+    beaten_by: str | None = None
+    """The rival that was offered in its place."""
     cost_usd: float = 0
-    """Of the verification."""
+    """Of the verification. Of Mutations that are measured together, the first pays for the runs without a change."""
 
 
 class MutationStatus(Status):
