@@ -36,7 +36,8 @@ WORKSPACE_TOOLS = ("read", "search", "edit", "shell")
 PROPOSE_MUTATION = "propose_mutation"
 CODE_GRAPH = "code_graph"
 MEMORY_TOOLS = ("memory_recall", "memory_remember", "vault_search", "vault_write")
-UNCAGED_TOOLS = (PROPOSE_MUTATION, *MEMORY_TOOLS)
+ASK_USER = "ask_user"
+UNCAGED_TOOLS = (PROPOSE_MUTATION, *MEMORY_TOOLS, ASK_USER)
 """They run no code."""
 BUILT_IN_TOOLS = (*WORKSPACE_TOOLS, CODE_GRAPH, *UNCAGED_TOOLS)
 
@@ -138,7 +139,7 @@ class Agent(Model):
     input_from: Reference | None = None
     """Takes that Swarm's input whole from item, input.KEY or outputs.NAME."""
     tools: list[ToolName] = Field(default_factory=list, max_length=64)
-    """What the model may call: read, search, edit, shell, code_graph, propose_mutation, memory_recall,
+    """What the model may call: read, search, edit, shell, code_graph, ask_user, propose_mutation, memory_recall,
     memory_remember, vault_search and vault_write, and Tools in the Swarm's namespace. A harness has its own read,
     search, edit and shell. If any of those four is listed, it may edit or use the shell only if that is listed."""
     needs_approval: list[Annotated[str, Field(max_length=300)]] = Field(default_factory=list, max_length=64)

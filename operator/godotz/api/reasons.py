@@ -205,7 +205,7 @@ OF_KIND = {
         "Running": _ready("Its workflow has started."),
         "Waiting": _ready("An agent waits out an outage or a rate limit. The message has the last answer."),
         "Delivering": _ready("Its agents have finished, and what they have made is being delivered."),
-        "AwaitingApproval": _ready("A tool call or a sign-off waits for a person."),
+        "AwaitingApproval": _ready("A tool call, a sign-off or a question waits for a person."),
         "Paused": Reason(
             "Ready or Reconciling",
             "It, a run above it, its namespace or the cluster is paused, as the condition Paused says. "

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from godotz.api.agent import Agent, Concurrency, Placement, Rounds, Seconds
+from godotz.api.agent import ASK_USER, Agent, Concurrency, Placement, Rounds, Seconds
 from godotz.api.base import Column, Model, Observed, Resource, Rule, Spec, Status
 from godotz.api.delivery import Delivery as Delivery
 from godotz.api.evaluation import Evaluation
@@ -203,6 +203,7 @@ class SwarmSpec(Spec):
     def needs_version_2(self) -> bool:
         """It has a field that a worker of version 1 would ignore."""
         in_parts = any(part and part.needs_version_2 for part in (self.workspace, self.deliver))
+        in_parts |= any(ASK_USER in agent.tools for agent in self.agents)
         return self.uses_flow or self.has_harness or in_parts
 
     @property

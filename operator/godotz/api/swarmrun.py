@@ -11,6 +11,7 @@ from godotz.api.values import FreeForm, Json, ObjectName
 FINAL_PHASES = ("Succeeded", "Failed", "Cancelled")
 LONGEST_REASON = 2000
 LONGEST_INSTRUCTION = 8000
+LONGEST_ANSWER = LONGEST_INSTRUCTION
 MOST_INSTRUCTIONS = 50
 
 
@@ -27,7 +28,9 @@ def _immutable(field: str) -> Rule:
 
 class Decision(Model):
     approve: bool
-    """Whether the tool call or the run may go ahead."""
+    """Whether the tool call or the run may go ahead. For a question of ask_user, false declines to answer."""
+    answer: str | None = Field(None, max_length=LONGEST_ANSWER)
+    """The answer to a question of ask_user, with approve: true."""
     reason: str | None = Field(None, max_length=LONGEST_REASON)
     """Why. The model is told it if its tool call is refused, and a sign-off has it in its output or its failure."""
     by: str | None = Field(None, max_length=512)
@@ -171,16 +174,18 @@ class PendingApproval(Observed):
     `omc swarm approvals` reads them there."""
     message: str | None = None
     """The question of a sign-off. Absent for a tool call."""
+    question: str | None = None
+    """What the agent asks with ask_user. `omc swarm say` answers it."""
     changes: str | None = None
     """The digest of the patch that the sign-off shows, if the run has edits."""
     signed: bool | None = None
     """Whether only an answer that a trusted signer has signed counts."""
     expires_at: str | None = None
-    """When the sign-off fails as Denied if nobody has answered."""
+    """When, if nobody has answered, the sign-off fails as Denied, or the agent that asks a question goes on."""
     objection: str | None = None
     """Why the answer in spec.decisions does not count. Another may take its place."""
     objection_reason: str | None = None
-    """The same in one word: Unsigned, BadSignature, UnknownSigner, TooFewSigners, NoTrustRoot or Expired."""
+    """The same in one word: Unsigned, BadSignature, UnknownSigner, TooFewSigners, NoTrustRoot, Expired or NoAnswer."""
     notified: bool = False
     """Whether the Swarm's webhook is done with it."""
 
@@ -216,7 +221,7 @@ class SwarmRunStatus(Status):
     agents: list[AgentProgress] | None = None
     """Progress of each agent."""
     approvals: list[PendingApproval] | None = None
-    """The first tool calls and sign-offs that wait for a person."""
+    """The first tool calls, sign-offs and questions that wait for a person."""
     instructions: list[InstructionStatus] | None = None
     """What has become of spec.instructions."""
     score: float | None = None

@@ -7,7 +7,7 @@ from typing import AnyStr
 
 from pydantic import Field, field_serializer
 
-from godotz.api.agent import UNCAGED_TOOLS, Placement, Role
+from godotz.api.agent import ASK_USER, UNCAGED_TOOLS, Placement, Role
 from godotz.api.flow import SignOff
 from godotz.api.sandbox import Limits
 from godotz.api.swarm import Delivery, Memory, SwarmSpec
@@ -106,6 +106,10 @@ class Step(FrozenModel):
         """Whether a list in its output is a list of work items for others."""
         return self.role == "orchestrator" and not self.for_each
 
+    @property
+    def may_ask(self) -> bool:
+        return ASK_USER in self.built_in_tools
+
     def needs_sandbox_for(self, function: str) -> bool:
         runs_no_code = function in UNCAGED_TOOLS and function in self.built_in_tools
         return not runs_no_code and bool(self.permissions or self.tools)
@@ -130,6 +134,8 @@ class GrantedWorkspace(FrozenModel):
     setup_scope: str = ""
     """Runs share a set-up only if this is the same, since a set-up runs whatever code its branch has."""
     services: list[Service] = Field(default_factory=list)
+    agents_md: dict[str, str] = Field(default_factory=dict)
+    """The digest of each AGENTS.md, by its path. On a pull request they are the base branch's."""
 
 
 class GrantedTool(FrozenModel):
@@ -289,7 +295,8 @@ class Grant(Versioned):
 
     @property
     def last_moment(self) -> datetime:
-        may_wait = any(step.child or step.needs_approval or step.sign_off for step in self.steps.values())
+        steps = self.steps.values()
+        may_wait = any(step.child or step.needs_approval or step.sign_off or step.may_ask for step in steps)
         may_wait |= any(tool.launch.spec.needs_approval for tool in self.tools.values())
         return self.deadline + LONGEST_WAIT * may_wait
 

@@ -51,6 +51,8 @@ class Call(Timed):
     """Digest of what the model must get back with its reply."""
     seconds_waited: float = 0
     """Of the agent's time, that failed tries and pauses took before it."""
+    input_files: dict[str, str] = Field(default_factory=dict)
+    """The digests of the inputs that its conversation has as files, by their paths below /inputs."""
 
 
 class ToolCallRecord(Timed):
@@ -89,6 +91,10 @@ class ApprovalDecision(Versioned):
     actor: str = ""
     """Who answered."""
     signature: str | None = None
+    answer: str | None = None
+    """To a question of ask_user."""
+    has_expired: bool = False
+    """Nobody has answered that question in time."""
 
 
 class SignOffShown(Versioned):

@@ -9,6 +9,7 @@ runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>
     tasks/<task>.json             the outputs of a finished task, by digest; <task>.failed.json if it has none
     items/<agent>/<plan>.json     the list that its forEach gave
     signoffs/<approval>           sealed; what a sign-off shows
+    questions/                    sealed; what agents have asked with ask_user; see `question_files`
     rulings/<approval>            sealed; a person's answer. <approval>.used once the call has begun
     remote/<call>                 sealed; the task that a call has given to a remote A2A agent
     briefs/<child run>            sealed; the input that an agent gives its child swarm

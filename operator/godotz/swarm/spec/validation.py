@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 
-from godotz.api.agent import HARNESS_APPROVALS, MEMORY_TOOLS, WORKSPACE_TOOLS
+from godotz.api.agent import ASK_USER, HARNESS_APPROVALS, MEMORY_TOOLS, WORKSPACE_TOOLS
 from godotz.api.findings import Finding
 from godotz.api.skill_folder import MOST_BYTES, MOST_FOLDERS, TOO_LARGE
 from godotz.api.swarm import SwarmSpec
@@ -128,7 +128,10 @@ def _approvals(spec: SwarmSpec) -> Iterator[Finding]:
         if agent.harness:
             known = [*HARNESS_APPROVALS, *(name for name in agent.tools if name not in WORKSPACE_TOOLS)]
         for entry in agent.needs_approval:
-            if entry not in known and entry.partition("/")[0] not in agent.gated_tools:
+            if entry == ASK_USER:
+                message = f"{ASK_USER} waits for a person anyway; take it out of needsApproval"
+                yield Finding(("agents", index, "needsApproval"), "InvalidSpec", message)
+            elif entry not in known and entry.partition("/")[0] not in agent.gated_tools:
                 hint = suggest(entry, known) if known else "add it to tools"
                 problem = (
                     "a harness cannot ask before" if agent.harness and entry in WORKSPACE_TOOLS else "it has no tool"
