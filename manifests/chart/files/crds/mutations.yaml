@@ -167,6 +167,9 @@ spec:
               report:
                 description: What an approval signs, with the patch and the base.
                 properties:
+                  beatenBy:
+                    description: The rival that was offered in its place.
+                    type: string
                   cases:
                     description: None for a change that is unmeasured.
                     items:
@@ -183,6 +186,9 @@ spec:
                         incumbent:
                           description: The score without the change.
                           type: number
+                        name:
+                          description: Its name there, if it has one.
+                          type: string
                         swarm:
                           description: Whose evaluation has the case.
                           type: string
@@ -214,10 +220,12 @@ spec:
                       type: object
                     type: array
                   confidence:
-                    description: That the gain exceeds the gate's minImprovement.
+                    description: That the gain exceeds the gate's minImprovement. It is corrected for the number
+                      of its rivals.
                     type: number
                   costUSD:
-                    description: 'Of the verification. Default: 0.'
+                    description: 'Of the verification. Of Mutations that are measured together, the first pays for
+                      the runs without a change. Default: 0.'
                     type: number
                   gain:
                     description: The mean difference of the scores, on the held-out cases if there are any.
@@ -225,6 +233,12 @@ spec:
                   needsApproval:
                     description: Why a person must approve it.
                     type: string
+                  rivals:
+                    description: The other Mutations of the same fields that were measured with it. An edited one
+                      counts once for each patch.
+                    items:
+                      type: string
+                    type: array
                 required:
                 - changes
                 type: object

@@ -88,8 +88,13 @@ spec:
               decisions:
                 additionalProperties:
                   properties:
+                    answer:
+                      description: 'The answer to a question of ask_user, with approve: true.'
+                      maxLength: 8000
+                      type: string
                     approve:
-                      description: Whether the tool call or the run may go ahead.
+                      description: Whether the tool call or the run may go ahead. For a question of ask_user, false
+                        declines to answer.
                       type: boolean
                     by:
                       description: The Kubernetes user who answers, for the audit trail. An admission policy refuses
@@ -389,13 +394,13 @@ spec:
                           minimum: 1
                           type: integer
                         tools:
-                          description: 'What the model may call: read, search, edit, shell, code_graph, propose_mutation,
-                            memory_recall, memory_remember, vault_search and vault_write, and Tools in the Swarm''s
-                            namespace. A harness has its own read, search, edit and shell. If any of those four
-                            is listed, it may edit or use the shell only if that is listed.'
+                          description: 'What the model may call: read, search, edit, shell, code_graph, ask_user,
+                            propose_mutation, memory_recall, memory_remember, vault_search and vault_write, and
+                            Tools in the Swarm''s namespace. A harness has its own read, search, edit and shell.
+                            If any of those four is listed, it may edit or use the shell only if that is listed.'
                           items:
                             maxLength: 253
-                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|code_graph|propose_mutation|memory_recall|memory_remember|vault_search|vault_write)$
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|code_graph|propose_mutation|memory_recall|memory_remember|vault_search|vault_write|ask_user)$
                             type: string
                           maxItems: 64
                           type: array
@@ -667,8 +672,8 @@ spec:
                         description: A verification that runs out of it is Inconclusive.
                         properties:
                           usd:
-                            description: 'US dollars for all runs of one verification, within the key''s own budget.
-                              Default: 5.'
+                            description: 'US dollars for all runs of one Mutation or one `omc eval` command, within
+                              the key''s own budget. Default: 5.'
                             maximum: 1000000
                             minimum: 0
                             type: number
@@ -721,9 +726,61 @@ spec:
                                 them.
                               type: boolean
                             input:
-                              description: Replaces keys of the Swarm's input.
+                              description: Replaces keys of the Swarm's input. Its key event stands for the forge's
+                                event or the trigger's message.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              description: 'What commands and reports call it. Absent: its number, counted from
+                                0.'
+                              maxLength: 63
+                              pattern: ^([a-z]([-a-z0-9]*[a-z0-9])?)$
+                              type: string
+                            workspace:
+                              description: 'What its agents find in /workspace. Absent: the Swarm''s workspace,
+                                as it is when the case runs.'
+                              properties:
+                                baseCommit:
+                                  description: 'For a pull request whose head is commit: where its base branch was.
+                                    That is origin/<input.event.base>.'
+                                  maxLength: 40
+                                  pattern: ^([0-9a-f]{40})$
+                                  type: string
+                                changes:
+                                  additionalProperties:
+                                    type: string
+                                  description: 'For a pull request: the files that it adds or replaces, as a second
+                                    commit. origin/<input.event.base> has the first.'
+                                  maxProperties: 100
+                                  type: object
+                                commit:
+                                  description: The commit of the Swarm's repository to work on.
+                                  maxLength: 40
+                                  pattern: ^([0-9a-f]{40})$
+                                  type: string
+                                files:
+                                  additionalProperties:
+                                    type: string
+                                  description: 'Texts by their paths, in place of the Swarm''s repository, set-up
+                                    and services. One that starts with #! is executable.'
+                                  maxProperties: 100
+                                  type: object
+                                setup:
+                                  description: A shell command in place of the Swarm's workspace.setup.
+                                  maxLength: 100000
+                                  minLength: 1
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: a case's workspace is a commit or some files; set exactly one of commit
+                                  and files
+                                rule: has(self.commit) != has(self.files)
+                              - fieldPath: .baseCommit
+                                message: baseCommit goes with commit; add that, or remove baseCommit
+                                rule: '!has(self.baseCommit) || has(self.commit)'
+                              - fieldPath: .changes
+                                message: changes go on top of files; add those, or remove changes
+                                rule: '!has(self.changes) || has(self.files)'
                           required:
                           - input
                           - expect
@@ -1299,6 +1356,12 @@ spec:
                     maximum: 199
                     minimum: 0
                     type: integer
+                  caseName:
+                    description: The name that this case must have, so that an edit of the evaluation cannot put
+                      another in its place.
+                    maxLength: 63
+                    pattern: ^([a-z]([-a-z0-9]*[a-z0-9])?)$
+                    type: string
                   change:
                     description: 'What to try, as in a Mutation. Absent: the Swarm as it is.'
                     properties:
@@ -1327,6 +1390,13 @@ spec:
                     required:
                     - target
                     - patch
+                    type: object
+                  harnesses:
+                    additionalProperties:
+                      type: string
+                    description: Other harnesses to try, by agent, or none for the built-in loop. Refused where
+                      Swarms must be signed.
+                    maxProperties: 256
                     type: object
                   usd:
                     description: Lowers the run's budget.
@@ -1485,7 +1555,7 @@ spec:
                   type: object
                 type: array
               approvals:
-                description: The first tool calls and sign-offs that wait for a person.
+                description: The first tool calls, sign-offs and questions that wait for a person.
                 items:
                   properties:
                     agent:
@@ -1498,7 +1568,8 @@ spec:
                       description: The digest of the patch that the sign-off shows, if the run has edits.
                       type: string
                     expiresAt:
-                      description: When the sign-off fails as Denied if nobody has answered.
+                      description: When, if nobody has answered, the sign-off fails as Denied, or the agent that
+                        asks a question goes on.
                       type: string
                     id:
                       description: What spec.decisions and `omc swarm approve` know it by.
@@ -1514,7 +1585,10 @@ spec:
                       type: string
                     objectionReason:
                       description: 'The same in one word: Unsigned, BadSignature, UnknownSigner, TooFewSigners,
-                        NoTrustRoot or Expired.'
+                        NoTrustRoot, Expired or NoAnswer.'
+                      type: string
+                    question:
+                      description: What the agent asks with ask_user. `omc swarm say` answers it.
                       type: string
                     request:
                       description: The digest in the object store of long arguments, or of the list of all that

@@ -329,13 +329,13 @@ spec:
                       minimum: 1
                       type: integer
                     tools:
-                      description: 'What the model may call: read, search, edit, shell, code_graph, propose_mutation,
+                      description: 'What the model may call: read, search, edit, shell, code_graph, ask_user, propose_mutation,
                         memory_recall, memory_remember, vault_search and vault_write, and Tools in the Swarm''s
                         namespace. A harness has its own read, search, edit and shell. If any of those four is listed,
                         it may edit or use the shell only if that is listed.'
                       items:
                         maxLength: 253
-                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|code_graph|propose_mutation|memory_recall|memory_remember|vault_search|vault_write)$
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|code_graph|propose_mutation|memory_recall|memory_remember|vault_search|vault_write|ask_user)$
                         type: string
                       maxItems: 64
                       type: array
@@ -601,8 +601,8 @@ spec:
                     description: A verification that runs out of it is Inconclusive.
                     properties:
                       usd:
-                        description: 'US dollars for all runs of one verification, within the key''s own budget.
-                          Default: 5.'
+                        description: 'US dollars for all runs of one Mutation or one `omc eval` command, within
+                          the key''s own budget. Default: 5.'
                         maximum: 1000000
                         minimum: 0
                         type: number
@@ -653,9 +653,60 @@ spec:
                           description: No proposer sees it. If there are such cases, the gain is measured on them.
                           type: boolean
                         input:
-                          description: Replaces keys of the Swarm's input.
+                          description: Replaces keys of the Swarm's input. Its key event stands for the forge's
+                            event or the trigger's message.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: 'What commands and reports call it. Absent: its number, counted from 0.'
+                          maxLength: 63
+                          pattern: ^([a-z]([-a-z0-9]*[a-z0-9])?)$
+                          type: string
+                        workspace:
+                          description: 'What its agents find in /workspace. Absent: the Swarm''s workspace, as it
+                            is when the case runs.'
+                          properties:
+                            baseCommit:
+                              description: 'For a pull request whose head is commit: where its base branch was.
+                                That is origin/<input.event.base>.'
+                              maxLength: 40
+                              pattern: ^([0-9a-f]{40})$
+                              type: string
+                            changes:
+                              additionalProperties:
+                                type: string
+                              description: 'For a pull request: the files that it adds or replaces, as a second
+                                commit. origin/<input.event.base> has the first.'
+                              maxProperties: 100
+                              type: object
+                            commit:
+                              description: The commit of the Swarm's repository to work on.
+                              maxLength: 40
+                              pattern: ^([0-9a-f]{40})$
+                              type: string
+                            files:
+                              additionalProperties:
+                                type: string
+                              description: 'Texts by their paths, in place of the Swarm''s repository, set-up and
+                                services. One that starts with #! is executable.'
+                              maxProperties: 100
+                              type: object
+                            setup:
+                              description: A shell command in place of the Swarm's workspace.setup.
+                              maxLength: 100000
+                              minLength: 1
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: a case's workspace is a commit or some files; set exactly one of commit and
+                              files
+                            rule: has(self.commit) != has(self.files)
+                          - fieldPath: .baseCommit
+                            message: baseCommit goes with commit; add that, or remove baseCommit
+                            rule: '!has(self.baseCommit) || has(self.commit)'
+                          - fieldPath: .changes
+                            message: changes go on top of files; add those, or remove changes
+                            rule: '!has(self.changes) || has(self.files)'
                       required:
                       - input
                       - expect
