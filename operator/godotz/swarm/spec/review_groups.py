@@ -60,6 +60,12 @@ def _planner(subjects: set[str], reviewers: set[str], graph: Graph) -> str | Non
     return None
 
 
+def choosers(group: ReviewGroup, graph: Graph) -> list[str]:
+    """The verifiers and critics that choose among attempts. A `when` may read the chosen work, so it comes later."""
+    conditional = {id_ for id_ in group.members if graph.agents[id_].when}
+    return [id_ for id_ in (*group.verifiers, *group.critics) if not conditional & {id_, *graph.ancestors[id_]}]
+
+
 def waits_for(agent: Agent, groups: list[ReviewGroup], graph: Graph) -> list[str]:
     """Its deps, and their reviewers, so that nothing is built on work that may yet be revised."""
     deps = list(agent.deps)
