@@ -365,9 +365,8 @@ class Agent(Model):
 
     @property
     def uses_flow(self) -> bool:
-        return bool(
-            self.when or self.for_each or self.retries or self.continue_on_error or self.repeat or self.approval
-        )
+        has_further_tries = self.retries or self.repeat or self.escalate or self.attempts > 1
+        return bool(self.when or self.for_each or self.continue_on_error or self.approval or has_further_tries)
 
     @property
     def is_sandboxed(self) -> bool:

@@ -240,6 +240,10 @@ class SwarmSpec(Spec):
     def model_of(self, agent: Agent) -> str:
         return agent.model or self.defaults.model or f"omp/{agent.effective_role}"
 
+    def models_of(self, agent: Agent) -> list[str]:
+        """With the one that it may escalate to."""
+        return [self.model_of(agent), *filter(None, [agent.escalate])]
+
 
 class LastRun(Observed):
     name: str

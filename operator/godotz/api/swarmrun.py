@@ -150,6 +150,12 @@ class AgentProgress(Observed):
     """The most rounds that repeat has begun for one task."""
     retries: int | None = None
     """Further tries that its tasks have needed."""
+    attempts: int | None = None
+    """How many attempts each of its tasks gets, if more than one."""
+    chosen_attempt: int | None = None
+    """The one that went on, from 1. For work items, `omc swarm logs` has each choice."""
+    escalated: int | None = None
+    """Work items that have moved to its escalate route."""
     cost_usd: float | None = None
     """What it has spent, with its programs and child swarms."""
     input_tokens: int | None = None

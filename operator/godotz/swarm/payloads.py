@@ -5,6 +5,7 @@ It holds ids and counts only. Prompts, replies and keys stay out of histories, a
 
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import Literal
 
 VERSION = 2
 """The newest kind of run. One with no flow field or harness has version 1, which any release can take."""
@@ -38,6 +39,8 @@ CHECK_UNTIL = "check_until"
 RECORD_FAILURE = "record_failure"
 REQUEST_SIGN_OFF = "request_sign_off"
 COLLECT_SIGN_OFF = "collect_sign_off"
+RECALL_CHOICE = "recall_choice"
+ADOPT_ATTEMPT = "adopt_attempt"
 
 # Signals.
 DECIDED = "decided"
@@ -84,6 +87,11 @@ class Flow:
     """0 if it is no sign-off."""
     guards_delivery: bool = False
     """A sign-off of edits that the run will deliver, which skipped deps therefore do not skip."""
+    escalates: bool = False
+    attempts: int = 1
+    chooses: bool = False
+    """Whether it reviews each attempt of an agent that has several."""
+    is_sandboxed: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,6 +126,12 @@ class Node:
     @property
     def version(self) -> int:
         return 2 if self.flow else 1
+
+    @property
+    def most_at_once(self) -> int:
+        if self.item_sources or (self.flow and self.flow.chooses):
+            return self.max_concurrency
+        return min(self.flow.attempts if self.flow else 1, self.max_concurrency)
 
     @property
     def model_queue(self) -> str:
@@ -165,15 +179,24 @@ class Task:
     since: int = 0
     """The round of the plan that it belongs to. Work for an earlier plan no longer counts."""
     attempt: int = 0
-    """How often it has been done again because its edits conflicted."""
+    """How often it has been done again because its edits conflicted. For an agent's `attempts`, see `candidate`."""
     iteration: int = 0
     """How often `repeat` has sent it back."""
     retry: int = 0
+    candidate: int = 0
+    """Which of the agent's `attempts` it is or reviews, from 1. The chosen one's result goes on under 0."""
+    subject: str | None = None
+    """Whose attempt it reviews."""
+    is_escalated: bool = field(default=False, compare=False)
+    """Whether it runs on the agent's `escalate` route. The other fields already tell it from every other try."""
 
     @property
     def path(self) -> str:
-        again = f"_{self.iteration}_{self.retry}" if self.iteration or self.retry else ""
-        return f"{self.agent}/{'all' if self.item is None else self.item}/{self.round}.{self.attempt}{again}"
+        name = f"{self.round}.{self.attempt}"
+        name += f"_{self.iteration}_{self.retry}" if self.iteration or self.retry else ""
+        name += f"c{self.candidate}" if self.candidate else ""
+        name += f"-{self.subject}" if self.subject else ""
+        return f"{self.agent}/{'all' if self.item is None else self.item}/{name}"
 
     @property
     def first_try(self) -> "Task":
@@ -187,6 +210,11 @@ class Task:
     @property
     def is_repeat(self) -> bool:
         return bool(self.round or self.attempt or self.iteration or self.retry)
+
+    @property
+    def is_uncached(self) -> bool:
+        """Whether the gateway's cache would give it the answer of another try."""
+        return self.is_repeat or bool(self.candidate and not self.subject)
 
     @property
     def folder(self) -> str:
@@ -252,6 +280,8 @@ class TurnResult:
     approvals: list[Approval] = field(default_factory=list)
     uncaged: list[int] = field(default_factory=list)
     """Those of the tool calls that run no code, and so need no sandbox."""
+    outputs_hash: str | None = None
+    """Of one of several attempts, so that those with the same result are reviewed once."""
 
 
 @dataclass(frozen=True)
@@ -314,6 +344,9 @@ class AgentState:
     skipped: int | None = None
     rounds: int | None = None
     retries: int | None = None
+    attempts: int | None = None
+    escalated: int | None = None
+    chosen_attempt: int | None = None
 
 
 @dataclass(frozen=True)
@@ -405,6 +438,74 @@ class Tries:
     """Of this iteration, if only `until` is left."""
     failure: Failure | None = None
     """If only recording it is left."""
+    is_escalated: bool = False
+    free_retries: int = 0
+    """The try after an invalid output that escalates does not count against `retries`."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What has become of one attempt. Whether the chosen one is accepted, the reviews of its task say."""
+
+    candidate: int
+    outcome: Literal["Chosen", "PassedOver", "Rejected", "Failed"]
+    scores: dict[str, float] = field(default_factory=dict)
+    """By reviewer."""
+    failure: str | None = None
+    is_escalated: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    candidate: int
+    standings: list[Standing]
+    patches: list[str]
+    """The chosen attempt's edits, one for each round of `repeat`."""
+
+
+@dataclass(frozen=True)
+class EarlierChoice:
+    """What a retried run has taken over of a task with attempts. It must go on from the same one."""
+
+    is_finished: bool = False
+    choice: Choice | None = None
+    """None if all attempts had failed, and an escalated try has done the work."""
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """Makes the chosen attempt's result that of its task."""
+
+    task: Task
+    choice: Choice
+    reviews: list[Task]
+    """Those of its reviews that hold for the task too."""
+    has_conflict: bool
+
+
+@dataclass
+class Candidate:
+    patches: list[str] = field(default_factory=list)
+    is_done: bool = False
+    is_escalated: bool = False
+    outputs_hash: str | None = None
+    failure: Failure | None = None
+    scores: dict[str, float | None] = field(default_factory=dict)
+    """By reviewer. None if the review has failed."""
+
+
+@dataclass
+class BestOf:
+    """Where a task with several attempts stands."""
+
+    seen: list[str]
+    """The edits that each attempt's workspace starts with."""
+    candidates: list[Candidate]
+    earlier: EarlierChoice | None = None
+    """None until it has been asked for."""
+    is_over: bool = False
+    """Whether what is left is the work of a single try."""
+    is_escalated: bool = False
 
 
 @dataclass(frozen=True)
@@ -455,6 +556,11 @@ class Checkpoint:
     stopped_sessions: list[Task] = field(default_factory=list)
     """Those whose failure fails the run."""
     paused: PausedTime = PausedTime()
+    best_of: dict[str, BestOf] = field(default_factory=dict)
+    chosen: dict[str, int] = field(default_factory=dict)
+    """The attempt that went on, for each agent that has no work items."""
+    escalated: list[str] = field(default_factory=list)
+    """The folders of the tasks that have escalated."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ _MAX_VALUE_BYTES = 128 * 1024 - 64
 
 def command_line(task: Task, given: Given, run: Run) -> tuple[list[str], dict[str, str]]:
     """With the variables that it needs."""
-    step = run.grant.steps[task.agent]
+    step = run.grant.step_for(task)
     assert step.cmd
     references = [each for each in templates.references(step.cmd) if not is_foreign(each, given)]
     names = {reference: f"GODOTZ_VALUE_{index}" for index, reference in enumerate(references)}

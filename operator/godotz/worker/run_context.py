@@ -69,7 +69,7 @@ class Run:
 
     def gateway(self, task: Task) -> tuple[str, str]:
         """Its URL, and the run's key with the agent's name, marked if the agent must not get its own earlier answer."""
-        return self.gateway_url, f"{self.grant.token}.{task.agent}" + ".again" * task.is_repeat
+        return self.gateway_url, f"{self.grant.token}.{task.agent}" + ".again" * task.is_uncached
 
     async def finish(self, task: Task, outputs: dict[str, bytes], **fields: Any) -> Finished:
         """Raises `InvalidReply` for a list of work items that cannot be carried out."""
@@ -79,7 +79,8 @@ class Run:
                 fields |= {"list_name": name, "items": len(listed.items), "needs": needs}
                 break
         digests = {name: await self.files.put_file(content) for name, content in outputs.items()}
-        finished = Finished(task=task, outputs=await self._earlier_patch(task) | digests, **fields)
+        route = self.grant.step_for(task).alias
+        finished = Finished(task=task, outputs=await self._earlier_patch(task) | digests, route=route, **fields)
         await self.files.put_finished(finished)
         return finished
 

@@ -9,7 +9,7 @@ from godotz.errors import StalledError
 from godotz.ledger.shares import Share
 from godotz.swarm.run.grant import Child, Grant
 from godotz.swarm.run.records import ChildInput
-from godotz.swarm.run.run_files import RunFiles, child_name
+from godotz.swarm.run.run_files import RunFiles, child_name, held_notes
 
 _FIELDS_OF_A_CHILD = {"swarm", "parent", "suspend", "decisions", "instructions"}
 
@@ -28,6 +28,11 @@ class Parent:
             run=self.id, agent=self.child_input.task.agent, nano_usd=self.grant.nano_usd, tokens=self.grant.tokens
         )
         return [own, *self.grant.parents]
+
+    @property
+    def held_notes(self) -> str | None:
+        task = self.child_input.task
+        return held_notes(self.id, task) if task.candidate else self.grant.held_notes
 
     @property
     def earlier_child(self) -> str | None:

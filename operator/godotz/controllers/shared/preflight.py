@@ -143,10 +143,15 @@ async def _admit_one(
         # A command need not call a model at all.
         if not agent.calls_no_model and (not agent.is_command or agent.model or catalog.resolve(spec.model_of(agent)))
     }
+    escalations = {
+        agent.id: _route(f"agents[{index}].escalate", agent.escalate, catalog, context)
+        for index, agent in enumerate(spec.agents)
+        if agent.escalate
+    }
     key = require(VirtualKey, Ref("VirtualKey", namespace, spec.virtual_key), "virtualKey", context)
     if spec.repository_name:
         require(Repository, Ref("Repository", namespace, spec.repository_name), "workspace.repository", context)
-    for agent, route in routes.items():
+    for agent, route in [*routes.items(), *escalations.items()]:
         if key.spec.models is not None and route.alias not in key.spec.models:
             raise StalledError(
                 "ModelNotAllowed", f"agent '{agent}': {key.ref} may not use {route.alias}. Add it to the key's models."
@@ -159,7 +164,7 @@ async def _admit_one(
         for agent in spec.agents
         if agent.cmd or agent.harness or set(agent.tools) & {*WORKSPACE_TOOLS, CODE_GRAPH}
     }
-    needed: list[ModelRoute | VirtualKey] = [key, *routes.values()]
+    needed: list[ModelRoute | VirtualKey] = [key, *routes.values(), *escalations.values()]
     _check_approvals(spec, tools)
     groups = review_groups(spec, Graph(spec))
     steps = freeze(
@@ -171,6 +176,7 @@ async def _admit_one(
         permissions,
         version,
         {id_: each.folders for id_, each in skills.items()},
+        escalations=escalations,
     )
     setup = Permissions.asking(
         sandbox.during_setup, None, [name for name in spec.secrets if not is_provider_key(name)], spec.env

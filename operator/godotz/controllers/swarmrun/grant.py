@@ -90,6 +90,7 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
         await _continue_sessions(run, event.earlier_run, admitted.steps, context)
     await in_parallel([RunFiles(context.store, run.id).put_file(archive) for archive in admitted.skill_archives])
     budget = admitted.budget
+    has_child_attempts = any(agent.swarm and agent.attempts > 1 for agent in spec.agents)  # whose notes it passes on
     return Grant(
         version=admitted.version,
         fail_fast=spec.fail_fast,
@@ -99,7 +100,8 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
         deliver=None if trial else spec.deliver,
         trial=trial,
         memory=admitted.memory,
-        memory_folder=await _memory_folder(run, context) if admitted.memory else None,
+        memory_folder=await _memory_folder(run, context) if admitted.memory or has_child_attempts else None,
+        held_notes=parent.held_notes if parent else None,
         panels=admitted.review_groups,
         tool_calls=budget.tool_calls,
         spec_digest=spec_digest(written),
@@ -120,7 +122,7 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
         event=event,
         is_for_fork=is_for_fork,
         is_uncached=bool(
-            trial or earlier or (parent and (parent.grant.is_uncached or parent.child_input.task.is_repeat))
+            trial or earlier or (parent and (parent.grant.is_uncached or parent.child_input.task.is_uncached))
         ),
     )
 

@@ -10,11 +10,11 @@ from godotz.routing.deployments import upstream_of, window_of
 from godotz.routing.price_list import PriceList
 from godotz.sandbox.permissions import Permissions
 from godotz.swarm.payloads import Flow, Node, ReviewGroup, queue_suffix
-from godotz.swarm.run.grant import Child, GrantedHarness, Step
+from godotz.swarm.run.grant import Child, Escalation, GrantedHarness, Step
 from godotz.swarm.run.skills import Skill
 from godotz.swarm.spec.expressions import named_agents
 from godotz.swarm.spec.graph import Graph, Output, ancestry
-from godotz.swarm.spec.review_groups import waits_for
+from godotz.swarm.spec.review_groups import choosers, waits_for
 from godotz.swarm.spec.templates import names_item
 
 # They hold no worker, and a person wants to see them together.
@@ -30,6 +30,7 @@ def freeze(
     permissions: Mapping[str, Permissions],
     version: int,
     skills: Mapping[str, list[Skill]] | None = None,
+    escalations: Mapping[str, ModelRoute] | None = None,
 ) -> dict[str, Step]:
     """The mappings are by agent."""
     graph = Graph(spec)
@@ -65,6 +66,7 @@ def freeze(
             until=agent.repeat.until if agent.repeat else None,
             sign_off=agent.approval,
             harness=_harness(agent, route, prices),
+            escalation=_escalation(agent, (escalations or {}).get(agent.id), prices),
             skills=[skill.granted for skill in (skills or {}).get(agent.id, [])],
             allowed_labels=labels.allow if labels and labels.from_ == reply else [],
             is_posted_as_review=bool(spec.deliver and spec.deliver.review == reply),
@@ -76,6 +78,8 @@ def _nodes(spec: SwarmSpec, graph: Graph, groups: list[ReviewGroup], version: in
     deps = {agent.id: waits_for(agent, groups, graph) for agent in spec.agents}
     before = ancestry(deps)
     slices = graph.slices()
+    with_attempts = [group for group in groups if any(graph.agents[id_].attempts > 1 for id_ in group.subjects)]
+    choosing = {id_ for group in with_attempts for id_ in choosers(group, graph)}
     nodes = []
     for agent in spec.agents:
         sources = graph.item_sources(agent)
@@ -101,7 +105,7 @@ def _nodes(spec: SwarmSpec, graph: Graph, groups: list[ReviewGroup], version: in
                 edits=graph.edits(agent),
                 ancestors=[a.id for a in spec.agents if a.id in graph.ancestors[agent.id] and graph.edits(a)],
                 reviews_whole=is_test_suite and not names_item(agent.template),
-                flow=_flow(agent, graph) if version > 1 else None,
+                flow=_flow(agent, graph, agent.id in choosing) if version > 1 else None,
             )
         )
     return nodes
@@ -113,7 +117,7 @@ def _concurrency(agent: Agent, spec: SwarmSpec) -> int:
     return agent.max_concurrency or (_SIGN_OFFS_AT_ONCE if agent.approval else spec.defaults.max_concurrency)
 
 
-def _flow(agent: Agent, graph: Graph) -> Flow:
+def _flow(agent: Agent, graph: Graph, chooses: bool) -> Flow:
     written = filter(None, [agent.when, agent.for_each, agent.repeat.until if agent.repeat else None])
     earlier = graph.ancestors[agent.id]
     return Flow(
@@ -126,6 +130,10 @@ def _flow(agent: Agent, graph: Graph) -> Flow:
         max_iterations=agent.repeat.max if agent.repeat else 0,
         sign_off_seconds=seconds(agent.approval.timeout) if agent.approval else 0,
         guards_delivery=graph.guards_delivery(agent),
+        escalates=bool(agent.escalate),
+        attempts=agent.attempts,
+        chooses=chooses,
+        is_sandboxed=agent.is_sandboxed,
     )
 
 
@@ -147,6 +155,14 @@ def _harness(agent: Agent, route: ModelRoute | None, prices: PriceList) -> Grant
         protocol=upstream.protocols[0] if upstream and upstream.protocols else "chat",
         forbidden=[tool for tool in HARNESS_APPROVALS if is_limited and tool not in agent.tools],
     )
+
+
+def _escalation(agent: Agent, route: ModelRoute | None, prices: PriceList) -> Escalation | None:
+    if route is None:
+        return None
+    prompt_tokens, reply_tokens = window_of(route.spec.deployments, prices)
+    harness = _harness(agent, route, prices)
+    return Escalation(alias=route.alias, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens, harness=harness)
 
 
 def _child(agent: Agent, spec: SwarmSpec) -> Child | None:

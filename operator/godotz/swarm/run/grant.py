@@ -16,7 +16,7 @@ from godotz.api.workspace import Service, WorkspaceRepository
 from godotz.common.versioned import FrozenModel, Versioned
 from godotz.ledger.shares import Share
 from godotz.sandbox.permissions import Permissions
-from godotz.swarm.payloads import VERSION, Node, ReviewGroup, WorkflowPlan
+from godotz.swarm.payloads import VERSION, Node, ReviewGroup, Task, WorkflowPlan
 from godotz.swarm.spec.graph import Output, ancestry
 from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
@@ -53,6 +53,15 @@ class GrantedHarness(FrozenModel):
     protocol: str
     forbidden: list[str]
     """Of shell and edit, those that its tools leave out."""
+
+
+class Escalation(FrozenModel):
+    """The fields of a step that are different on its `escalate` route."""
+
+    alias: str
+    prompt_tokens: int
+    reply_tokens: int
+    harness: GrantedHarness | None
 
 
 class GrantedSkill(FrozenModel):
@@ -93,6 +102,7 @@ class Step(FrozenModel):
     until: str | None = None
     sign_off: SignOff | None = None
     harness: GrantedHarness | None = None
+    escalation: Escalation | None = None
     skills: list[GrantedSkill] = Field(default_factory=list)
     """Those that it gets as folders. The others are in its prompt."""
     prompt_warnings: list[str] = Field(default_factory=list)
@@ -210,6 +220,8 @@ class Grant(Versioned):
     memory: Memory | None = None
     memory_folder: str | None = None
     """Without one, it is named after the namespace."""
+    held_notes: str | None = None
+    """If it is within one of an agent's attempts: where its lasting notes wait until that attempt is chosen."""
     fail_fast: bool = True
     repository_name: str | None = None
     event: GrantedEvent | None = None
@@ -225,7 +237,13 @@ class Grant(Versioned):
     def aliases(self) -> list[str]:
         """Of the routes that its key may use."""
         aliases = {step.alias for step in self.steps.values()} | {self.memory.embedding_model if self.memory else None}
+        aliases |= {step.escalation.alias for step in self.steps.values() if step.escalation}
         return sorted(filter(None, aliases))
+
+    def step_for(self, task: Task) -> Step:
+        """With the route, the window and the harness's model that this very try runs on."""
+        step = self.steps[task.agent]
+        return step.model_copy(update=dict(step.escalation)) if task.is_escalated and step.escalation else step
 
     @property
     def repository(self) -> WorkspaceRepository | None:
@@ -307,11 +325,16 @@ class Grant(Versioned):
             step.node for step in self.steps.values() if step.child or step.harness or step.tools or step.built_in_tools
         ]
         before = self._ancestry
+
+        def comes_before(one: Node, other: Node) -> bool:
+            """One item's attempts are reviewed while another's are still being made."""
+            return one.id in before[other.id] and not (one.item_sources and other.flow and other.flow.chooses)
+
         rivals = {
             node.id: sum(
-                other.max_concurrency if other.item_sources else 1
+                other.most_at_once
                 for other in callers
-                if other is not node and other.id not in before[node.id] and node.id not in before[other.id]
+                if other is not node and not comes_before(other, node) and not comes_before(node, other)
             )
             for node in callers
             if node.is_child or node.is_session

@@ -6,9 +6,10 @@ from pydantic import Field
 
 from godotz.api.swarm import Phase
 from godotz.api.swarmrun import AgentProgress
-from godotz.api.values import Json
+from godotz.api.values import Json, short_hash
 from godotz.common.versioned import FrozenModel, Versioned
-from godotz.swarm.payloads import Patch, Task, TurnResult
+from godotz.swarm.payloads import Choice, Patch, Task, TurnResult
+from godotz.swarm.spec.graph import CHANGES
 
 
 class Timed(Versioned):
@@ -153,12 +154,22 @@ class Finished(Versioned):
     """That answered, if its route wants to hear the critics' scores."""
     failure: str | None = None
     """Why it has no outputs, and why those of its earlier rounds no longer count."""
+    route: str | None = None
+    """The alias that it ran on."""
+    choice: Choice | None = None
+    """If it is the result of one of several attempts."""
 
     @property
     def result(self) -> TurnResult:
-        score = 1 if self.score is None else self.score
+        own = {name: digest for name, digest in self.outputs.items() if name != CHANGES}
         return TurnResult(
-            is_final=True, seconds=0, items=self.items, score=score, workspace=self.workspace, needs=self.needs
+            is_final=True,
+            seconds=0,
+            items=self.items,
+            score=1 if self.score is None else self.score,
+            workspace=self.workspace,
+            needs=self.needs,
+            outputs_hash=short_hash(own, 16) if self.task.candidate else None,
         )
 
 

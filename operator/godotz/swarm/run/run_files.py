@@ -1,12 +1,15 @@
 """A run's files in the object store.
 
-runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<attempt>[_<iteration>_<retry>]:
+runs/<namespace>/<name>/<uid>/, where <task> is <agent>/<item>/<round>.<redo>[_<iteration>_<retry>], with
+c<n> after it for the nth of an agent's attempts, and c<n>-<subject> for a review of that:
     grant                         sealed
     permit                        sealed; the policy lease, renewed while the policy still permits the run
     pauses                        sealed; when it has been paused
     calls/<task>/<turn>.json      one for each model call; <turn>-<part>.json for those that condense its input
     uses/<task>/<turn>-<n>.json   one for each tool call or command
     tasks/<task>.json             the outputs of a finished task, by digest; <task>.failed.json if it has none
+    attempts/<task>.json          the same for each of several attempts and its reviews, until one is chosen
+    held/<task>/                  the notes of an attempt, until it is chosen
     items/<agent>/<plan>.json     the list that its forEach gave
     signoffs/<approval>           sealed; what a sign-off shows
     questions/                    sealed; what agents have asked with ask_user; see `question_files`
@@ -27,6 +30,7 @@ import asyncio
 import hashlib
 import re
 import tempfile
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import IO, TypeVar
@@ -62,13 +66,18 @@ from godotz.trust.seal import Seal
 
 S = TypeVar("S", bound=Versioned)
 
-_CALL_KEY = re.compile(r"([-\w]+/\w+/\d+\.\d+(?:_\d+_\d+)?/\d+)/(?:\d+|(\d+-\w+))", re.ASCII)
+_CALL_KEY = re.compile(r"([-\w]+/\w+/\d+\.\d+(?:_\d+_\d+)?(?:c\d+(?:-[-\w]+)?)?/\d+)/(?:\d+|(\d+-\w+))", re.ASCII)
 _IN_MEMORY_BYTES = 2**24
 _load_grant = lru_cache(maxsize=64)(Grant.load)  # every activity opens it
 
 
 def child_name(run_id: str, task: Task, swarm: str) -> str:
     return f"{swarm[:50].rstrip('.-')}-{short_hash([run_id, task.path], 12)}"
+
+
+def held_notes(run_id: str, task: Task) -> str:
+    """The folder of one attempt's notes, for all of its tries."""
+    return f"runs/{run_id}/held/{replace(task, iteration=0, retry=0).path}"
 
 
 def is_sealed(path: str) -> bool:
@@ -241,17 +250,29 @@ class RunFiles:
 
     async def finished_task(self, task: Task) -> Finished | None:
         """By whichever of its tries has succeeded."""
-        return await self._read(Finished, f"tasks/{task.first_try.path}.json")
+        return await self._read(Finished, f"{_results_folder(task)}/{task.first_try.path}.json")
 
     async def failed_task(self, task: Task) -> Finished | None:
         """If all of its tries have failed, and the run has gone on."""
         return await self._read(Finished, f"tasks/{task.first_try.path}.failed.json")
 
     async def earlier(self, task: Task) -> list[Finished]:
-        """What the agent made of the same item in earlier rounds, iterations and attempts, oldest first."""
-        found = await self._read_all(Finished, f"tasks/{task.path.rpartition('/')[0]}")
-        by_time = {each.task.order: each for each in found if each.failure is None}
-        return [by_time[when] for when in sorted(by_time) if when < task.order]
+        """What the agent made of the same item in earlier rounds, iterations and redos, oldest first."""
+        return [each for each in await self._line_of(task) if each.task.order < task.order]
+
+    async def finished_attempt(self, task: Task) -> Finished:
+        """Of its last round of `repeat`."""
+        found = [each for each in await self._line_of(task) if each.task.round == task.round]
+        if not found:
+            raise StalledError("DamagedState", f"An attempt of '{task}' is missing from the object store.")
+        return found[-1]
+
+    async def _line_of(self, task: Task) -> list[Finished]:
+        """Oldest first. One of several attempts has only its own."""
+        found = await self._read_all(Finished, f"{_results_folder(task)}/{task.path.rpartition('/')[0]}")
+        own = [each for each in found if (each.task.candidate, each.task.subject) == (task.candidate, task.subject)]
+        by_time = {each.task.order: each for each in own if each.failure is None}
+        return [by_time[when] for when in sorted(by_time)]
 
     async def finished(self, agent: str = "") -> list[Finished]:
         """The last word on each item of the last plan, without the items that have failed."""
@@ -285,7 +306,7 @@ class RunFiles:
         """Copies the records of its finished tasks, which the workers then find and do not repeat."""
         records = await earlier.all_finished("")
         failed = [each.task for each in _last_words(records) if each.failure is not None]
-        # A first attempt may merge this time. What was made again after its conflict must then not stand for it.
+        # A first try may merge this time. What was made again after its conflict must then not stand for it.
         good = [each for each in records if each.failure is None and not each.task.attempt]
         redo = grant.agents_to_redo({task.agent for task in failed}, revised_after_failed_review(records, grant))
         afresh = {task.folder for task in failed}
@@ -293,6 +314,10 @@ class RunFiles:
         # Without the reviews that led to a revision, the new run could stop at a draft and lose the later edits.
         has_revision = Revisions(kept, grant).follow
         kept += [each for each in good if each.task.agent in redo and has_revision(each.task)]
+        for each in await earlier._read_all(Finished, "attempts"):  # the reviews of an attempt stand or fall with it
+            work = replace(each.task, agent=each.task.subject or each.task.agent)
+            if work.agent not in redo and work.folder not in afresh:
+                kept.append(each)
         retried = [each for each in kept if each.task.retry]
         tasks = {each.task.path for each in kept if not each.task.retry}
 
@@ -368,7 +393,13 @@ def _call_path(task: Task, turn: int, part: str) -> str:
 
 
 def _finished_path(finished: Finished) -> str:
-    return f"tasks/{finished.task.first_try.path}{'' if finished.failure is None else '.failed'}.json"
+    task = finished.task
+    return f"{_results_folder(task)}/{task.first_try.path}{'' if finished.failure is None else '.failed'}.json"
+
+
+def _results_folder(task: Task) -> str:
+    """Apart, so that nobody who reads an agent's results can meet one that was not chosen."""
+    return "attempts" if task.candidate else "tasks"
 
 
 def _last_words(tasks: list[Finished]) -> list[Finished]:

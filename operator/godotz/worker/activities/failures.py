@@ -16,4 +16,5 @@ class FailureActivities:
     async def record_failure(self, failure: Failure) -> None:
         async with self._runs.current(failure.task) as run:
             text = f"{failure.reason}: {failure.message}"
-            await run.files.put_finished(Finished(task=failure.task, outputs={}, failure=text))
+            route = run.grant.step_for(failure.task).alias
+            await run.files.put_finished(Finished(task=failure.task, outputs={}, failure=text, route=route))
