@@ -1467,8 +1467,14 @@ spec:
                 description: Progress of each agent.
                 items:
                   properties:
+                    attempts:
+                      description: How many attempts each of its tasks gets, if more than one.
+                      type: integer
                     calls:
                       description: Its requests to the gateway that were charged.
+                      type: integer
+                    chosenAttempt:
+                      description: The one that went on, from 1. For work items, `omc swarm logs` has each choice.
                       type: integer
                     continueOnError:
                       description: Whether the run goes on if it fails.
@@ -1483,6 +1489,9 @@ spec:
                       type: array
                     done:
                       description: 'Work items finished. Default: 0.'
+                      type: integer
+                    escalated:
+                      description: Work items that have moved to its escalate route.
                       type: integer
                     failed:
                       description: Work items that have failed.
