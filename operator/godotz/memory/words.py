@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_]+")
@@ -25,14 +25,35 @@ def _stems(text: str) -> frozenset[str]:
     return frozenset(_ENDING.sub("", word) for word in words_of(text))
 
 
+class Texts:
+    """Texts that many queries are held against."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        documents = list(map(_stems, texts))
+        self._count = len(documents)
+        self._holders = defaultdict(list)
+        for place, stems in enumerate(documents):
+            for stem in stems:
+                self._holders[stem].append(place)
+        self._weights = [self._weight(stems) for stems in documents]
+
+    def likeness(self, query: str) -> list[float]:
+        """From 0 to 1: how much of the shorter side the other has, with rare words weighing more."""
+        asked = _stems(query)
+        shared = defaultdict(list)
+        for stem in asked:
+            for place in self._holders.get(stem, ()):
+                shared[place].append(stem)
+        whole = self._weight(asked)
+        found = [0.0] * self._count
+        for place, stems in shared.items():
+            found[place] = math.sqrt(self._weight(stems) / min(whole, self._weights[place]))
+        return found
+
+    def _weight(self, stems: Iterable[str]) -> float:
+        """With fsum, since the order of a set differs between processes."""
+        return math.fsum(math.log(1 + self._count / (len(self._holders.get(stem, ())) or 1)) for stem in stems)
+
+
 def likeness(query: str, texts: Sequence[str]) -> list[float]:
-    """From 0 to 1: how much of the shorter side the other has, with rare words weighing more."""
-    asked = _stems(query)
-    documents = list(map(_stems, texts))
-    uses = Counter(stem for stems in documents for stem in stems)
-
-    def weight(stems: frozenset[str]) -> float:
-        return sum(math.log(1 + len(documents) / (uses[stem] or 1)) for stem in stems)
-
-    whole = weight(asked)
-    return [math.sqrt(weight(asked & each) / min(whole, weight(each))) if asked & each else 0 for each in documents]
+    return Texts(texts).likeness(query)
