@@ -11,6 +11,7 @@ from godotz.api.base import Model, Rule
 from godotz.api.values import SUBDOMAIN, matching, published
 
 INSTRUCTIONS = "SKILL.md"
+MOST_SKILLS = 1024
 MOST_FOLDERS = 64
 MOST_FILES = 256
 # A signed spec is kept in a ConfigMap, which holds 1 MiB, and base64 adds a third.
@@ -18,12 +19,13 @@ MOST_BYTES = 512 * 2**10
 TOO_LARGE = "a Swarm's skill folders may hold 512 KiB together; keep large files in the workspace's repository"
 
 _PATH = r"[^/\\\n]+/[^\\\n]*"
-_NAME_OR_PATH = f"{SUBDOMAIN}|{_PATH}"
+_PATTERN = r"[-a-z0-9.]*\*[-a-z0-9.*]*"
+_NAME_OR_PATH = f"{SUBDOMAIN}|{_PATTERN}|{_PATH}"
 SkillPath = Annotated[str, published(_PATH, 253), matching(_PATH, "a relative path such as skills/house-style")]
 SkillReference = Annotated[
     str,
     published(_NAME_OR_PATH, 253),
-    matching(_NAME_OR_PATH, "a ConfigMap's name, or a folder's relative path such as skills/house-style"),
+    matching(_NAME_OR_PATH, "a Skill's or ConfigMap's name, a pattern such as team-*, or a path such as skills/style"),
 ]
 # JSON spells these with six characters each.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -31,6 +33,10 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 def is_skill_path(skill: str) -> bool:
     return "/" in skill
+
+
+def is_skill_pattern(skill: str) -> bool:
+    return "*" in skill and not is_skill_path(skill)
 
 
 def _base64(files: dict[str, str]) -> dict[str, str]:
@@ -42,14 +48,15 @@ def _base64(files: dict[str, str]) -> dict[str, str]:
     return files
 
 
+BinaryFiles = Annotated[dict[str, str], Field(max_length=MOST_FILES), AfterValidator(_base64)]
+
+
 class SkillFolder(Model):
     path: SkillPath
     """As it is written in an agent's skills."""
     files: dict[str, str] = Field(max_length=MOST_FILES)
     """SKILL.md and the other texts, by their paths in the folder."""
-    binary_files: Annotated[dict[str, str], Field(max_length=MOST_FILES), AfterValidator(_base64)] = Field(
-        default_factory=dict
-    )
+    binary_files: BinaryFiles = Field(default_factory=dict)
     """The files that are not text, in base64."""
 
     rules = (
@@ -63,13 +70,18 @@ class SkillFolder(Model):
 
     @classmethod
     def of(cls, path: str, contents: Mapping[str, bytes]) -> Self:
-        texts = {name: each.decode() for name, each in contents.items() if name == INSTRUCTIONS or _is_text(each)}
-        others = {name: base64.b64encode(content).decode() for name, content in contents.items() if name not in texts}
-        return cls.parse({"path": path, "files": texts, "binaryFiles": others or None})
+        return cls.parse({"path": path} | as_fields(contents))
 
     @property
     def contents(self) -> dict[str, bytes]:
         return contents_of(self.files, self.binary_files)
+
+
+def as_fields(contents: Mapping[str, bytes]) -> dict[str, dict[str, str]]:
+    """`files`, and `binaryFiles` if there are any."""
+    texts = {name: each.decode() for name, each in contents.items() if name == INSTRUCTIONS or _is_text(each)}
+    others = {name: base64.b64encode(content).decode() for name, content in contents.items() if name not in texts}
+    return {"files": texts} | ({"binaryFiles": others} if others else {})
 
 
 def contents_of(texts: Mapping[str, str], encoded: Mapping[str, str]) -> dict[str, bytes]:

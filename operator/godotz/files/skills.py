@@ -4,13 +4,15 @@ import codecs
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from godotz.api.skill_folder import INSTRUCTIONS, MOST_BYTES, MOST_FILES, TOO_LARGE
 from godotz.api.values import Json
 from godotz.errors import nearest
-from godotz.files.documents import Text, Unreadable, parse
+from godotz.files.documents import MAX_BYTES, Text, Unreadable, parse
 from godotz.files.tree import Tree, is_hidden
 from godotz.files.writer import to_yaml
 from godotz.swarm.run.skills import Skill
@@ -24,31 +26,42 @@ _CLOSING = re.compile(r"^(---|\.\.\.)[^\S\n]*$\n?", re.MULTILINE)
 _PLAIN_VALUE = re.compile(r"^(description|argument-hint|compatibility):[^\S\n]+([^\s|>].*(?:\n[ \t]+\S.*)*)", re.M)
 
 
+class Room(NamedTuple):
+    bytes: int
+    files: int
+    too_large: str
+
+
+IN_SPEC = Room(MOST_BYTES, MOST_FILES, TOO_LARGE)
+IN_GIT = Room(16 * 2**20, 1024, "a Skill may hold 16 MiB, and 8 MiB in one file; keep the rest in the workspace")
+
+
 def folder_named(path: str) -> str:
     """People also name a skill by its SKILL.md."""
     path = posixpath.normpath(path)
     return posixpath.normpath(posixpath.dirname(path)) if posixpath.basename(path) == INSTRUCTIONS else path
 
 
-def read_folder(tree: Tree, folder: str) -> dict[str, bytes]:
-    """Raises `Unreadable`."""
+def read_folder(tree: Tree, folder: str, room: Room = IN_SPEC, within: Sequence[str] = ()) -> dict[str, bytes]:
+    """Its links may also lead into the real folders `within`. Raises `Unreadable`."""
     contents: dict[str, bytes] = {}
-    room = MOST_BYTES
+    size = 0
     top = tree.look(folder)
     if top.names is None:
         raise Unreadable(0, f"is a file; name a folder that has a {INSTRUCTIONS}")
     _require_instructions(top.names)
-    for name in _files_below(tree, folder, top.real_path):
-        contents[name] = content = _normalised(name, tree.read(f"{folder}/{name}"))
-        room -= len(content)
-        if room < 0:
-            raise Unreadable(0, f"{name}: {TOO_LARGE}")
+    for name in _files_below(tree, folder, [top.real_path, *within], room.files):
+        raw = tree.read(f"{folder}/{name}")
+        contents[name] = content = raw if len(raw) > MAX_BYTES else _normalised(name, raw)
+        size += len(content)
+        if size > room.bytes or len(content) > MAX_BYTES:
+            raise Unreadable(0, f"{name}: {room.too_large}")
         if content.startswith(_LFS_POINTER):
             raise Unreadable(0, f"{name}: is in Git LFS, which is not fetched; commit the file itself")
     return contents
 
 
-def _files_below(tree: Tree, folder: str, real_folder: str) -> Iterator[str]:
+def _files_below(tree: Tree, folder: str, real_folders: list[str], most: int) -> Iterator[str]:
     """A skill is often someone else's, so no link in it may bring in another file of the repository."""
     names = [""]
     files = 0
@@ -57,32 +70,35 @@ def _files_below(tree: Tree, folder: str, real_folder: str) -> Iterator[str]:
             place = tree.look(f"{folder}/{name}")
         except Unreadable as error:
             raise Unreadable(0, f"{name}: {error.message}") from None
-        if not PurePosixPath(place.real_path).is_relative_to(real_folder):
+        if not any(map(PurePosixPath(place.real_path).is_relative_to, real_folders)):
             raise Unreadable(0, f"{name}: is a link that leads out of the skill's folder; put a copy in its place")
         if name.count("/") >= _MOST_DEPTH:
             raise Unreadable(0, f"{name}: is over {_MOST_DEPTH} folders deep, or behind a link in a circle; move it")
-        names += [posixpath.join(name, each) for each in place.names or () if not _is_left_out(each)]
+        names += [posixpath.join(name, each) for each in place.names or () if not is_left_out(each)]
         files += place.names is None
-        if files > MOST_FILES or len(names) > _MOST_DEPTH * MOST_FILES:
-            raise Unreadable(0, f"has more than {MOST_FILES} files; keep the rest in the workspace's repository")
+        if files > most or len(names) > _MOST_DEPTH * most:
+            raise Unreadable(0, f"has more than {most} files; keep the rest in the workspace's repository")
         if place.names is None:
             yield name
 
 
-def _is_left_out(name: str) -> bool:
+def is_left_out(name: str) -> bool:
     """What a checkout has and its commit has not would break the Swarm's signature."""
     return is_hidden(name) or name == "__pycache__"
 
 
-def skill_of(contents: Mapping[str, bytes], known_as: str) -> Skill:
-    """`known_as` is its entry in `skills`. Raises `Unreadable`."""
+def skill_of(contents: Mapping[str, bytes], known_as: str, is_renamed: bool = False) -> Skill:
+    """`known_as` is its entry in `skills`, which with `is_renamed` replaces its own name. Raises `Unreadable`."""
     _require_instructions(list(contents))
     for path in contents:
         _check_path(path, contents)
     files = {path: _normalised(path, content) for path, content in contents.items()}
     fields, body, is_sound = front_matter(files[INSTRUCTIONS].decode())
-    name = _as_name(fields.get("name")) or _as_name(posixpath.basename(folder_named(known_as))) or "skill"
+    name = name_of(None if is_renamed else fields.get("name"), posixpath.basename(folder_named(known_as)))
     description = _description(fields, body)
+    if len(description.strip()) > _LONGEST_DESCRIPTION:  # the whole of it is read with the text
+        body = f"{description.strip()}\n\n{body}"
+        description = description.strip()[: _LONGEST_DESCRIPTION - 1] + "…"
     # Some harnesses pass over a skill without a word if its front matter is not exactly right.
     if not is_sound or (fields.get("name"), fields.get("description")) != (name, description):
         fields = {"name": name} | fields | {"name": name, "description": description}
@@ -90,9 +106,14 @@ def skill_of(contents: Mapping[str, bytes], known_as: str) -> Skill:
     return Skill(name, " ".join(description.split()), files)
 
 
+def name_of(*written: str | None) -> str:
+    """The first that can be made a skill's name."""
+    return next(filter(None, map(_as_name, written)), "skill")
+
+
 def clash(names: list[str]) -> str | None:
     """Of one agent's skills, which all go into one folder."""
-    twice = next((name for name in names if names.count(name) > 1), None)
+    twice = next((name for name, uses in Counter(names).items() if uses > 1), None)
     return twice and f"two are named '{twice}'; rename one in its {INSTRUCTIONS}"
 
 
@@ -151,9 +172,6 @@ def _description(fields: Json, body: str) -> str:
         description = body.lstrip("# \t\n").partition("\n")[0].strip()[:_LONGEST_DESCRIPTION]
     if not description:
         raise Unreadable(0, f"{INSTRUCTIONS}: is empty; write a description and the instructions")
-    if len(description.strip()) > _LONGEST_DESCRIPTION:
-        message = f"its description is over {_LONGEST_DESCRIPTION:,} characters long; move the rest into the text"
-        raise Unreadable(0, f"{INSTRUCTIONS}: {message}")
     return description
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from godotz.files.documents import MAX_BYTES, Unreadable
 
@@ -37,6 +37,13 @@ class Disk:
     def __init__(self) -> None:
         self._named: set[str] = set()
         self._roots: list[Path] = []
+
+    @classmethod
+    def within(cls, *folders: Path) -> Self:
+        """Pointed at just those, with no search for manifests."""
+        disk = cls()
+        disk._roots = [folder.resolve() for folder in folders]
+        return disk
 
     def manifests(self, under: str) -> list[str]:
         path = Path(under).resolve()

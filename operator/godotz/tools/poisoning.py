@@ -43,9 +43,10 @@ def findings(functions: list[Function], card: Json | None = None) -> Iterator[Fi
         if invisible := next(filter(_is_invisible, text), None):
             found["invisible-text"] = f"has invisible characters (U+{ord(invisible):04X})"
         plain = unicodedata.normalize("NFKC", text).replace("\u200d", "").replace("\ufe0f", "").replace("\u2019", "'")
+        plain = re.sub(r"[ \t]{200,}", " " * 200, plain).rstrip()  # or the search for padding takes quadratic time
         for name, (pattern, meaning) in _TRICKS.items():
             if match := re.search(pattern, plain, re.IGNORECASE):
-                found[name] = f"{meaning}: {' '.join(plain[match.start() :].split())[:80]!r}"
+                found[name] = f"{meaning}: {' '.join(plain[match.start() :].split(maxsplit=80))[:80]!r}"
         for name, message in found.items():
             yield Finding(gate="Scanned", reason="HiddenInstructions", id=name, message=f"'{function.name}' {message}")
 

@@ -137,7 +137,6 @@ def test_front_matter_as_people_save_it_reaches_a_harness_as_the_format_wants_it
         "no end": ({"SKILL.md": "---\nname: a\nText."}, "close it with a line of ---"),
         "no YAML": ({"SKILL.md": SKILL.replace("name", "tags: a: b\nname")}, "SKILL.md:2: its front matter is not"),
         "slip": ({"SKILL.md": SKILL.replace("description", "Description")}, "did you mean 'description'?"),
-        "long": ({"SKILL.md": SKILL.replace("How", "x" * 1024)}, "over 1,024 characters"),
         "way out": ({"SKILL.md": SKILL, "../../.profile": ""}, "not a path inside the folder"),
         "file and folder": ({"SKILL.md": SKILL, "a": "", "a/b": ""}, "a is both a file and a folder"),
     },

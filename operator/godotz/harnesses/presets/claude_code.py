@@ -64,8 +64,8 @@ def _variables(settings: Settings) -> dict[str, str]:
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
         "CLAUDE_CODE_EAGER_FLUSH": "1",
         "DISABLE_AUTOUPDATER": "1",
-        # Room to describe 32 skills. Its own fill the default, 1% of the window, and the agent's get only a name.
-        "SLASH_COMMAND_TOOL_CHAR_BUDGET": "48000",
+        # Room for 1,024 skills. Its own fill the default, 1% of the window, and the agent's get only a name.
+        "SLASH_COMMAND_TOOL_CHAR_BUDGET": "1200000",
         **{f"CLAUDE_CODE_USE_{cloud}": "" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")},
         "API_FORCE_IDLE_TIMEOUT": "0",
         **dict.fromkeys((*_WAITS, *_MCP_WAITS), _A_DAY_MS),
