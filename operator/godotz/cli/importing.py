@@ -55,6 +55,25 @@ def litellm(
 
 
 @importing.command()
+def skills(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False)],
+    git: Annotated[
+        bool, typer.Option("--git", help="Point each Skill at the checkout's origin and commit, and copy no files.")
+    ] = False,
+    prefix: Annotated[str, typer.Option(help="Starts each name, so that skills: [PREFIX-*] gives an agent all.")] = "",
+) -> None:
+    """Convert each folder with a SKILL.md, at any depth, to a Skill, and name all that is left out."""
+    from godotz.importers.skills import convert
+
+    imported = convert(directory, prefix, as_git=git)
+    for note in imported.notes:
+        complain(note)
+    if not imported.manifests:
+        raise StalledError("NothingImported", f"{directory}: it has no folder with a SKILL.md that could be converted.")
+    print(to_yaml(imported.manifests), end="")
+
+
+@importing.command()
 def beads(file: FileArgument) -> None:
     """Convert the open issues of a beads JSONL file to a Swarm. `omc swarm run FILE.jsonl` runs that at once."""
     print(to_yaml([swarm_of_beads(file)]), end="")
