@@ -21,7 +21,7 @@ _KEPT_SECONDS = 7 * 86400
 _REQUEST_SECONDS = 5
 _SIZE_REQUIRED = 10113
 _STREAM_BYTES = 128 * 2**20
-_NOT_LIFE_CYCLE = ("model", "tool", "message")
+_NOT_LIFE_CYCLE = ("model", "tool", "message", "result")
 
 
 def url() -> str | None:

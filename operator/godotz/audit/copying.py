@@ -6,7 +6,8 @@ import sqlalchemy as sql
 
 from godotz.audit.database import reaching, take_turn
 from godotz.audit.entries import link
-from godotz.audit.trail import AUDIT, CURSORS, Trail, head
+from godotz.audit.events import Event
+from godotz.audit.trail import AUDIT, CURSORS, Trail, head, index_results
 from godotz.common.versioned import FrozenModel, Versioned
 
 _ROWS = 200
@@ -71,6 +72,7 @@ def take_in(trail: Trail, page: Page) -> int:
             before = row.seq, row.hash
         if added:
             connection.execute(AUDIT.insert(), [row.model_dump() for row in added.values()])
+            index_results(connection, (Event.load(row.event) for row in added.values() if row.kind == "result"))
             _pass_over_what_was_sent(connection, first_end[0], {old: row.seq for old, row in added.items()}, page.sent)
     return moved
 

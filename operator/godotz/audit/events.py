@@ -15,6 +15,7 @@ Kind = Literal[
     "tool",
     "message",
     "run",
+    "result",
     "approval",
     "instruction",
     "trigger",

@@ -5,20 +5,29 @@ reported again after it.
 """
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
 from godotz.audit.events import Event
+
+if TYPE_CHECKING:
+    from godotz.audit.trail import Trail
 
 
 class Recorder:
     def __init__(self) -> None:
         self.pending: dict[str, Event] = {}
         self.has_news = asyncio.Event()
+        self.trail: Trail | None = None
+        """For reading, once its schema is up to date."""
         self._seen: LRUCache[str, None] = LRUCache(100_000)
 
     def has(self, event: Event) -> bool:
         return event.id in self._seen
+
+    def has_written(self, event: Event) -> bool:
+        return self.has(event) and event.id not in self.pending
 
     def record(self, event: Event) -> None:
         if event.id not in self._seen:

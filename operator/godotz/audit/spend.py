@@ -1,5 +1,6 @@
 """Past spend, which the database sums from the trail's entries for model calls. It needs no storage of its own."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -29,8 +30,7 @@ _NANO = 10**9
 _AUDIT = sql.table("godotz_audit", *(sql.column(name, sql.Text) for name in ("at", "kind", "namespace", "event")))
 
 
-class SpendQuery(FrozenModel):
-    by: list[Dimension] = Field(min_length=1, max_length=5)
+class TrailQuery(FrozenModel):
     namespace: str | None = None
     since: Moment | None = None
     until: Moment | None = None
@@ -39,6 +39,10 @@ class SpendQuery(FrozenModel):
     def not_before(self, created_at: datetime | None) -> Self:
         """Given when its namespace was created, it leaves out what earlier ones of that name have spent."""
         return self.model_copy(update={"since": max(filter(None, [self.since, created_at]), default=None)})
+
+
+class SpendQuery(TrailQuery):
+    by: list[Dimension] = Field(min_length=1, max_length=5)
 
 
 def sum_spend(engine: sql.Engine, query: SpendQuery) -> list[Json]:
@@ -55,16 +59,30 @@ def sum_spend(engine: sql.Engine, query: SpendQuery) -> list[Json]:
     groups = [columns[name] for name in by]
     sums = [sql.func.sum(calls.c[name]) for name in ("input", "output", "nano_usd")]
     summed = sql.select(*groups, sql.func.count(), *sums).select_from(source).group_by(*groups)
-    with reaching(engine) as connection:
-        rows = connection.execute(summed.limit(MOST_ROWS + 1)).all()
-    if len(rows) > MOST_ROWS:
-        message = f"The report has over {MOST_ROWS:,} rows. Choose a shorter time, or fewer --by."
-        raise StalledError("TooLarge", message)
     return [
         dict(zip(by, names, strict=True))
         | {"calls": count, "inputTokens": int(input_), "outputTokens": int(output), "spentUSD": int(nano) / _NANO}
-        for *names, count, input_, output, nano in rows
+        for *names, count, input_, output, nano in rows_of(engine, summed)
     ]
+
+
+def rows_of(engine: sql.Engine, report: sql.Select[Any]) -> Sequence[sql.Row[Any]]:
+    with reaching(engine) as connection:
+        rows = connection.execute(report.limit(MOST_ROWS + 1)).all()
+    if len(rows) > MOST_ROWS:
+        message = f"The report has over {MOST_ROWS:,} rows. Choose a shorter time, or fewer --by."
+        raise StalledError("TooLarge", message)
+    return rows
+
+
+def pull_request_states(engine: sql.Engine, query: TrailQuery) -> sql.Subquery:
+    """The namespace, swarm, url and last known state of each pull request that a Swarm has opened."""
+    event = _parsed_event(engine)
+    swarm, url, state = (event["details", name].as_string().label(name) for name in ("swarm", "url", "state"))
+    age = sql.func.row_number().over(partition_by=(_AUDIT.c.namespace, swarm, url), order_by=_AUDIT.c.at.desc())
+    columns = sql.select(_AUDIT.c.namespace, swarm, url, state, age.label("age"))
+    entries = columns.where(*_entries("pull-request", query)).subquery()
+    return sql.select(entries).where(entries.c.age == 1).subquery()
 
 
 def _parsed_event(engine: sql.Engine) -> sql.ColumnElement[Any]:
@@ -108,6 +126,6 @@ def _run_of(event: sql.ColumnElement[Any]) -> sql.Label[str]:
     return run
 
 
-def _entries(kind: str, query: SpendQuery) -> list[sql.ColumnElement[bool]]:
+def _entries(kind: str, query: TrailQuery) -> list[sql.ColumnElement[bool]]:
     in_namespace = [] if query.namespace is None else [_AUDIT.c.namespace == query.namespace]
     return [_AUDIT.c.kind == kind, *in_namespace]

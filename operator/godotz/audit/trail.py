@@ -9,6 +9,7 @@ import sqlalchemy as sql
 from godotz.audit.database import engine_for, reaching, take_turn
 from godotz.audit.entries import Anchor, Entry, Filter, link
 from godotz.audit.events import Event
+from godotz.audit.result_lines import RESULTS, rows_for
 from godotz.errors import StalledError
 
 _INDEXED = ("id", "at", "kind", "namespace", "run", "actor")
@@ -28,14 +29,16 @@ class Trail:
             take_turn(connection)
             known = set(connection.scalars(sql.select(AUDIT.c.id).where(AUDIT.c.id.in_(new))))
             seq, hash_ = head(connection)
+            added = [event.masked() for id_, event in new.items() if id_ not in known]
             rows = []
-            for event in (event.masked() for id_, event in new.items() if id_ not in known):
+            for event in added:
                 seq += 1
                 text = event.dump()
                 hash_ = link(hash_, text)
                 rows.append(_index(event) | {"seq": seq, "event": text, "hash": hash_})
             if rows:
                 connection.execute(AUDIT.insert(), rows)
+                index_results(connection, added)
         return seq, hash_
 
     def has(self, id_: str) -> bool:
@@ -113,6 +116,13 @@ class Trail:
 def head(connection: sql.Connection) -> tuple[int, str]:
     row = connection.execute(_ENTRIES.order_by(AUDIT.c.seq.desc()).limit(1)).first()
     return (row.seq, row.hash) if row else (0, "")
+
+
+def index_results(connection: sql.Connection, events: Iterable[Event]) -> None:
+    """In the transaction that adds the entries, so each counts exactly once."""
+    results = (event for event in events if event.kind == "result")
+    if rows := [row | {"at": sortable(event.at)} for event in results for row in rows_for(event)]:
+        connection.execute(RESULTS.insert(), rows)
 
 
 def _index(event: Event) -> dict[str, str]:

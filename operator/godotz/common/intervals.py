@@ -23,7 +23,6 @@ class Sample(NamedTuple):
     The last six are sums of products, of each group's results (r), accepted results (a) and cost (c).
     """
 
-    groups: int = 0
     results: float = 0
     accepted: float = 0
     cost: float = 0
@@ -37,11 +36,20 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, groups: Iterable[tuple[float, float, float]]) -> Self:
         """From each group's results, how many of them were accepted, and what all of them cost, in any unit."""
-        return cls.merged((1, r, a, c, r * r, a * a, c * c, r * a, r * c, a * c) for r, a, c in groups)
+        return cls.merged((r, a, c, r * r, a * a, c * c, r * a, r * c, a * c) for r, a, c in groups)
 
     @classmethod
     def merged(cls, samples: Iterable[Sequence[float]]) -> Self:
         return cls(*map(sum, zip(*samples, strict=True)))
+
+    @property
+    def groups(self) -> float:
+        """Kish's effective number, so one large group among small ones counts as little more than one."""
+        return self.results**2 / self.rr if self.rr else 0
+
+    @property
+    def freedom(self) -> int:
+        return round(self.groups) - 1
 
 
 def proportion(successes: float, trials: float) -> Interval | None:
@@ -86,11 +94,11 @@ def acceptance(sample: Sample) -> Interval | None:
     if not sample.results:
         return None
     share = sample.accepted / sample.results
-    size = sample.results**2 / sample.rr
-    if sample.groups > 1 and 0 < share < 1:
+    size = sample.groups
+    if sample.freedom and 0 < share < 1:
         variance = _variance(sample, _acceptance_squares(sample))
         shown = min(share * (1 - share) / variance, sample.results) if variance else sample.results
-        size = max(size, shown * (_Z / _student(sample.groups - 1)) ** 2)
+        size = max(size, shown * (_Z / _student(sample.freedom)) ** 2)
     interval = proportion(share * size, size)
     return interval and interval._replace(value=share)
 
@@ -105,7 +113,7 @@ def cost_per_accepted(sample: Sample) -> Interval | None:
     if not (share and share.low and share.high):
         return None
     value = sample.cost / sample.accepted
-    if sample.groups < 2:
+    if not sample.freedom:
         return Interval(value, None, None)
     if not sample.cost:
         return Interval(0, 0, 0)
@@ -113,7 +121,7 @@ def cost_per_accepted(sample: Sample) -> Interval | None:
     cost_squares = max(sample.cc - 2 * each * sample.rc + each**2 * sample.rr, 0)
     # As if one group had cost double, since a few alike say little about the rare dear one.
     padded = cost_squares + (sample.cost / sample.groups) ** 2
-    of_cost = _student(sample.groups - 1) * math.sqrt(_variance(sample, padded)) / each
+    of_cost = _student(sample.freedom) * math.sqrt(_variance(sample, padded)) / each
     products = sample.ac - each * sample.ra - share.value * sample.rc + each * share.value * sample.rr
     scale = math.sqrt(cost_squares * _acceptance_squares(sample))
     # Failures that cost more widen it. A few cheap ones are not trusted to narrow it.

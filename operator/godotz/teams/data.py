@@ -1,4 +1,4 @@
-"""One person's way to a namespace's files, audit entries and spend."""
+"""One person's way to a namespace's files, audit entries, spend and results."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -22,6 +22,7 @@ from godotz.swarm.run.session_files import SessionFiles
 from godotz.teams.stores import Access, Served, store_of
 
 if TYPE_CHECKING:
+    from godotz.audit.results import ResultQuery
     from godotz.audit.spend import SpendQuery
     from godotz.audit.trail import Trail
 
@@ -47,6 +48,11 @@ class NamespaceData(ABC):
         """Of the one namespace that the query names."""
         async with self._operator(query.namespace or "") as operator:
             return await operator.spend(query)
+
+    async def results(self, query: "ResultQuery") -> list[Json]:
+        """Of the one namespace that the query names."""
+        async with self._operator(query.namespace or "") as operator:
+            return await operator.results(query)
 
 
 class OwnData(NamespaceData):
@@ -83,6 +89,14 @@ class OwnData(NamespaceData):
 
         query = query.not_before(await self._since(query.namespace))
         return await asyncio.to_thread(sum_spend, self._trail.engine, query)
+
+    async def results(self, query: "ResultQuery") -> list[Json]:
+        if self._trail is None:
+            return await super().results(query)
+        from godotz.audit.results import sum_results
+
+        query = query.not_before(await self._since(query.namespace))
+        return await asyncio.to_thread(sum_results, self._trail.engine, query)
 
     async def _since(self, namespace: str | None) -> datetime | None:
         """Leaves out an earlier namespace of the same name."""

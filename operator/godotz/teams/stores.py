@@ -21,7 +21,8 @@ from godotz.swarm.run.session_files import SessionFiles
 from godotz.trust.hosts import secret_values
 
 if TYPE_CHECKING:
-    from godotz.audit.spend import SpendQuery
+    from godotz.audit.results import ResultQuery
+    from godotz.audit.spend import SpendQuery, TrailQuery
 
 
 class Served(Store):
@@ -55,7 +56,13 @@ class Served(Store):
         return found
 
     async def spend(self, query: "SpendQuery") -> list[Json]:
-        answer = (await self.ask("POST", "spend", content=query.model_dump_json().encode())).json()
+        return await self._sums("spend", query)
+
+    async def results(self, query: "ResultQuery") -> list[Json]:
+        return await self._sums("results", query)
+
+    async def _sums(self, action: str, query: "TrailQuery") -> list[Json]:
+        answer = (await self.ask("POST", action, content=query.model_dump_json().encode())).json()
         if "refusal" in answer:
             raise StalledError(**answer["refusal"])
         rows: list[Json] = answer["rows"]

@@ -34,6 +34,8 @@ def test_a_few_equal_observations_are_no_certainty():
 
 def test_results_of_one_group_count_as_one():
     assert acceptance(Sample.of([(50_000, 45_000, 1)])) == pytest.approx(proportion(0.9, 1))
+    lopsided = Sample.of([(50_000, 45_000, 1), (1, 1, 1), *[(0, 0, 1)] * 100])
+    assert acceptance(lopsided) == pytest.approx(proportion(0.9, 1), abs=1e-3)
     assert acceptance(Sample.of([(100, 100, 1)] * 7 + [(100, 0, 1)] * 3)) == pytest.approx(proportion(7, 10))
     assert acceptance(Sample.of([(1, 1, 1)] * 7 + [(1, 0, 1)] * 3)) == pytest.approx(proportion(7, 10))
 

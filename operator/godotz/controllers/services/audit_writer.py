@@ -66,6 +66,7 @@ class AuditWriter:
 
     async def _own(self, succeeded: Callable[[], None]) -> None:
         await asyncio.to_thread(migrate, self.trail.engine)
+        self._recorder.trail = self.trail
         self.is_open.set()
         while True:
             events = list(islice(self._recorder.pending.values(), _BATCH))

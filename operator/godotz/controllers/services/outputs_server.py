@@ -7,14 +7,20 @@ own Kubernetes token, which opens no memory and writes nothing.
 import asyncio
 import hmac
 import re
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from sqlalchemy import Engine
 
 from godotz.api.base import Ref
 from godotz.api.names import OUTPUTS_SECRET
+from godotz.api.values import Json
 from godotz.audit.entries import Filter
-from godotz.audit.spend import SpendQuery, sum_spend
+from godotz.audit.results import ResultQuery, sum_results
+from godotz.audit.spend import SpendQuery, TrailQuery, sum_spend
 from godotz.audit.trail import Trail
 from godotz.common.process import answer_health_check
 from godotz.controllers.runtime.cache import Cache
@@ -23,6 +29,8 @@ from godotz.controllers.services.output_readers import OutputReaders
 from godotz.errors import GodotzError, StalledError
 from godotz.memory import incarnations
 from godotz.trust.hosts import secret_values
+
+Q = TypeVar("Q", bound=TrailQuery)
 
 _SEGMENT = "[A-Za-z0-9][-A-Za-z0-9._]*"
 # The log of a set-up, and warnings, go by a name that no agent can have.
@@ -50,7 +58,8 @@ class OutputServer:
         app.router.add_put("/v1/files", self._write)
         app.router.add_delete("/v1/files", self._write)
         app.router.add_post("/v1/audit", self._audit)
-        app.router.add_post("/v1/spend", self._spend)
+        app.router.add_post("/v1/spend", partial(self._sums, SpendQuery, sum_spend))
+        app.router.add_post("/v1/results", partial(self._sums, ResultQuery, sum_results))
         return app
 
     async def _read(self, request: web.Request) -> web.Response:
@@ -91,16 +100,18 @@ class OutputServer:
             return f"memory/{incarnation.memory_folder}{path[0][path.end(1) :]}"
         return request.query["path"]
 
-    async def _spend(self, request: web.Request) -> web.Response:
+    async def _sums(
+        self, kind: type[Q], add_up: Callable[[Engine, Q], list[Json]], request: web.Request
+    ) -> web.Response:
         try:
-            query = SpendQuery.model_validate_json(await request.read())
+            query = kind.model_validate_json(await request.read())
         except ValueError:
             raise web.HTTPBadRequest from None
         await self._check(request, query.namespace or "")
         incarnation = await incarnations.resolve(self._kube, self._store, query.namespace or "")
         query = query.not_before(incarnation.audit_since)
         try:
-            return web.json_response({"rows": await asyncio.to_thread(sum_spend, self._trail.engine, query)})
+            return web.json_response({"rows": await asyncio.to_thread(add_up, self._trail.engine, query)})
         except StalledError as error:
             return web.json_response({"refusal": {"reason": error.reason, "message": error.message}})
 
