@@ -25,7 +25,7 @@ SkillPath = Annotated[str, published(_PATH, 253), matching(_PATH, "a relative pa
 SkillReference = Annotated[
     str,
     published(_NAME_OR_PATH, 253),
-    matching(_NAME_OR_PATH, "a Skill's or ConfigMap's name, a pattern such as team-*, or a path such as skills/style"),
+    matching(_NAME_OR_PATH, "a Skill's or ConfigMap's name, a pattern such as team-*, or a folder's relative path"),
 ]
 # JSON spells these with six characters each.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
