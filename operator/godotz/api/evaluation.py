@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from godotz.api.base import Model, Rule
-from godotz.api.values import Dollars, FreeForm, ModelName, ObjectName, matching, published
+from godotz.api.values import Dollars, Environment, FreeForm, ModelName, ObjectName, matching, published
 
 _SCORERS = ("exact", "contains", "regex", "schema", "cmd", "judge")
 MOST_CASES = 200
@@ -86,6 +86,8 @@ class Case(Model):
     """Replaces keys of the Swarm's input. Its key event stands for the forge's event or the trigger's message."""
     workspace: CaseWorkspace | None = None
     """What its agents find in /workspace. Absent: the Swarm's workspace, as it is when the case runs."""
+    env: Environment = Field(default_factory=dict)
+    """Replaces keys of the Swarm's env, such as a test command that does not suit the case's files."""
     expect: Expectation
     """How the output is scored."""
     held_out: bool = False

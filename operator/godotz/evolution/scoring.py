@@ -32,7 +32,8 @@ def with_scorer(spec: SwarmSpec, subject: str, expect: Expectation) -> SwarmSpec
     if expect.judge:
         scorer |= {"model": spec.evaluation.judge_model, "prompt": _JUDGING + expect.judge, "schema": _SCORE}
     elif expect.cmd:
-        check = f"find /inputs -type f | sort -V | xargs cat | (\n{expect.cmd}\n) >&2"
+        # The files at the top, such as input.json, are not the agent's.
+        check = f"find /inputs -mindepth 2 -type f | sort -V | xargs cat | (\n{expect.cmd}\n) >&2"
         scorer |= {"cmd": f"""if {check}; then s=1; else s=0; fi; echo "{{\\"score\\": $s}}" >godotz-score.json"""}
     else:
         return spec

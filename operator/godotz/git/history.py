@@ -40,21 +40,21 @@ class History:
         self._depth = depth
         self._is_new = not any(folder.iterdir())
 
-    def fetch(self, ref: str, scope: str, base: str | None = None) -> Fetched:
-        """With the branch `base`, if the remote has it, back to where the two have parted.
+    def fetch(self, ref: str, scope: str, base: str | None = None, base_commit: str | None = None) -> Fetched:
+        """With `base_commit`, or else the branch `base` if the remote has it, back to where the two have parted.
 
         The mirror holds on to the last commit of each `scope`.
         """
         try:
-            return self._fetch(ref, f"refs/godotz/{short_hash(scope, 16)}", base)
+            return self._fetch(ref, f"refs/godotz/{short_hash(scope, 16)}", base, base_commit)
         except GodotzError as error:
             is_of_remote = error.reason not in ("FetchFailed", "GitFailed") or _OUTAGES.search(error.message)
             if self._is_new or is_of_remote:
                 raise
         self._discard()
-        return self.fetch(ref, scope, base)
+        return self.fetch(ref, scope, base, base_commit)
 
-    def _fetch(self, ref: str, local: str, base: str | None) -> Fetched:
+    def _fetch(self, ref: str, local: str, base: str | None, base_commit: str | None) -> Fetched:
         remote, depth = self._remote, self._depth
         for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*", "shallow_*"):
             for leftover in self._folder.glob(pattern):  # of a git that was killed
@@ -64,7 +64,9 @@ class History:
             tags = remote.git("for-each-ref", "--format=delete %(refname)", "refs/tags")
             remote.git("update-ref", "--stdin", given=tags and f"{tags}\n")
         refs = {f"{local}/head": ref}
-        if base and remote.has_branch(base):
+        if base_commit:
+            refs[f"{local}/base"] = base_commit
+        elif base and remote.has_branch(base):
             refs[f"{local}/base"] = f"refs/heads/{base}"
         fetched = Fetched(*remote.fetch_all(refs, depth))
         while fetched.base and 0 < depth < _ALL_COMMITS and self._cuts_in(f"{fetched.base}...{fetched.commit}"):

@@ -29,6 +29,8 @@ class Wanted:
     delivery_base: str | None = None
     """The branch that the run will open a pull request for."""
     may_be_layer: bool = False
+    base_commit: str | None = None
+    """In place of the commit that `base` is at now."""
 
 
 class Packed(NamedTuple):
@@ -64,7 +66,7 @@ class _Clone:
         wanted, workspace, url = self._wanted, self._workspace, self._access.url
         assert workspace.git_at_ref
         with mirror_of(url, self._access.secret, wanted.owner, workspace.depth) as history:
-            fetched = history.fetch(workspace.git_at_ref.ref, wanted.scope, wanted.base)
+            fetched = history.fetch(workspace.git_at_ref.ref, wanted.scope, wanted.base, wanted.base_commit)
             self._require_delivery_base(remote)
             # A whole history has tags, which change apart from the branch.
             if last.facts and last.facts.fetched == fetched and workspace.depth:

@@ -42,12 +42,12 @@ async def trim(swarm: Swarm, runs: list[SwarmRun], context: Context) -> None:
 
 
 async def expire(run: SwarmRun, result: Result, context: Context) -> None:
-    """A child goes with its parent, and a trial with its Mutation's verdict."""
+    """A child goes with its parent, and a trial without a lifetime of its own with its Mutation's verdict."""
     is_declared = _FROM_GIT & {*run.metadata.labels, *run.metadata.annotations}
-    if run.spec.parent or run.spec.trial or is_declared or result.notification is None:
+    if run.spec.parent or is_declared or result.notification is None:
         return
     ttl = run.spec.ttl_seconds_after_finished
-    if ttl is None and run.metadata.owner_references:
+    if ttl is None and (run.spec.trial or run.metadata.owner_references):
         return
     swarm = None if run.spec.inline else context.policy.in_force(Swarm, Ref("Swarm", run.namespace, run.spec.swarm))
     if ttl is None and (spec := swarm.spec if swarm else run.spec.inline):

@@ -25,6 +25,8 @@ class Checkout:
     pull_request: int | None = None
     base: str | None = None
     """The branch that the run will open a pull request for."""
+    base_commit: str | None = None
+    """Where the base of `head` was, for an evaluation's case."""
 
 
 def checkout_for(spec: SwarmSpec, event: GrantedEvent | None, namespace: str, context: Context) -> Checkout | None:

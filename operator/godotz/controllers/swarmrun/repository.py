@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from godotz.api import SwarmRun
 from godotz.api.values import Json, short_hash
+from godotz.api.workspace import Workspace, WorkspaceRepository
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.runtime.slow_work import UnderWay
 from godotz.controllers.shared.dependencies import released_for_git
@@ -19,6 +20,7 @@ from godotz.forges.address import ForgeAddress
 from godotz.git import cache, credentials
 from godotz.git.access import Access
 from godotz.git.delivery import Commit, Target, push
+from godotz.git.given_files import GivenFiles, pack_files
 from godotz.git.process import in_own_thread
 from godotz.git.workspace import Packed, Wanted, pack
 from godotz.sandbox.permissions import Permissions
@@ -56,6 +58,7 @@ async def grant_workspace(
         is_fork=bool(checkout.head and checkout.head.is_fork),
         delivery_base=checkout.base,
         may_be_layer=is_version_2,
+        base_commit=checkout.base_commit,
     )
 
     async def clone() -> tuple[Packed, str, str]:
@@ -81,13 +84,34 @@ async def grant_workspace(
     return granted.model_copy(update=fetched)
 
 
+async def grant_files(
+    given: GivenFiles, workspace: Workspace, permissions: Permissions, run: SwarmRun, context: Context
+) -> GrantedWorkspace:
+    """Of an evaluation's case, in place of a repository."""
+    files = RunFiles(context.store, run.id)
+    async with _turn_at("", files) as file:
+        packed = await in_own_thread(partial(pack_files, given, file))
+        archive = await _upload(file, files)
+    contents = short_hash([given.files, given.changes, given.base], 40)
+    return GrantedWorkspace(
+        # Workers fetch nothing. To them an address only says that edits are patches, and which code index to use.
+        repository=WorkspaceRepository(url=f"/cases/{contents}") if packed.commit else None,
+        commit=packed.commit,
+        base_commit=packed.base_commit,
+        archive=archive,
+        contents=contents,
+        setup=workspace.setup,
+        permissions=permissions,
+    )
+
+
 def _setup_scope(checkout: Checkout) -> str:
     repository = checkout.workspace.git_at_ref
     assert repository
     if checkout.pull_request:
         return f"{repository.url} pull request {checkout.pull_request}"
-    is_commit = re.fullmatch("[0-9a-f]{40}", repository.ref)
-    return repository.url if is_commit else f"{repository.url} {repository.ref}"
+    is_own_commit = re.fullmatch("[0-9a-f]{40}", repository.ref) and not checkout.head
+    return repository.url if is_own_commit else f"{repository.url} {repository.ref}"
 
 
 async def access_to(url: str, secret: Json | None, address: ForgeAddress | None, context: Context) -> Access:

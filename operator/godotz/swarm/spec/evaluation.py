@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from godotz.api.evaluation import CaseWorkspace
 from godotz.api.findings import FieldPath, Finding
 from godotz.api.swarm import SwarmSpec
+from godotz.api.values import Json
 from godotz.errors import suggest
+from godotz.swarm.spec.input_schema import EVENT
 
 SCORER = "godotz-scorer"
 _LONGEST_PART = 255
@@ -17,6 +19,13 @@ def subject_of(spec: SwarmSpec) -> str:
     workers = [agent for agent in spec.agents if not agent.approval] or spec.agents
     makers = [agent for agent in workers if agent.effective_role in ("worker", "orchestrator")] or workers
     return (spec.evaluation and spec.evaluation.agent) or makers[-1].id
+
+
+def base_branch(run_input: Json) -> str:
+    """Of a case that is a pull request."""
+    event = run_input.get(EVENT)
+    base = event.get("base") if isinstance(event, dict) else None
+    return base if base and isinstance(base, str) else "main"
 
 
 def findings(spec: SwarmSpec) -> Iterator[Finding]:
