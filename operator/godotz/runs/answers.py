@@ -1,4 +1,4 @@
-"""Answers the tool calls and sign-offs that wait for a person, in that person's name."""
+"""Answers the tool calls, sign-offs and questions that wait for a person, in that person's name."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from godotz.api import SwarmRun
 from godotz.api.swarmrun import Decision, PendingApproval
 from godotz.clients.kube import Kube, KubeApiError
 from godotz.errors import StalledError
+from godotz.swarm.run.notes import how_to_answer
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.sign_offs import SignedAnswer
 from godotz.swarm.spec.input_schema import InvalidInputError
@@ -38,6 +39,11 @@ class Waiting:
         return self.answer is not None and not (self.approval.objection and self.run.is_current)
 
     @property
+    def agent_id(self) -> str:
+        """Without the number of its work item."""
+        return self.approval.agent.partition("[")[0]
+
+    @property
     def needs_more_signers(self) -> bool:
         return self.approval.objection_reason == "TooFewSigners"
 
@@ -61,6 +67,7 @@ class Waiting:
 
     def __str__(self) -> str:
         what = "the sign-off" if self.approval.is_sign_off else f"the call of {self.approval.tool} by"
+        what = "the question of" if self.approval.question else what
         return f"{what} {self.approval.agent} in {self.run.name}"
 
 
@@ -82,13 +89,13 @@ def find(run: SwarmRun, approval: str) -> Waiting:
         return listed
     if earlier := run.spec.decisions.get(approval):
         by = f" by {earlier.by}" if earlier.by else ""
-        raise StalledError("AlreadyAnswered", f"'{approval}' in {run.name} has been {_verb(earlier).lower()}{by}.")
+        raise StalledError("AlreadyAnswered", f"'{approval}' in {run.name} has been {verb_of(earlier).lower()}{by}.")
     raise StalledError("NotFound", f"No tool call or sign-off with the id '{approval}' waits in {run.ref}.")
 
 
 async def answer(kube: Kube, waiting: Waiting, decision: Decision) -> Verdict:
     """`decision` may have a signature that was made elsewhere. Raises `StalledError` unless the answer stands."""
-    check_signing(waiting, decision, is_signed=bool(decision.signature))
+    check_form(waiting, decision, is_signed=bool(decision.signature))
     signed = _checked_signature(waiting, decision) if decision.signature else None
     decision = decision.model_copy(update={"by": await kube.user_name()})
     written = await store(kube, waiting, decision, signed)
@@ -98,8 +105,15 @@ async def answer(kube: Kube, waiting: Waiting, decision: Decision) -> Verdict:
     return verdict
 
 
-def check_signing(waiting: Waiting, decision: Decision, *, is_signed: bool) -> None:
+def check_form(waiting: Waiting, decision: Decision, *, is_signed: bool) -> None:
+    """Only a question takes words, and only a sign-off a signature."""
     approval = waiting.approval
+    if approval.question and decision.approve and not (decision.answer or "").strip():
+        message = f"Approving does not answer {waiting}. Give the answer in words, or deny it to decline."
+        raise StalledError("InvalidInput", f"{message} Run: {how_to_answer(approval, waiting.run)}")
+    if decision.answer is not None and not approval.question:
+        message = f"Words answer only a question, and this is {waiting}. Approve or deny it."
+        raise StalledError("InvalidInput", f"{message} Run: {how_to_answer(approval, waiting.run)}")
     command = f"omc swarm {'approve' if decision.approve else 'deny'} {approval.id} -n {waiting.run.namespace}"
     if approval.signed and not is_signed:
         raise StalledError("Unsigned", f"Only a signed answer counts for {waiting}. Run: {command} --key KEY")
@@ -181,8 +195,11 @@ def verdict_on(waiting: Waiting, decision: Decision, seen: SwarmRun | None) -> V
 
 
 def counted(waiting: Waiting, decision: Decision) -> Verdict:
-    return Verdict("Counted", f"{_verb(decision)} {waiting}.")
+    verb = "Declined" if waiting.approval.question and not decision.approve else verb_of(decision)
+    return Verdict("Counted", f"{verb} {waiting}.")
 
 
-def _verb(decision: Decision) -> str:
-    return "Approved" if decision.approve else "Denied"
+def verb_of(decision: Decision) -> str:
+    if not decision.approve:
+        return "Denied"
+    return "Answered" if decision.answer else "Approved"

@@ -56,15 +56,21 @@ async def tell(kube: Kube, recipient: Recipient, text: str, open_files: OpenFile
     return Told(key, False, message)
 
 
+def family_of(run: SwarmRun, children: list[SwarmRun]) -> list[SwarmRun]:
+    """The run, and those of `children` that are below it."""
+    family = [run]
+    for parent in family:
+        family += [each for each in children if each.spec.parent == parent.name and each not in family]
+    return family
+
+
 def recipient_in(run: SwarmRun, children: list[SwarmRun], agent: str | None) -> Recipient:
     """The agent of that name, or else the only one at work, in the run or in those of `children` that are below it."""
     if run.is_finished:
         raise StalledError("RunEnded", f"{run.name} has already ended: {run.status.phase}. Nothing was said.")
     if not run.status.agents:
         raise StalledError("NotStarted", f"{run.name} has not started. {run.status.summary}")
-    family = [run]
-    for parent in family:
-        family += [each for each in children if each.spec.parent == parent.name and each not in family]
+    family = family_of(run, children)
     coders = [Recipient(each, it) for each in family for it in each.status.agents or () if it.harness]
     if not coders:
         message = f"{run.name} has no agent with a harness, nor has a child run so far. No other takes instructions."

@@ -176,6 +176,7 @@ def test_tool_call_is_told_without_its_arguments(operator, chat):
     ("kind", "status", "words"),
     {
         "a sign-off": ("SwarmRun", {"approvals": [{"id": "a", "agent": "x", "tool": "", "message": "Ship?"}]}, "Ship?"),
+        "a question": ("SwarmRun", {"approvals": [{"id": "a", "agent": "x", "tool": "", "question": "Why?"}]}, "Why?"),
         "a Mutation": ("Mutation", {"phase": "AwaitingApproval"}, "omc mutation approve it -n team"),
     },
 )

@@ -32,7 +32,7 @@ def started(operator):
 
 
 def say(operator, text, name="mine"):
-    operator.run(instructions.instruct(operator.kube, NAMESPACE, name, None, text))
+    operator.run(instructions.answer_or_instruct(operator.kube, NAMESPACE, name, text))
 
 
 def write(operator, **given):

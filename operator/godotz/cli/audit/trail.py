@@ -142,7 +142,8 @@ def _told(event: Event) -> str:
     if event.kind == "approval":
         who = f", {'signed' if details.get('signed') else 'answered'} by {event.actor}" if event.actor else ""
         said = " ".join(filter(None, [details.get("message"), details.get("reason")]))
-        return lead + one_line(f"{event.subject} {event.outcome}{who}. {said}")
+        asked = _quoted("|", details.get("question", "")) + _quoted(">", details.get("answer") or "")
+        return "\n".join([lead + one_line(f"{event.subject} {event.outcome}{who}. {said}"), *asked])
     who = f" by {one_line(event.actor)}" if details.get("vouchedBy", "Nobody") != "Nobody" else ""
     return f"{lead}{event.subject} {event.outcome}{who}. {one_line(details.get('message', ''))}".rstrip()
 

@@ -17,6 +17,7 @@ from godotz.errors import GodotzError, StalledError, suggest
 from godotz.runs import answers
 from godotz.runs.answers import Verdict, Waiting
 from godotz.runs.questions import Contents
+from godotz.swarm.run.notes import how_to_answer
 from godotz.swarm.run.sign_offs import SignedAnswer
 from godotz.teams.stores import files_of
 from godotz.trust import signing
@@ -64,17 +65,24 @@ async def pending(kube: Kube, namespace: str, name: str | None, output: Format, 
         approval = each.approval
         if approval.is_sign_off:
             await _show_sign_off(each, printer, kube)
+        elif approval.question:
+            _show_question(each, printer)
         else:
             _show_tool_call(each, await _arguments(each, kube), printer)
     key = " --key KEY" if any(each.approval.signed for each in unanswered) else ""
     advice = f"Answer with: omc swarm approve|deny ID -n {namespace}{key}"
-    say(advice if unanswered else "No tool call waits for approval.\nNo sign-off waits either.")
+    if not unanswered:
+        say("No tool call waits for approval.\nNo sign-off waits either.")
+    elif not all(each.approval.question for each in unanswered):
+        say(advice)
 
 
 async def _as_json(waiting: Waiting, kube: Kube) -> Json:
     approval = waiting.approval
     listed: Json = {"id": approval.id, "run": waiting.run.name, "agent": approval.agent, "tool": approval.tool}
     listed["arguments"] = await _arguments(waiting, kube)
+    if approval.question:
+        listed |= approval.model_dump(include={"question", "expires_at", "objection"})
     if approval.is_sign_off:
         listed |= approval.model_dump(include={"message", "signed", "expires_at", "objection", "request", "changes"})
         try:
@@ -87,13 +95,19 @@ async def _as_json(waiting: Waiting, kube: Kube) -> Json:
 def _show_tool_call(waiting: Waiting, arguments: str, printer: Printer) -> None:
     approval = waiting.approval
     heading = f"{approval.id}  {waiting.run.name}: {approval.agent} would call {approval.tool} with"
-    is_session = any(
-        each.harness for each in waiting.run.status.agents or () if each.id == approval.agent.split("[")[0]
-    )
+    is_session = any(each.harness for each in waiting.run.status.agents or () if each.id == waiting.agent_id)
     if is_session and (lines := laid_out(arguments)):
         printer.laid_out_call(f"{heading}:", lines)
     else:
         printer.tool_call(f"{heading} {arguments}")
+
+
+def _show_question(waiting: Waiting, printer: Printer) -> None:
+    run, approval = waiting.run, waiting.approval
+    heading = f"{approval.id}  {run.name}: {approval.agent} asks, and waits until {approval.expires_at}"
+    printer.question(heading, approval.question or "")
+    say(f"Answer with: {how_to_answer(approval, run)}")
+    say(f"Decline with: omc swarm deny {approval.id} -n {run.namespace}\n")
 
 
 async def _show_sign_off(waiting: Waiting, printer: Printer, kube: Kube) -> None:
@@ -112,7 +126,7 @@ async def decide(kube: Kube, namespace: str, ids: list[str], answer: Decision, k
     """False if the operator has not counted an answer."""
     chosen = await _chosen(kube, namespace, ids)
     for each in chosen:
-        answers.check_signing(each, answer, is_signed=key is not None)
+        answers.check_form(each, answer, is_signed=key is not None)
     answer = answer.model_copy(update={"by": await kube.user_name()})
     printer = Printer(is_full=bool(key and key.is_full))
     # All before any is written, so that a signer who says no at a prompt has answered nothing.

@@ -151,21 +151,31 @@ def logs(
 @swarm.command()
 def say(
     name: Annotated[str, typer.Argument(metavar="RUN", help="A run, or a Swarm for its run that is under way.")],
-    text: Annotated[str, typer.Argument(help="The instruction. Default, or with -: standard input.")] = "-",
-    agent: Annotated[str | None, typer.Option(help="Default: the only coding agent at work.")] = None,
+    text: Annotated[str, typer.Argument(help="The answer or instruction. Default, or with -: standard input.")] = "-",
+    agent: Annotated[str | None, typer.Option(help="Default: the only one that asks, or coding agent at work.")] = None,
+    question: Annotated[str | None, typer.Option(metavar="ID", help="The question to answer.")] = None,
+    instruct: Annotated[
+        bool, typer.Option("--instruct", help="Give an instruction, even if a question waits.")
+    ] = False,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
 ) -> None:
-    """Give a coding agent a further instruction, which it gets before its next model call."""
-    from godotz.cli.swarm.instructions import instruct
+    """Answer an agent's question, or give a coding agent an instruction, which it gets before its next model call."""
+    from godotz.cli.swarm.instructions import answer_or_instruct
 
-    instruction = _instruction(text)
-    with_cluster(lambda kube: instruct(kube, namespace, name, agent, instruction))
+    if question and (agent or instruct):
+        raise typer.BadParameter("says who is meant; leave out --agent and --instruct", param_hint="--question")
+    words = _instruction(text)
+    with_cluster(
+        lambda kube: answer_or_instruct(
+            kube, namespace, name, words, agent=agent, question=question, is_instruction=instruct
+        )
+    )
 
 
 def _instruction(text: str) -> str:
     if text == "-":
         if sys.stdin.isatty():
-            complain("Type the instruction, and end it with Ctrl-D.")
+            complain("Type the text, and end it with Ctrl-D.")
         # Enough to know that it is too long, at four bytes to a character.
         text = sys.stdin.buffer.read(4 * LONGEST_INSTRUCTION + 1).decode(errors="replace")
     if len(text) > LONGEST_INSTRUCTION:
@@ -245,7 +255,7 @@ def approvals(
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     output: FormatOption = Format.TEXT,
 ) -> None:
-    """Show what waits for a person: tool calls with their arguments, and sign-offs with their inputs and diff."""
+    """Show what waits for a person: questions, tool calls with their arguments, and sign-offs with inputs and diff."""
     from godotz.cli.swarm.approvals import pending
 
     with_cluster(lambda kube: pending(kube, namespace, name, output, is_full=full))
@@ -278,7 +288,7 @@ def deny(
     full: FullOption = False,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
 ) -> None:
-    """Refuse waiting tool calls, whose models are told so and go on, or sign-offs, which fail as Denied."""
+    """Refuse waiting tool calls or questions, whose models are told so and go on, or sign-offs, which fail."""
     from godotz.cli.swarm.approvals import SigningKey, decide
 
     answer = _answer(False, reason)

@@ -60,7 +60,7 @@ def listing(runs: list[SwarmRun], with_namespaces: bool = False) -> str:
 def _phase(run: SwarmRun) -> str:
     if run.status.holds(_PAUSED):
         return _PAUSED
-    waits = any(approval.is_sign_off for approval in run.status.approvals or ())
+    waits = any(approval.is_sign_off or approval.question for approval in run.status.approvals or ())
     return notes.AWAITING_APPROVAL if waits else run.status.phase or "Pending"
 
 

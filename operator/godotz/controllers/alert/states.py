@@ -99,6 +99,8 @@ def _approvals(ref: Ref, status: Json, ready: Json | None) -> Iterator[State]:
         # Without a tool call's arguments, which may hold what no chat should.
         question = approval.get("message")
         what = f"approval to call {approval['tool']}" if question is None else f"a sign-off of '{question}'"
+        if asked := approval.get("question"):
+            what = f"an answer to '{asked}'"
         message = f"Agent '{approval['agent']}' waits for {what}."
         command = f"omc swarm approvals {ref.name} -n {ref.namespace}"
         yield _state(f"{ref} {status.get('startedAt')} {approval['id']}", event, ref, event, message, command)

@@ -19,6 +19,7 @@ from godotz.evolution.overlay import Overlay, Review
 from godotz.ledger.checkpoints import Checkpoint
 from godotz.swarm.payloads import Approval
 from godotz.swarm.run.grant import Grant
+from godotz.swarm.run.question_files import AskedQuestion
 from godotz.swarm.run.records import ApprovalDecision, Result
 from godotz.swarm.run.session_files import Instruction
 from godotz.swarm.run.sign_offs import Question
@@ -134,6 +135,19 @@ async def approval_decided(
     fields = {"actor": given.actor, "lineage": grant.lineage(run.id, approval.task.agent), "details": details}
     outcome = "Approved" if given.approve else "Denied"
     event = Event.about(run.ref, "approval", outcome, [run.id, approval.id], **fields)
+    await Spool(context.store, context.seal).put(event)
+    context.audit.record(event)
+
+
+async def question_settled(
+    run: SwarmRun, grant: Grant, asked: AskedQuestion, given: ApprovalDecision, context: Context
+) -> None:
+    """Through the spool, as an approval is."""
+    details: Json = {"approval": asked.id, "agent": str(asked.task), "question": asked.text, "answer": given.answer}
+    details |= {"reason": grant.redact(given.reason), "signed": False}
+    fields = {"actor": given.actor, "lineage": grant.lineage(run.id, asked.task.agent), "details": details}
+    outcome = "TimedOut" if given.has_expired else "Answered" if given.approve else "Declined"
+    event = Event.about(run.ref, "approval", outcome, [run.id, asked.id], **fields)
     await Spool(context.store, context.seal).put(event)
     context.audit.record(event)
 

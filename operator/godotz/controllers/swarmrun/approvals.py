@@ -1,4 +1,4 @@
-"""Shows the tool calls and sign-offs that wait for a person, and hands that person's answers to the run."""
+"""Shows the tool calls, sign-offs and questions that wait for a person, and hands the answers to the run."""
 
 from datetime import datetime
 
@@ -11,9 +11,11 @@ from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.notifications import nearest_settings, notify
 from godotz.controllers.shared.parent_runs import is_trial
 from godotz.controllers.swarmrun import answers
+from godotz.controllers.swarmrun.questions import question_of, reconcile_question
 from godotz.errors import GodotzError, StalledError, count
 from godotz.swarm.payloads import Approval
 from godotz.swarm.run.grant import Grant
+from godotz.swarm.run.notes import question_in_brief
 from godotz.swarm.run.records import ApprovalDecision, SignOffShown, ToolCall
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.session_files import SessionFiles
@@ -40,6 +42,8 @@ async def reconcile_approvals(run: SwarmRun, grant: Grant, waiting: list[Approva
             has_more = True
         elif sign_off:
             listed += await _reconcile_sign_off(run, grant, approval, answer, sign_off, context)
+        elif question := await question_of(approval, run, grant, context):
+            listed += await reconcile_question(run, grant, question, answer, context)
         elif answer:
             await _decide_tool_call(run, grant, approval, answer, context)
         elif grant.steps[approval.task.agent].harness:
@@ -142,10 +146,13 @@ async def _described_tool_call(approval: Approval, asked: ToolCall, files: RunFi
 def _summary(run: SwarmRun, approvals: list[PendingApproval], has_more: bool) -> str:
     first = next((each for each in approvals if each.objection), approvals[0])
     noun = "other approval" if any(each.is_sign_off for each in approvals) else "other call"
+    noun = "other request" if any(each.question for each in approvals) else noun
     others = f", and {count(len(approvals) - 1, noun)}" if approvals[1:] else ""
     if has_more:
         others = f", and more than {count(len(approvals) - 1, noun)}" if approvals[1:] else ", and others"
     advice = f"Run: omc swarm approvals {run.name} -n {run.namespace}"
+    if first.question:
+        return f"Agent '{first.agent}' asks \"{question_in_brief(first)}\"{others}. {first.objection or advice}"
     if not first.is_sign_off:
         return f"Agent '{first.agent}' waits for approval to call {first.tool}{others}. {advice}"
     kind = "a signed sign-off" if first.signed else "a sign-off"
@@ -159,7 +166,7 @@ async def _tell(run: SwarmRun, approvals: list[PendingApproval], message: str, c
     if not (settings and "AwaitingApproval" in settings.events):
         return True
     # Without a tool call's arguments, which may hold what no chat should.
-    fields = {"id", "agent", "message", "signed", "expires_at"}
+    fields = {"id", "agent", "message", "question", "signed", "expires_at"}
     listed = [each.model_dump(include=fields, exclude_none=True) for each in approvals]
     details = {"swarm": run.spec.swarm, "reason": "AwaitingApproval", "approvals": listed}
     try:

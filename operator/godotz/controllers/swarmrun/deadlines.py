@@ -24,7 +24,7 @@ class Deadline(NamedTuple):
 async def next_deadline(
     grant: Grant, progress: Progress, pauses: PauseLog, files: SessionFiles, seal: Seal
 ) -> Deadline | None:
-    """None while it waits only for sign-offs or children, which time out by themselves."""
+    """None while it waits only for sign-offs, questions or children, which time out by themselves."""
     paused = pauses.time_after(grant.issued_at)
     deadlines = []
     grace = _GRACE_FOR_SESSIONS if any(step.harness for step in grant.steps.values()) else _GRACE
@@ -37,7 +37,7 @@ async def next_deadline(
         )
     message = f"The run waited {LONGEST_WAIT.days} days for approvals."
     tool_approvals = [each for each in progress.approvals if not grant.steps[each.task.agent].sign_off]
-    if not _may_meet_sign_offs(grant):
+    if not _has_waits_that_time_out(grant):
         deadlines.append(Deadline(grant.last_moment + paused + grace, message))
     elif tool_approvals and (asked_at := await _asked_at(tool_approvals[0], grant, files, seal)):
         deadlines.append(Deadline(asked_at + LONGEST_WAIT + pauses.time_after(asked_at), message))
@@ -45,8 +45,8 @@ async def next_deadline(
 
 
 def key_expiry(grant: Grant, pauses: PauseLog) -> datetime:
-    """In a pause or with sign-offs a run has no last moment, so each look at it makes its key outlast the next wait."""
-    if not (pauses.since or _may_meet_sign_offs(grant)):
+    """In a pause or with sign-offs or questions a run has no last moment, so each look prolongs its key."""
+    if not (pauses.since or _has_waits_that_time_out(grant)):
         return grant.last_moment + pauses.time_after(grant.issued_at) + 2 * _GRACE
     # In whole days, so that Redis is written once a day at most.
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -54,11 +54,14 @@ def key_expiry(grant: Grant, pauses: PauseLog) -> datetime:
 
 
 async def _asked_at(approval: Approval, grant: Grant, files: SessionFiles, seal: Seal) -> datetime | None:
-    if grant.steps[approval.task.agent].harness:
+    step = grant.steps[approval.task.agent]
+    if step.may_ask and await files.question(approval.task, approval.id, seal):
+        return None
+    if step.harness:
         return (await files.asked_call(approval, seal)).at
     call = await files.call(approval.task, approval.turn)
     return call.finished_at if call else None
 
 
-def _may_meet_sign_offs(grant: Grant) -> bool:
-    return grant.version > 1 and any(step.sign_off or step.child for step in grant.steps.values())
+def _has_waits_that_time_out(grant: Grant) -> bool:
+    return grant.version > 1 and any(step.sign_off or step.may_ask or step.child for step in grant.steps.values())

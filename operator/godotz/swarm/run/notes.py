@@ -1,13 +1,15 @@
-"""The words in which every view tells of skips, failures, rounds, retries and sign-offs."""
+"""The words in which every view tells of skips, failures, rounds, retries, sign-offs and questions."""
 
 from godotz.api import SwarmRun
 from godotz.api.swarmrun import AgentProgress, PendingApproval
 from godotz.api.values import Json
+from godotz.common.visible_text import spelled_out
 from godotz.errors import count
 from godotz.swarm.payloads import Task
 
 AWAITING_APPROVAL = "AwaitingApproval"
 CHILD_WAITS = "A child run waits for a person."
+_BRIEF_QUESTION = 300
 
 
 def waiting_sign_offs(agent: AgentProgress, run: SwarmRun) -> list[PendingApproval]:
@@ -15,9 +17,21 @@ def waiting_sign_offs(agent: AgentProgress, run: SwarmRun) -> list[PendingApprov
     return [each for each in run.status.approvals or () if each.is_sign_off and each.agent.split("[")[0] == agent.id]
 
 
+def _waiting_for_words(agent: AgentProgress, run: SwarmRun) -> list[PendingApproval]:
+    """Its sign-offs, or its questions."""
+    questions = [each for each in run.status.approvals or () if each.question and each.agent.split("[")[0] == agent.id]
+    return waiting_sign_offs(agent, run) or questions
+
+
+def question_in_brief(approval: PendingApproval) -> str:
+    """A model wrote it, so it is put on one line, in which nothing can hide."""
+    text = spelled_out(" ".join((approval.question or "").split()))
+    return text if len(text) <= _BRIEF_QUESTION else f"{text[:_BRIEF_QUESTION]}…"
+
+
 def state_of(agent: AgentProgress, run: SwarmRun) -> str:
     """Its phase, unless it waits for a person."""
-    return AWAITING_APPROVAL if agent.phase == "Running" and waiting_sign_offs(agent, run) else agent.phase
+    return AWAITING_APPROVAL if agent.phase == "Running" and _waiting_for_words(agent, run) else agent.phase
 
 
 def is_tolerated(agent: AgentProgress, run: SwarmRun) -> bool:
@@ -45,9 +59,9 @@ def figures(agent: AgentProgress, run: SwarmRun) -> list[str]:
 
 def explanation(agent: AgentProgress, run: SwarmRun) -> str:
     """In one line: what it asks, why it has failed or was skipped, or on what it depends whether it will run."""
-    if waiting := waiting_sign_offs(agent, run):
+    if waiting := _waiting_for_words(agent, run):
         others = f" (and {count(len(waiting) - 1, 'other')})" if waiting[1:] else ""
-        text = f"{waiting[0].message}{others}"
+        text = f"{waiting[0].message or question_in_brief(waiting[0])}{others}"
     elif agent.phase == "Failed" and agent.reason:
         text = f"{agent.reason}: {agent.message or ''}"
     elif agent.when and agent.phase == "Pending":
@@ -64,6 +78,8 @@ def note(agent: AgentProgress, run: SwarmRun) -> str:
 
 
 def how_to_answer(approval: PendingApproval, run: SwarmRun) -> str:
+    if approval.question is not None:
+        return f"omc swarm say {run.name} --question {approval.id} -n {run.namespace} 'YOUR ANSWER'"
     return f"omc swarm approve {approval.id} -n {run.namespace}{' --key KEY' if approval.signed else ''}"
 
 

@@ -18,9 +18,9 @@ from godotz.common.versioned import FrozenModel, Versioned
 from godotz.errors import StalledError
 from godotz.swarm.payloads import Approval, Task
 from godotz.swarm.run.grant import Grant
+from godotz.swarm.run.question_files import QuestionFiles
 from godotz.swarm.run.records import ToolCall
 from godotz.swarm.run.revisions import revised_after_failed_review
-from godotz.swarm.run.run_files import RunFiles
 from godotz.trust.seal import Seal
 
 EventKind = Literal["prompt", "instruction", "message", "thought", "model_call", "tool_call", "tool_result", "notice"]
@@ -105,7 +105,7 @@ def event_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y%m%d%H%M%S%f}"
 
 
-class SessionFiles(RunFiles):
+class SessionFiles(QuestionFiles):
     async def state(self, task: Task) -> SessionState | None:
         return await self._read(SessionState, f"sessions/{task.path}.json")
 

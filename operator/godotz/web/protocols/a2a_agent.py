@@ -146,6 +146,9 @@ class _Agent(RequestHandler):
             raise errors.InvalidParamsError(f"The task {message.task_id} has another contextId.")
         if answers := a2a_tasks.answers_in(message):
             await self._exposed.answer(state, answers)
+        elif (question := a2a_tasks.only_question(state)) and (reply := a2a_tasks.reply_in(message)):
+            if all(each.reason != reply.reason for each in (await self._exposed.decisions(state.run)).values()):
+                await self._exposed.answer(state, {question: reply})
         elif not state.pending:
             raise errors.UnsupportedOperationError(f"{state.headline} To start another, leave out taskId.")
         return message.task_id

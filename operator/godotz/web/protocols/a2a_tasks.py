@@ -13,7 +13,7 @@ from godotz.api.swarmrun import Decision
 from godotz.api.values import Json, plain_numbers, short_hash
 from godotz.web.protocols import inputs
 from godotz.web.protocols.outputs import Results
-from godotz.web.protocols.questions import ANSWER_SCHEMA, decision_in
+from godotz.web.protocols.questions import decision_in, schema_for
 from godotz.web.protocols.state import RunState, question_as_json
 
 _STATES = {
@@ -26,6 +26,9 @@ _STATES = {
 _HOW_TO_ANSWER = (
     "Text does not answer this. Ask a person, and send each answer to this task as a data part such as "
     '{{"id": "{id}", "approve": true, "reason": "..."}}.'
+)
+_HOW_TO_REPLY = (
+    'Ask a person, and send the answer to this task as {text}a data part such as {{"id": "{id}", "answer": "..."}}.'
 )
 
 
@@ -71,10 +74,16 @@ def changed_at(state: RunState) -> str:
 def task(state: RunState, questions: list[str]) -> types.Task:
     """Without its artifacts."""
     parts = [types.Part(text="\n\n".join([state.headline, *questions]))]
-    if unsigned := [each.approval.id for each in state.pending if not each.approval.signed]:
+    in_words = [each.approval for each in state.pending if each.approval.question]
+    others = [each.approval for each in state.pending if not each.approval.question]
+    if unsigned := [each.id for each in others if not each.signed]:
         parts[0].text += "\n\n" + _HOW_TO_ANSWER.format(id=unsigned[0])
+    if in_words:
+        text = "text, or as " if only_question(state) else ""
+        parts[0].text += "\n\n" + _HOW_TO_REPLY.format(text=text, id=in_words[0].id)
     if state.pending:
-        asked = {"approvals": [question_as_json(each) for each in state.pending], "answerSchema": ANSWER_SCHEMA}
+        schema = schema_for((others or in_words)[0])
+        asked = {"approvals": [question_as_json(each) for each in state.pending], "answerSchema": schema}
         parts.append(ParseDict({"data": asked}, types.Part()))
     name, context = state.run.name, context_of(state)
     message = types.Message(
@@ -129,6 +138,18 @@ def answers_in(message: types.Message) -> dict[str, Decision]:
             raise InvalidParamsError('An answer needs the "id" of its question, from the data of the status message.')
         answers[id_] = decision_in(answer)
     return answers
+
+
+def only_question(state: RunState) -> str | None:
+    """Its id, if an agent's question is all that waits. Text can then mean nothing else."""
+    return state.pending[0].approval.id if len(state.pending) == 1 and state.pending[0].approval.question else None
+
+
+def reply_in(message: types.Message) -> Decision | None:
+    """Text names no question, so its reason names the message, by which a repeated one is known."""
+    text = "\n".join(part.text for part in message.parts if part.text)
+    reason = f"A2A message {short_hash(message.message_id, 16)}"
+    return decision_in({"answer": text}).model_copy(update={"reason": reason}) if text.strip() else None
 
 
 def _data_in(message: types.Message) -> list[Json]:

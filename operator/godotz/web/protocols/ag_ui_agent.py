@@ -17,7 +17,7 @@ from godotz.swarm.spec.input_schema import InvalidInputError
 from godotz.web.protocols import inputs
 from godotz.web.protocols.exposed import CurrentExposed, Exposed
 from godotz.web.protocols.outputs import Results
-from godotz.web.protocols.questions import ANSWER_SCHEMA, decision_in, wording
+from godotz.web.protocols.questions import decision_in, schema_for, wording
 from godotz.web.protocols.state import RunState, question_as_json
 
 _INLINE_BYTES = 200_000
@@ -121,9 +121,9 @@ async def _ending(exposed: Exposed, state: RunState, body: core.RunAgentInput) -
         interrupts = [
             core.Interrupt(
                 id=f"{state.run.name}/{each.approval.id}",
-                reason="confirmation",
+                reason="input_required" if each.approval.question else "confirmation",
                 message=await wording(each, exposed.caller.data),
-                response_schema=None if each.approval.signed else ANSWER_SCHEMA,
+                response_schema=None if each.approval.signed else schema_for(each.approval),
                 expires_at=each.approval.expires_at,
                 metadata=question_as_json(each),
             )

@@ -130,7 +130,7 @@ class Exposed:
         waiting = {each.approval.id: each for each in state.pending}
         for id_, decision in decisions.items():
             if id_ in waiting:
-                answers.check_signing(waiting[id_], decision, is_signed=False)
+                answers.check_form(waiting[id_], decision, is_signed=False)
             else:
                 await self._check_repeated(state.run, id_, decision)
         for id_ in (each for each in decisions if each in waiting):
@@ -158,13 +158,17 @@ class Exposed:
             message = f"{state.headline} Its outputs cannot be read. {error.message}"
             raise UnavailableError(error.reason, message) from None
 
-    async def _check_repeated(self, run: SwarmRun, id_: str, decision: Decision) -> None:
+    async def decisions(self, run: SwarmRun) -> dict[str, Decision]:
+        """With those of its child runs."""
         family = [run, *await self.live.below(run, fresh=True)]
-        earlier = next((each.spec.decisions[id_] for each in family if id_ in each.spec.decisions), None)
+        return {id_: decision for each in family for id_, decision in each.spec.decisions.items()}
+
+    async def _check_repeated(self, run: SwarmRun, id_: str, decision: Decision) -> None:
+        earlier = (await self.decisions(run)).get(id_)
         if earlier is None:
             raise StalledError("NotWaiting", f"No question with the id '{id_}' waits in the run {run.name}.")
-        if (earlier.approve, earlier.by) != (decision.approve, self.caller.name):
-            verdict = "approved" if earlier.approve else "denied"
+        if (earlier.approve, earlier.answer, earlier.by) != (decision.approve, decision.answer, self.caller.name):
+            verdict = answers.verb_of(earlier).lower()
             raise StalledError("AlreadyAnswered", f"'{id_}' has been {verdict} by {earlier.by or 'somebody else'}.")
 
 

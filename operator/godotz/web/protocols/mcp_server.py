@@ -25,7 +25,7 @@ from godotz.runs.answers import Waiting
 from godotz.web.protocols import mcp_tools, outputs
 from godotz.web.protocols.exposed import Exposed
 from godotz.web.protocols.mcp_tools import CANCEL, RESULT, STATUS, ResultArguments, RunArguments
-from godotz.web.protocols.questions import ANSWER_SCHEMA, decision_in, wording
+from godotz.web.protocols.questions import decision_in, schema_for, wording
 from godotz.web.protocols.state import RunState
 
 IDEMPOTENCY_KEY = "godotz.ai/idempotency-key"
@@ -152,7 +152,7 @@ class SwarmTools:
     async def _form(self, pending: Waiting) -> types.ElicitRequest:
         message = await wording(pending, self.exposed.caller.data)
         return types.ElicitRequest(
-            params=types.ElicitRequestFormParams(message=message, requested_schema=ANSWER_SCHEMA)
+            params=types.ElicitRequestFormParams(message=message, requested_schema=schema_for(pending.approval))
         )
 
     async def _outcome(self, state: RunState) -> types.CallToolResult:

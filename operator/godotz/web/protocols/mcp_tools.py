@@ -61,7 +61,7 @@ def listed(swarms: list[Swarm]) -> list[types.Tool]:
 def status(state: RunState) -> types.CallToolResult:
     lines = [state.headline]
     for each in state.pending:
-        question = each.approval.message or f"May it call {each.approval.tool}?"
+        question = each.approval.question or each.approval.message or f"May it call {each.approval.tool}?"
         command = how_to_answer(each.approval, each.run)
         lines.append(f"{each.approval.agent} asks {question!r} Only your user may answer, with: {command}")
     if not state.run.is_finished:

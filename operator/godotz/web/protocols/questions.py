@@ -1,8 +1,8 @@
-"""A sign-off or a tool call as a question for the caller's user, and the one form of answer that counts."""
+"""A sign-off, a tool call or an agent's question, for the caller's user, and the form of answer that counts."""
 
 from pydantic import ValidationError
 
-from godotz.api.swarmrun import LONGEST_REASON, Decision
+from godotz.api.swarmrun import LONGEST_ANSWER, LONGEST_REASON, Decision, PendingApproval
 from godotz.api.values import Json
 from godotz.common.visible_text import spelled_out
 from godotz.errors import GodotzError, StalledError
@@ -21,24 +21,38 @@ ANSWER_SCHEMA: Json = {
     },
     "required": ["approve"],
 }
+WORDS_SCHEMA: Json = {
+    "type": "object",
+    "properties": {"answer": {"type": "string", "title": "Answer", "minLength": 1, "maxLength": LONGEST_ANSWER}},
+    "required": ["answer"],
+}
 _MOST_INPUTS = 10
 _LONGEST_INPUT = 1000
 _LONGEST_CHANGE = 16_000
 
 
+def schema_for(approval: PendingApproval) -> Json:
+    return WORDS_SCHEMA if approval.question else ANSWER_SCHEMA
+
+
 def decision_in(answer: object) -> Decision:
-    """Words never count, since a model may have written them, and "yes, but" is no approval."""
+    """Words count only for an agent's question, since a model may have written them, and "yes, but" is no approval."""
     try:
+        if isinstance(answer, dict) and answer.keys() == {"answer"} and isinstance(answer["answer"], str):
+            return Decision.parse(answer | {"approve": True})
         if isinstance(answer, dict) and answer.keys() <= ANSWER_SCHEMA["properties"].keys():
             return Decision.parse(answer | {"reason": answer.get("reason") or None})
     except ValidationError:
         pass
     form = f'{{"approve": true}} or {{"approve": false}}, with a "reason" of up to {LONGEST_REASON} characters'
-    raise StalledError("InvalidInput", f"An answer is {form}.")
+    words = f'{{"answer": "..."}}, of up to {LONGEST_ANSWER} characters'
+    raise StalledError("InvalidInput", f"An answer is {form}. That to an agent's question is {words}.")
 
 
 async def wording(pending: Waiting, data: NamespaceData) -> str:
     run, approval = pending.run, pending.approval
+    if approval.question:
+        return "\n".join([f"{approval.agent} in the run {run.name} asks:", *_quoted(approval.question)])
     if approval.is_sign_off:
         lines = [f"{approval.agent} in the run {run.name} asks:", *_quoted(approval.message or "")]
     else:

@@ -12,8 +12,10 @@ from godotz.swarm.run.notes import how_to_answer
 
 def question_as_json(waiting: Waiting) -> Json:
     approval = waiting.approval
-    shown = approval.model_dump(include={"id", "agent", "message", "signed", "expires_at"}, exclude_none=True)
-    call = {} if approval.is_sign_off else {"tool": approval.tool, "arguments": approval.arguments}
+    shown = approval.model_dump(
+        include={"id", "agent", "message", "question", "signed", "expires_at"}, exclude_none=True
+    )
+    call = {} if approval.is_sign_off or approval.question else {"tool": approval.tool, "arguments": approval.arguments}
     return shown | call | {"run": waiting.run.name, "command": how_to_answer(approval, waiting.run)}
 
 
@@ -21,7 +23,7 @@ def question_as_json(waiting: Waiting) -> Json:
 class RunState:
     run: SwarmRun
     pending: list[Waiting]
-    """The sign-offs and tool calls that nobody has answered, with those of its child runs."""
+    """The sign-offs, tool calls and questions that nobody has answered, with those of its child runs."""
 
     @classmethod
     def of(cls, run: SwarmRun, waiting: list[Waiting]) -> Self:

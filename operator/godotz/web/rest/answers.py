@@ -4,6 +4,7 @@ from godotz.api.swarmrun import Decision
 from godotz.runs import answers, instructions
 from godotz.runs.answers import Waiting
 from godotz.runs.questions import Contents
+from godotz.swarm.spec.input_schema import InvalidInputError
 from godotz.web.caller import CurrentCaller
 from godotz.web.live.access import CallersRuns
 from godotz.web.live.runs import LiveRuns
@@ -25,6 +26,8 @@ async def get_approval(
     async with caller.data.files(waiting.run) as files:
         if waiting.approval.is_sign_off:
             whole = (await Contents.fetch(waiting.approval.request or "", files)).as_json()
+        elif waiting.approval.question:
+            whole = {}
         else:
             whole = {"arguments": await waiting.arguments(files)}
     return WholeApproval.model_validate(OpenApproval.of(waiting).model_dump() | whole)
@@ -34,9 +37,15 @@ async def get_approval(
 async def answer_approval(
     run: EditableRun, approval: str, body: AnswerRequest, caller: CurrentCaller, runs: CallersRuns
 ) -> AnswerOutcome:
-    """Approves or denies a tool call or a sign-off, in the caller's name. The first answer that counts stands."""
+    """Approves or denies, or answers a question, in the caller's name. The first answer that counts stands."""
+    if body.approve is None and body.answer is None:
+        raise InvalidInputError.at(("approve",), "is required; add it, or `answer` for a question")
+    if body.approve is False and body.answer:
+        raise InvalidInputError.at(("answer",), "is not passed on with approve: false; leave one of them out")
     waiting = await _found(runs, run.namespace, run.name, approval)
-    decision = Decision(approve=body.approve, reason=body.reason or None, signature=body.signature)
+    decision = Decision(
+        approve=body.approve is not False, answer=body.answer, reason=body.reason or None, signature=body.signature
+    )
     verdict = await answers.answer(caller.kube, waiting, decision)
     await runs.written(waiting.run.ref)
     return AnswerOutcome.model_validate(verdict._asdict())

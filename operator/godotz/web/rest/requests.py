@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from godotz.api.base import Model
 from godotz.api.swarm import LONGEST_TTL, Phase, RunBudget
-from godotz.api.swarmrun import LONGEST_INSTRUCTION, LONGEST_REASON
+from godotz.api.swarmrun import LONGEST_ANSWER, LONGEST_INSTRUCTION, LONGEST_REASON
 from godotz.api.values import Json
 from godotz.audit.spend import Dimension, Moment
 from godotz.pausing import records
@@ -54,8 +54,10 @@ class RetryRequest(Body):
 
 
 class AnswerRequest(Body):
-    approve: bool
-    """Whether the tool call or the run may go ahead."""
+    approve: bool | None = None
+    """Whether the tool call or the run may go ahead. False declines a question. Required unless there is an answer."""
+    answer: Annotated[str, Field(min_length=1, max_length=LONGEST_ANSWER), AfterValidator(_not_blank)] | None = None
+    """To a question of ask_user."""
     reason: str | None = Field(None, max_length=LONGEST_REASON)
     """For the audit trail. A model is told it if its tool call is refused."""
     signature: str | None = Field(None, min_length=1, max_length=16_384)

@@ -97,13 +97,15 @@ class OpenApproval(Answer):
     """This run, or one below it."""
     run_id: str
     """Of that run, for a signature."""
-    kind: Literal["ToolCall", "SignOff"]
+    kind: Literal["ToolCall", "SignOff", "Question"]
     agent: str
     tool: str | None
     arguments: str | None
     """As JSON, or their length if they are long. `url` has them whole."""
     message: str | None
     """The question of a sign-off."""
+    question: str | None
+    """What the agent asks with ask_user."""
     request: str | None
     """The digest of all that a sign-off shows, for a signature."""
     signed: bool
@@ -112,22 +114,24 @@ class OpenApproval(Answer):
     objection: str | None
     """Why an earlier answer does not count."""
     command: str
-    """That approves it."""
+    """That approves or answers it."""
     url: str
     """Where to read it whole, and to post the answer."""
 
     @classmethod
     def of(cls, waiting: Waiting) -> Self:
         run, approval = waiting.run, waiting.approval
+        is_call = not (approval.is_sign_off or approval.question)
         return cls(
             id=approval.id,
             run=run.name,
             run_id=run.id,
-            kind="SignOff" if approval.is_sign_off else "ToolCall",
+            kind="ToolCall" if is_call else "SignOff" if approval.is_sign_off else "Question",
             agent=approval.agent,
-            tool=None if approval.is_sign_off else approval.tool,
-            arguments=None if approval.is_sign_off else approval.arguments,
+            tool=approval.tool if is_call else None,
+            arguments=approval.arguments if is_call else None,
             message=approval.message,
+            question=approval.question,
             request=approval.request if approval.is_sign_off else None,
             signed=bool(approval.signed),
             expires_at=approval.expires_at,

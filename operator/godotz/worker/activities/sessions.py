@@ -19,6 +19,7 @@ from godotz.swarm.run.records import ToolCall
 from godotz.swarm.run.session_files import SessionFiles, SessionState, UnfinishedEdits
 from godotz.tools.model import Answer
 from godotz.worker.activities.tool_calls import ToolActivities
+from godotz.worker.agent.questions import Questions
 from godotz.worker.agent.sections import sections_for
 from godotz.worker.agent.tool_sessions import Sessions
 from godotz.worker.inputs import objections
@@ -149,9 +150,12 @@ async def _first_prompt(
 async def _verdicts(state: SessionState, run: Run) -> list[str]:
     """Without an approval that was used just before a crash, since that call may have run."""
     files = SessionFiles(run.store, run.files.id)
+    questions = await Questions(state.task, run).settled()
     verdicts = []
     for approval in state.asked:
         decision = await files.decision(approval.id, run.seal)
-        if decision and not (decision.approve and await files.is_used(approval.id)):
+        if approval.id in questions:
+            verdicts.append(prompts.answered(questions[approval.id]))
+        elif decision and not (decision.approve and await files.is_used(approval.id)):
             verdicts.append(prompts.verdict((await files.asked_call(approval, run.seal)).call, decision))
     return verdicts

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import aiohttp
 from temporalio import activity
 
-from godotz.api.agent import PROPOSE_MUTATION
+from godotz.api.agent import ASK_USER, PROPOSE_MUTATION
 from godotz.api.values import Json
 from godotz.common.json_schema import mismatch
 from godotz.errors import GodotzError, suggest
@@ -20,6 +20,7 @@ from godotz.tools.model import Answer
 from godotz.worker.agent import approvals, builtin_tools
 from godotz.worker.agent.a2a_calls import record_name
 from godotz.worker.agent.memory_tools import MemoryTools
+from godotz.worker.agent.questions import Questions
 from godotz.worker.agent.sandboxed_tools import Outcome, SandboxedTools
 from godotz.worker.run_context import Run, Runs
 
@@ -98,6 +99,8 @@ class ToolActivities:
         if not has_own_check and (fault := mismatch(arguments, function.parameters)):
             return _mistake(f"The arguments do not match the schema at {fault}.", request)
 
+        if asked.name == ASK_USER and step.may_ask:
+            return Outcome(await Questions(task, run).answer(asked), request.workspace)
         if not step.needs_sandbox_for(asked.name):
             return Outcome(await self._without_sandbox(asked.name, arguments, task, run), request.workspace)
         assert self._sandboxed

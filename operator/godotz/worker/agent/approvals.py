@@ -3,6 +3,7 @@
 from godotz.api.values import short_hash
 from godotz.swarm.payloads import Approval
 from godotz.swarm.run.records import Call
+from godotz.worker.agent.questions import Questions
 from godotz.worker.run_context import Run
 
 
@@ -16,8 +17,13 @@ def _approval(call: Call, index: int, run: Run) -> Approval | None:
 
 
 async def undecided(call: Call, run: Run) -> list[Approval]:
+    """With its questions, which are put to a person here."""
     needed = filter(None, (_approval(call, index, run) for index in range(len(call.tool_calls))))
-    return [each for each in needed if await run.files.decision(each.id, run.seal) is None]
+    waiting = [each for each in needed if await run.files.decision(each.id, run.seal) is None]
+    for index, asked in enumerate(call.tool_calls):
+        if id_ := await Questions(call.task, run).put(asked):
+            waiting.append(Approval(id_, call.task, call.turn, index))
+    return waiting
 
 
 async def objection(call: Call, index: int, run: Run) -> str | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 
-from godotz.api.agent import CODE_GRAPH, PROPOSE_MUTATION
+from godotz.api.agent import ASK_USER, CODE_GRAPH, PROPOSE_MUTATION
 from godotz.api.values import Json
 from godotz.swarm.run.grant import Grant, Step
 from godotz.tools.model import Answer, Function
@@ -55,6 +55,12 @@ FUNCTIONS = {
             CODE_GRAPH,
             "Answers from an index of the workspace's code. Ask: where is X defined, who calls X, what does X call, "
             "who imports X, subclasses of X, what is in X; or give any words to search for.",
+            {"question": "string"},
+        ),
+        _function(
+            ASK_USER,
+            "Asks the person who runs you, and waits for the answer, which can take hours. Ask only what you cannot "
+            "find out and must not guess. They see nothing but the question, so give the context and the choices.",
             {"question": "string"},
         ),
         _function("memory_recall", "Finds what this team's agents have remembered.", {"query": "string"}),

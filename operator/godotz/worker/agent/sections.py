@@ -6,6 +6,7 @@ from godotz.swarm.prompting.context_window import Section
 from godotz.swarm.prompting.prompts import as_text
 from godotz.swarm.run.grant import Grant, Step
 from godotz.worker.agent.memory_tools import MemoryTools
+from godotz.worker.agent.questions import Questions
 from godotz.worker.inputs import given_to, revision_notes
 from godotz.worker.run_context import Run
 from godotz.worker.workspace import workspace_log
@@ -30,6 +31,7 @@ async def sections_for(turn: Turn, run: Run, model: ModelClient) -> list[Section
         *(Section.of_file(each.title, each.content) for each in given.inputs),
         *([] if task.item is None else [Section.brief("Your work item", as_text(given.item))]),
         *(Section.brief(title, text) for title, text in await revision_notes(turn, run)),
+        *(await Questions(task, run).settled()).values(),
     ]
     if not run.grant.memory:
         return sections

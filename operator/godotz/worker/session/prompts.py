@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 
-from godotz.api.agent import ANY_HARNESS
+from godotz.api.agent import ANY_HARNESS, ASK_USER
 from godotz.api.skill_folder import INSTRUCTIONS
 from godotz.harnesses.preset import Launch
 from godotz.swarm.prompting import prompts
@@ -14,7 +14,7 @@ from godotz.swarm.run.records import ApprovalDecision, ToolCall
 _LONGEST_SECTION = 16_000
 _ALL_SECTIONS = 64_000
 _UNATTENDED = (
-    "You work unattended in /workspace, so ask no questions. Leave your edits there, since they are collected when you "
+    "You work unattended in /workspace, so {asking}. Leave your edits there, since they are collected when you "
     "end. Your last message is kept as your result. Your instructions:"
 )
 _SKILLS = "You have these skills. When one fits the work, read its file and follow it. Its paths start at its folder."
@@ -57,7 +57,8 @@ def within_reach(sections: list[Section]) -> tuple[list[Section], dict[str, byte
 
 def opening(step: Step, sections: list[Section]) -> str:
     instructions, task = map(prompts.text_of, prompts.opening(step, sections))
-    return "\n\n".join(filter(None, [_UNATTENDED, instructions, _skills(step), task]))
+    asking = f"a question reaches a person only through the tool {ASK_USER}" if step.may_ask else "ask no questions"
+    return "\n\n".join(filter(None, [_UNATTENDED.format(asking=asking), instructions, _skills(step), task]))
 
 
 def _skills(step: Step) -> str:
@@ -90,6 +91,10 @@ def correction(complaint: str) -> str:
 
 def instruction(text: str) -> str:
     return f"A person who watches this run adds an instruction. Follow it, and go on with the task.\n\n{text}"
+
+
+def answered(question: Section) -> str:
+    return f"{question.title} with {ASK_USER}, and what has come of it:\n{prompts.fenced(question.text)}"
 
 
 def verdict(call: ToolCall, decision: ApprovalDecision) -> str:

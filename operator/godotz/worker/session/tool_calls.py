@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 
 from aiohttp import web
 
-from godotz.api.agent import HARNESS_APPROVALS
+from godotz.api.agent import ASK_USER, HARNESS_APPROVALS
 from godotz.api.values import Json
 from godotz.common.json_fields import object_of
 from godotz.errors import StalledError
@@ -19,7 +19,7 @@ from godotz.tools.model import Answer
 from godotz.worker.agent.builtin_tools import offered_functions
 from godotz.worker.run_context import Run
 from godotz.worker.session import prompts
-from godotz.worker.session.approvals import Approvals
+from godotz.worker.session.approvals import Approvals, AwaitingApproval
 from godotz.worker.session.progress import ProgressWatch
 from godotz.worker.session.saved import SessionSaver
 from godotz.worker.session.server import json_of
@@ -129,6 +129,9 @@ class ToolCalls:
         answer = Answer("It was interrupted.", is_error=True)
         try:
             answer = await self._answer(call)
+        except AwaitingApproval:
+            answer = Answer("It waits for a person. The session is stopped until then.")
+            raise
         finally:
             seconds = time.monotonic() - began
             self._transcript.add("tool_result", answer.text, is_error=answer.is_error, seconds=seconds, **fields)
@@ -140,5 +143,8 @@ class ToolCalls:
             decision = await self._decision_on(call)
             if not decision.approve:
                 return Answer(f"A person has not approved this call. {decision.reason}".strip(), is_error=True)
+        if call.name == ASK_USER:
+            with self._off_the_clock():
+                await self._approvals.until_answered(call)
         async with self._one_at_a_time:  # a task has one connection to each server
             return await self._carry_out(call)
