@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from godotz.api import VirtualKey
 from godotz.api.names import OUTPUTS_SECRET
@@ -11,8 +11,10 @@ from godotz.api.values import Json
 from godotz.errors import GodotzError, UnavailableError
 
 if TYPE_CHECKING:
-    from godotz.audit.spend import SpendQuery
+    from godotz.audit.spend import TrailQuery
     from godotz.clients.kube import Kube
+
+Q = TypeVar("Q", bound="TrailQuery")
 
 FIGURES = ("calls", "inputTokens", "outputTokens", "spentUSD")
 
@@ -33,7 +35,7 @@ def _lines(key: VirtualKey) -> list[Json]:
 
 
 async def past_lines(
-    kube: "Kube", query: "SpendQuery", of_one: Callable[["SpendQuery"], Awaitable[list[Json]]]
+    kube: "Kube", query: Q, of_one: Callable[[Q], Awaitable[list[Json]]]
 ) -> tuple[list[Json], dict[str, str]]:
     """With the namespaces that are left out, and why. Lines of several namespaces may be of one group."""
     if query.namespace:

@@ -54,6 +54,11 @@ def figures(agent: AgentProgress, run: SwarmRun) -> list[str]:
         found.append(f"round {agent.rounds}" + (f" of {agent.max_rounds}" if agent.max_rounds else ""))
     if agent.retries:
         found.append("1 retry" if agent.retries == 1 else f"{agent.retries:,} retries")
+    if agent.attempts:
+        chosen = agent.chosen_attempt
+        found.append(f"chose attempt {chosen} of {agent.attempts}" if chosen else f"{agent.attempts} attempts each")
+    if agent.escalated:
+        found.append("escalated" if agent.total == 1 else f"{agent.escalated:,} escalated")
     return found
 
 
@@ -95,14 +100,15 @@ def how_to_retry(run: SwarmRun) -> str:
 
 
 def task_fields(task: Task) -> Json:
-    """Counted from 0."""
+    """Counted from 0, but for attempts."""
+    if_set = {"attempt": task.candidate, "subject": task.subject, "escalated": task.is_escalated}
     return {
         "agent": task.agent,
         "item": task.item,
         "round": task.round,
         "iteration": task.iteration,
         "retry": task.retry,
-    }
+    } | {name: value for name, value in if_set.items() if value}
 
 
 def title_of(task: Task) -> str:
@@ -110,10 +116,14 @@ def title_of(task: Task) -> str:
     parts = [str(task)]
     if task.round:
         parts.append(f"round {task.round + 1}")
+    if task.candidate:
+        parts.append(f"on attempt {task.candidate} of {task.subject}" if task.subject else f"attempt {task.candidate}")
     if task.iteration:
         parts.append(f"repeat round {task.iteration + 1}")
     if task.retry:
         parts.append(f"retry {task.retry}")
     if task.attempt:
         parts.append("after a conflict")
+    if task.is_escalated:
+        parts.append("escalated")
     return ", ".join(parts)

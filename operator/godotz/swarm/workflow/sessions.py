@@ -82,6 +82,7 @@ async def keep_unfinished_edits(plan: WorkflowPlan, checkpoint: Checkpoint, trac
     """For a run that has failed, and so delivers nothing: adds what its sessions had done to the run's patch."""
     nodes = {node.id: node for node in plan.nodes if node.is_session and node.edits}
     unfinished = [at.turn.task for at in checkpoint.positions.values() if at.turn.task.agent in nodes and not at.result]
+    unfinished = [task for task in unfinished if task.candidate <= 1]  # attempts are alternatives, never mixed
     for task in [*unfinished, *(each for each in checkpoint.stopped_sessions if each.agent in nodes)]:
         request = Merge(task, "", tracker.progress.changes)
         queue = nodes[task.agent].sandbox_queue

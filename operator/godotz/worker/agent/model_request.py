@@ -31,7 +31,7 @@ class ModelRequest:
         self._earlier = earlier
         self._run = run
         self._model = model
-        self._step = step = run.grant.steps[turn.task.agent]
+        self._step = step = run.grant.step_for(turn.task)
         functions = offered_functions(step, run.grant)
         self._tools = [{"type": "function", "function": f.model_dump() | {"name": n}} for n, f in functions.items()]
         self.has_progressed = False

@@ -31,7 +31,7 @@ _SYSTEM_FILES = {"/etc/gitconfig": "[user]\nname = agent\nemail = agent@godotz.i
 
 
 def settings_for(task: Task, run: Run, asks_before: frozenset[str], has_tools: bool) -> Settings:
-    step = run.grant.steps[task.agent]
+    step = run.grant.step_for(task)
     assert step.harness
     return Settings(
         url=_GATEWAY,

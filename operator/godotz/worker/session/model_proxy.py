@@ -57,7 +57,7 @@ class ModelProxy:
         self.deployment: str | None = None
         self._task = task
         self._run = run
-        self._alias = run.grant.steps[task.agent].alias or ""
+        self._alias = run.grant.step_for(task).alias or ""
         self._model = model
         self._transcript = transcript
         self._caller = caller

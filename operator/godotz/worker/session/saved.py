@@ -30,7 +30,8 @@ async def state_to_start_from(turn: Turn, files: SessionFiles) -> tuple[SessionS
     fresh = SessionState(task=task, patches=turn.patches)
     is_sent_back = (turn.feedback or task.attempt) and not task.retry
     earlier = [each.task for each in await files.earlier(task) if each.task.since == task.since] if is_sent_back else []
-    if earlier and (last := await files.state(earlier[-1])):
+    last = await files.state(earlier[-1]) if earlier else None
+    if last and earlier[-1].is_escalated == task.is_escalated:  # a harness's own record is tied to its model
         return fresh.model_copy(update={"session_id": last.session_id, "home": last.home, "told": last.told}), False
     if task.item is None and not task.is_repeat and (last := await files.continued(task.agent)):
         return fresh.model_copy(update={"session_id": last.session_id, "home": last.home}), False
