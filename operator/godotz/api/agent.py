@@ -109,7 +109,8 @@ class Agent(Model):
     role: Role | None = None
     """What the agent is for. Absent: the id if that is a role's name, else worker."""
     description: str | None = Field(None, min_length=1, max_length=1024)
-    """What the agent is good at. An orchestrator among its deps is told this, and may name it in an item's agent."""
+    """What the agent is good at. If it takes an orchestrator's list, this makes it a specialist: the orchestrator is
+    told this, and the agent takes only the items that are for it."""
     model: ModelName | None = None
     """A route's alias, or the bare name of a model that a route serves."""
     escalate: ModelName | None = None
@@ -138,6 +139,9 @@ class Agent(Model):
     agent's inputs and its work item."""
     input_from: Reference | None = None
     """Takes that Swarm's input whole from item, input.KEY or outputs.NAME."""
+    plan: str | None = Field(None, min_length=1)
+    """A JSON array of work items, as text. It is this orchestrator's output, in place of a model call.
+    `omc swarm promote` writes it."""
     tools: list[ToolName] = Field(default_factory=list, max_length=64)
     """What the model may call: read, search, edit, shell, code_graph, ask_user, propose_mutation, memory_recall,
     memory_remember, vault_search and vault_write, and Tools in the Swarm's namespace. A harness has its own read,
@@ -361,7 +365,7 @@ class Agent(Model):
     @property
     def calls_no_model(self) -> bool:
         """A command may call one."""
-        return bool(self.swarm or self.approval or self.checks_schema_only)
+        return bool(self.swarm or self.approval or self.plan or self.checks_schema_only)
 
     @property
     def uses_flow(self) -> bool:

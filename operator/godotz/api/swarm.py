@@ -204,6 +204,7 @@ class SwarmSpec(Spec):
         """It has a field that a worker of version 1 would ignore."""
         in_parts = any(part and part.needs_version_2 for part in (self.workspace, self.deliver))
         in_parts |= any(ASK_USER in agent.tools for agent in self.agents)
+        in_parts |= any(agent.description or agent.plan for agent in self.agents)
         return self.uses_flow or self.has_harness or in_parts
 
     @property

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Literal
 
+from godotz.swarm.assignment import Assignment
+
 VERSION = 2
 """The newest kind of run. One with no flow field or harness has version 1, which any release can take."""
 
@@ -280,6 +282,7 @@ class TurnResult:
     approvals: list[Approval] = field(default_factory=list)
     uncaged: list[int] = field(default_factory=list)
     """Those of the tool calls that run no code, and so need no sandbox."""
+    assignment: Assignment | None = None
     outputs_hash: str | None = None
     """Of one of several attempts, so that those with the same result are reviewed once."""
 
@@ -370,6 +373,7 @@ class Selection:
     needs: list[list[int]] = field(default_factory=list)
     skipped: list[list[int]] = field(default_factory=list)
     """The items that `when` has left out, as ranges."""
+    assignment: Assignment | None = None
 
 
 @dataclass(frozen=True)

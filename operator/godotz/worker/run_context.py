@@ -19,7 +19,7 @@ from godotz.clients.object_store import Store
 from godotz.errors import StalledError, UnavailableError
 from godotz.sandbox.process import Process
 from godotz.swarm.payloads import PAUSED, Task
-from godotz.swarm.prompting.items import work_items
+from godotz.swarm.planning.plans import plan_in
 from godotz.swarm.prompting.outputs import InvalidReply, to_output, to_review
 from godotz.swarm.run.grant import Grant
 from godotz.swarm.run.records import Finished, ToolCallRecord
@@ -73,10 +73,11 @@ class Run:
 
     async def finish(self, task: Task, outputs: dict[str, bytes], **fields: Any) -> Finished:
         """Raises `InvalidReply` for a list of work items that cannot be carried out."""
-        for name, content in outputs.items() if self.grant.steps[task.agent].plans_items else ():
-            if listed := work_items(content):
-                needs = [[item, needed] for item, all_needed in listed.needs.items() for needed in all_needed]
-                fields |= {"list_name": name, "items": len(listed.items), "needs": needs}
+        step = self.grant.steps[task.agent]
+        for name, content in outputs.items() if step.plans_items else ():
+            if plan := await asyncio.to_thread(plan_in, content, step.takers):
+                fields |= {"list_name": name, "items": len(plan.items), "needs": plan.needs}
+                fields["assignment"] = plan.assignment
                 break
         digests = {name: await self.files.put_file(content) for name, content in outputs.items()}
         route = self.grant.step_for(task).alias

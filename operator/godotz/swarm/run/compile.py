@@ -12,6 +12,7 @@ from godotz.sandbox.permissions import Permissions
 from godotz.swarm.payloads import Flow, Node, ReviewGroup, queue_suffix
 from godotz.swarm.run.grant import Child, Escalation, GrantedHarness, Step
 from godotz.swarm.run.skills import Skill
+from godotz.swarm.run.takers import takers_by_source
 from godotz.swarm.spec.expressions import named_agents
 from godotz.swarm.spec.graph import Graph, Output, ancestry
 from godotz.swarm.spec.review_groups import choosers, waits_for
@@ -37,7 +38,9 @@ def freeze(
     steps = {}
     labels = spec.deliver.labels if spec.deliver else None
     judged = {member: group.subjects for group in groups for member in group.members}
-    for agent, node in zip(spec.agents, _nodes(spec, graph, groups, version), strict=True):
+    nodes = _nodes(spec, graph, groups, version)
+    takers = takers_by_source(graph.agents, nodes, groups)
+    for agent, node in zip(spec.agents, nodes, strict=True):
         route = routes.get(agent.id)
         prompt_tokens, reply_tokens = window_of(route.spec.deployments, prices) if route else (0, 0)
         reply = str(Output(agent.id, agent.output_names[0]))
@@ -70,6 +73,8 @@ def freeze(
             skills=[skill.granted for skill in (skills or {}).get(agent.id, [])],
             allowed_labels=labels.allow if labels and labels.from_ == reply else [],
             is_posted_as_review=bool(spec.deliver and spec.deliver.review == reply),
+            takers=takers.get(agent.id, ()),
+            plan=agent.plan,
         )
     return steps
 

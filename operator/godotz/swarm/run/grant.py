@@ -17,6 +17,7 @@ from godotz.common.versioned import FrozenModel, Versioned
 from godotz.ledger.shares import Share
 from godotz.sandbox.permissions import Permissions
 from godotz.swarm.payloads import VERSION, Node, ReviewGroup, Task, WorkflowPlan
+from godotz.swarm.run.takers import Taker
 from godotz.swarm.spec.graph import Output, ancestry
 from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
@@ -110,6 +111,10 @@ class Step(FrozenModel):
     allowed_labels: list[str] = Field(default_factory=list)
     """If deliver.labels takes them from its output."""
     is_posted_as_review: bool = False
+    takers: tuple[Taker, ...] = ()
+    """Of its list of work items."""
+    plan: str | None = None
+    """An orchestrator's fixed output."""
 
     @property
     def plans_items(self) -> bool:

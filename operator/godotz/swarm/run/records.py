@@ -8,6 +8,7 @@ from godotz.api.swarm import Phase
 from godotz.api.swarmrun import AgentProgress
 from godotz.api.values import Json, short_hash
 from godotz.common.versioned import FrozenModel, Versioned
+from godotz.swarm.assignment import Assignment
 from godotz.swarm.payloads import Choice, Patch, Task, TurnResult
 from godotz.swarm.spec.graph import CHANGES
 
@@ -150,6 +151,7 @@ class Finished(Versioned):
     feedback: str | None = None
     workspace: str | None = None
     needs: list[list[int]] = Field(default_factory=list)
+    assignment: Assignment | None = None
     deployment: str | None = None
     """That answered, if its route wants to hear the critics' scores."""
     failure: str | None = None
@@ -169,6 +171,7 @@ class Finished(Versioned):
             score=1 if self.score is None else self.score,
             workspace=self.workspace,
             needs=self.needs,
+            assignment=self.assignment,
             outputs_hash=short_hash(own, 16) if self.task.candidate else None,
         )
 

@@ -9,7 +9,15 @@ from godotz.api.findings import Finding
 from godotz.api.skill_folder import MOST_BYTES, MOST_FOLDERS, TOO_LARGE
 from godotz.api.swarm import SwarmSpec
 from godotz.errors import suggest
-from godotz.swarm.spec import delivery_rules, evaluation, expression_checks, flow_rules, input_schema, templates
+from godotz.swarm.spec import (
+    delivery_rules,
+    evaluation,
+    expression_checks,
+    fixed_plans,
+    flow_rules,
+    input_schema,
+    templates,
+)
 from godotz.swarm.spec.graph import Graph, split_reference
 from godotz.swarm.spec.review_groups import review_groups, waits_for
 
@@ -39,6 +47,7 @@ def findings(spec: SwarmSpec, name: str) -> Iterator[Finding]:
     yield from _sharing(graph, spec)
     yield from _slices(graph, position)
     yield from _reviews(graph, spec, position)
+    yield from fixed_plans.findings(spec, graph)
     yield from flow_rules.findings(spec, graph)
     yield from delivery_rules.findings(spec, graph)
     yield from expression_checks.findings(spec, graph)
