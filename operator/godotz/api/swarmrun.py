@@ -95,9 +95,15 @@ class SwarmRunSpec(Spec):
             field="budget",
         ),
         Rule(
-            "a trial takes its input and its spec from the Swarm; keep only swarm beside it",
-            "!has(self.trial) || !(has(self.input) || has(self.inline) || has(self.inlineSwarms) || has(self.retryOf))",
-            lambda spec: not (spec.trial and {"input", "inline", "inlineSwarms", "retryOf"} & spec.as_written().keys()),
+            "a trial takes its input from its case, and resumes nothing; remove input and retryOf",
+            "!has(self.trial) || !(has(self.input) || has(self.retryOf))",
+            lambda spec: not (spec.trial and {"input", "retryOf"} & spec.as_written().keys()),
+            field="trial",
+        ),
+        Rule(
+            "trial.change is for what is applied; make the change in inline, or remove that",
+            "!has(self.trial) || !has(self.trial.change) || !(has(self.inline) || has(self.inlineSwarms))",
+            lambda spec: not (spec.trial and spec.trial.change and (spec.inline or spec.inline_swarms is not None)),
             field="trial",
         ),
         Rule(

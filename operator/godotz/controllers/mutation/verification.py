@@ -115,9 +115,10 @@ async def _check_runnable(mutation: Mutation, users: list[Swarm], context: Conte
     """What keeps a Swarm from running only with the change is the change's fault."""
     tried = trials.trying(mutation.spec.change, mutation.namespace, context)
     for swarm in users:
-        await admit(swarm.spec, swarm.name, swarm.namespace, context, {})
+        await admit(swarm.spec, swarm.name, swarm.namespace, context, {}, is_trial=True)
         try:
-            await admit(spec_named(swarm.name, swarm.namespace, tried, {}), swarm.name, swarm.namespace, tried, {})
+            spec = spec_named(swarm.name, swarm.namespace, tried, {})
+            await admit(spec, swarm.name, swarm.namespace, tried, {}, is_trial=True)
         except (StalledError, WaitingError) as error:
             if error.reason == "DependencyNotReady":
                 raise

@@ -47,17 +47,30 @@ class Admitted:
 
 
 async def admit(
-    spec: SwarmSpec, name: str, namespace: str, context: Context, inline: Mapping[str, Json], least_version: int = 1
+    spec: SwarmSpec,
+    name: str,
+    namespace: str,
+    context: Context,
+    inline: Mapping[str, Json],
+    least_version: int = 1,
+    *,
+    is_trial: bool = False,
 ) -> Admitted:
     """With every Swarm that it may start, so that no run is paid for that would fail at a child."""
     children = children_of(spec, namespace, context, inline)
     # A child's workflow runs on its parent's queue, so all of a tree have the same version.
     version = 2 if any(each.needs_version_2 for each in (spec, *children.values())) else least_version
-    admitted = await _admit_one(spec, name, namespace, context, children, version)
+    admitted = await _admit_one(spec, name, namespace, context, children, version, is_trial)
     for child_name, child in children.items():
         try:
             await _admit_one(
-                within(spec.virtual_key, spec.sandbox_name, child), child_name, namespace, context, children, version
+                within(spec.virtual_key, spec.sandbox_name, child),
+                child_name,
+                namespace,
+                context,
+                children,
+                version,
+                is_trial,
             )
         except (StalledError, WaitingError) as error:
             raise type(error)(error.reason, f"its child swarm '{child_name}': {error.message}") from None
@@ -119,7 +132,13 @@ def children_of(spec: SwarmSpec, namespace: str, context: Context, inline: Mappi
 
 
 async def _admit_one(
-    spec: SwarmSpec, name: str, namespace: str, context: Context, children: Mapping[str, SwarmSpec], version: int
+    spec: SwarmSpec,
+    name: str,
+    namespace: str,
+    context: Context,
+    children: Mapping[str, SwarmSpec],
+    version: int,
+    is_trial: bool,
 ) -> Admitted:
     """What only a person can mend is reported before what may still arrive."""
     findings = validation.findings(spec, name)
@@ -149,7 +168,7 @@ async def _admit_one(
         if agent.escalate
     }
     key = require(VirtualKey, Ref("VirtualKey", namespace, spec.virtual_key), "virtualKey", context)
-    if spec.repository_name:
+    if spec.repository_name and not is_trial:  # a trial delivers nothing, so the forge need not answer
         require(Repository, Ref("Repository", namespace, spec.repository_name), "workspace.repository", context)
     for agent, route in [*routes.items(), *escalations.items()]:
         if key.spec.models is not None and route.alias not in key.spec.models:

@@ -1,11 +1,13 @@
 """A trial is a run of one evaluation case, with or without a change, that can touch nothing outside."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import replace
 
 from godotz.api import ModelRoute, SwarmRun
-from godotz.api.evaluation import Change, Expectation, Trial
+from godotz.api.evaluation import Case, Change, Expectation, Trial
 from godotz.api.swarm import SwarmSpec
+from godotz.api.values import Json
 from godotz.controllers.runtime import overlays
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.runtime.policy import Policy
@@ -15,13 +17,15 @@ from godotz.controllers.shared.routes import RoutesInForce
 from godotz.errors import StalledError
 from godotz.evolution import classify, scoring
 from godotz.evolution.edits import ref_of
+from godotz.evolution.other_harnesses import with_harnesses
 from godotz.evolution.trial_plan import WORTH_A_RETRY
 from godotz.sandbox.permissions import Permissions
-from godotz.swarm.run.grant import Grant, GrantedTrial, Step
+from godotz.swarm.run.grant import Grant, GrantedEvent, GrantedHead, GrantedTrial, Step
 from godotz.swarm.run.records import Result
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.spec import family_rule
-from godotz.swarm.spec.evaluation import SCORER, subject_of
+from godotz.swarm.spec.evaluation import SCORER, base_branch, subject_of
+from godotz.swarm.spec.input_schema import EVENT
 
 # Any other failure, such as a provider's outage or a cancellation, says nothing about the work.
 POOR_WORK = ("InvalidOutput", "Rejected", "CommandFailed", "Conflict", "RepeatLimit", "ExpressionFailed", "NoProgress")
@@ -35,45 +39,81 @@ def trying(change: Change, namespace: str, context: Context) -> Context:
     return replace(context, policy=Policy(context.objects, {target: edits}))
 
 
-def prepare(run: SwarmRun, parent: Parent | None, context: Context) -> tuple[GrantedTrial | None, Context]:
+def prepare(
+    run: SwarmRun, parent: Parent | None, context: Context, inline: Mapping[str, Json]
+) -> tuple[GrantedTrial | None, Context]:
     if parent and (above := parent.grant.trial):
         context = trying(Change.parse(above.change), run.namespace, context) if above.change else context
-        return GrantedTrial(change=above.change, rerouted=above.rerouted), context
+        return above.model_copy(update={"scored": None, "expect": None}), context
     trial = run.spec.trial
     if trial is None:
         return None, context
-    spec = spec_named(run.spec.swarm, run.namespace, context, {})
+    spec = spec_named(run.spec.swarm, run.namespace, context, inline)
+    case = _case_of(trial, spec)
     change = trial.change
     rerouted = {}
-    if not (spec.evaluation and trial.case < len(spec.evaluation.cases)):
-        raise StalledError("InvalidSpec", f"trial.case: the Swarm's evaluation has no case {trial.case}. Add it.")
     context = trying(change, run.namespace, context) if change else context
     if change and change.target.kind == "ModelRoute":
         route = context.policy.in_force(ModelRoute, ref_of(change.target, ""))
         fields = {"fallbacks", "vision_fallback", "strategy"}
         rerouted = {route.alias: route.spec.model_dump(include=fields, by_alias=False)} if route else {}
-    expect = spec.evaluation.cases[trial.case].expect.as_written()
-    # The Swarm as it is says whose output counts, so that no change can put forward another.
-    return GrantedTrial(
-        change=change and change.as_written(), rerouted=rerouted, scored=subject_of(spec), expect=expect
-    ), context
+    granted = GrantedTrial(
+        change=change and change.as_written(),
+        rerouted=rerouted,
+        # The Swarm as it is says whose output counts, so that no change can put forward another.
+        scored=subject_of(spec),
+        expect=case.expect.as_written(),
+        workspace=case.workspace and case.workspace.as_written(),
+        env=case.env,
+        repository=repository_of(spec),
+        base=base_branch((spec.input or {}) | case.input),
+    )
+    return granted, context
 
 
-def for_case(spec: SwarmSpec, trial: Trial, granted: GrantedTrial, namespace: str, context: Context) -> SwarmSpec:
+def _case_of(trial: Trial, spec: SwarmSpec) -> Case:
+    if not (spec.evaluation and trial.case < len(spec.evaluation.cases)):
+        raise StalledError("InvalidSpec", f"trial.case: the Swarm's evaluation has no case {trial.case}. Add it.")
+    case = spec.evaluation.cases[trial.case]
+    if trial.case_name not in (None, case.name):
+        message = f"trial.caseName: case {trial.case} of the Swarm in force is not '{trial.case_name}'."
+        raise StalledError("InvalidSpec", f"{message} If its evaluation has been edited, start again.")
+    return case
+
+
+def repository_of(spec: SwarmSpec) -> str | None:
+    return spec.repository.url if spec.repository else spec.repository_name
+
+
+def for_case(
+    spec: SwarmSpec, trial: Trial, granted: GrantedTrial, namespace: str, context: Context, inline: Mapping[str, Json]
+) -> SwarmSpec:
     assert spec.evaluation
     assert granted.scored
     case = spec.evaluation.cases[trial.case]
+    judge_model = spec.evaluation.judge_model
+    if trial.harnesses and context.policy.must_be_signed("Swarm"):
+        message = "trial.harnesses: the SecurityGate wants Swarms signed, and a signature covers each harness."
+        raise StalledError("Blocked", f"{message} Sign a copy of the Swarm with the other harness, and run its cases.")
+    spec = with_harnesses(spec, trial.harnesses or {})
     catalog = RoutesInForce(context.policy)
-    children = children_of(spec, namespace, context, {})
-    if case.expect.judge and (
-        conflict := family_rule.judge_conflict(spec.evaluation.judge_model, spec, catalog, children)
-    ):
+    children = children_of(spec, namespace, context, inline)
+    if case.expect.judge and (conflict := family_rule.judge_conflict(judge_model, spec, catalog, children)):
         raise StalledError(conflict[0], f"evaluation.judgeModel: {conflict[1]}")
     budget = spec.budget.model_copy(
         update={"usd": min(spec.budget.usd, spec.budget.usd if trial.usd is None else trial.usd)}
     )
     spec = scoring.with_scorer(spec, granted.scored, case.expect)
     return spec.model_copy(update={"input": (spec.input or {}) | case.input, "budget": budget})
+
+
+def event_in(run_input: Json, spec: SwarmSpec) -> GrantedEvent | None:
+    """What a case's input says of a forge's event, so that agents are told and trusted as in a real run."""
+    event = run_input.get(EVENT)
+    if not (spec.repository_name and isinstance(event, dict)):
+        return None
+    head = GrantedHead(commit="", branch="", base=base_branch(run_input), is_fork=bool(event.get("isFork")))
+    return GrantedEvent(ids=[], url="", number=0, head=head if event.get("isPullRequest") or head.is_fork else None)
 
 
 def sealed_off(admitted: Admitted) -> Admitted:

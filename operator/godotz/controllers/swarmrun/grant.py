@@ -21,6 +21,7 @@ from godotz.controllers.shared.prompts import with_input
 from godotz.controllers.shared.repositories import event_of
 from godotz.controllers.shared.runs import Trigger
 from godotz.controllers.shared.tools import rescan
+from godotz.controllers.swarmrun import trial_workspace
 from godotz.controllers.swarmrun.checkout import checkout_for
 from godotz.controllers.swarmrun.repository import grant_workspace
 from godotz.errors import StalledError, UnavailableError, WaitingError
@@ -51,15 +52,18 @@ def is_superseded(run: SwarmRun, context: Context) -> bool:
 async def issue_grant(run: SwarmRun, context: Context) -> Grant:
     parent = await parent_of(run, context)
     inline = parent.grant.inline_swarms if parent else _inline_swarms(run)
-    trial, context = trials.prepare(run, parent, context)
+    trial, context = trials.prepare(run, parent, context, inline)
     spec = written = spec_named(run.spec.swarm, run.namespace, context, inline)
     if run.spec.budget:
         spec = _with_budget(spec, run.spec.budget, context)
     if trial and run.spec.trial:
-        spec = trials.for_case(spec, run.spec.trial, trial, run.namespace, context)
+        spec = trials.for_case(spec, run.spec.trial, trial, run.namespace, context, inline)
     if parent:
         spec = within(parent.grant.key_id.partition("/")[2], parent.grant.sandbox, written, parent.child.placement)
-    admitted = await admit(spec, run.spec.swarm, run.namespace, context, inline, parent.grant.version if parent else 1)
+    if trial:
+        spec = trial_workspace.with_workspace_of_case(spec, trial)
+    least_version = parent.grant.version if parent else 1
+    admitted = await admit(spec, run.spec.swarm, run.namespace, context, inline, least_version, is_trial=bool(trial))
     if parent and admitted.version > parent.grant.version:  # it would run on its parent's queue, among older workers
         message = (
             f"Swarm '{run.spec.swarm}' has got fields of version 2 since its parent run started. Retry the parent."
@@ -74,15 +78,16 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
 
     earlier_id, earlier = await _taken_over(run, spec, parent, run_input, context) or (None, None)
     event = earlier.event if earlier else event_of(run, context)
+    event = trials.event_in(run_input, spec) if run.spec.trial else event
     is_for_fork = bool((event and event.head and event.head.is_fork) or (parent and parent.grant.is_for_fork))
     admitted = without_secrets(admitted) if is_for_fork else admitted
     steps = with_input(admitted.steps, spec, earlier.input if earlier else run_input)
     if earlier:
         workspace = earlier.workspace and earlier.workspace.model_copy(update={"permissions": admitted.setup})
+    elif trial:
+        workspace = await trial_workspace.grant(spec, trial, admitted.setup, is_for_fork, run, context)
     else:
-        checkout = checkout_for(
-            spec.model_copy(update={"deliver": None}) if trial else spec, event, run.namespace, context
-        )
+        checkout = checkout_for(spec, event, run.namespace, context)
         workspace = (
             await grant_workspace(checkout, admitted.setup, run, context, spec.needs_version_2) if checkout else None
         )

@@ -22,6 +22,7 @@ from godotz.controllers.swarmrun.deadlines import key_expiry, next_deadline
 from godotz.controllers.swarmrun.delivery import deliver, has_something
 from godotz.controllers.swarmrun.grant import is_superseded, issue_grant, renew_policy_lease
 from godotz.controllers.swarmrun.instructions import reconcile_instructions
+from godotz.controllers.swarmrun.origin import with_origin
 from godotz.controllers.swarmrun.run_status import ending, report_progress, report_result, shortfalls, with_cost
 from godotz.errors import GodotzError, StalledError, WaitingError
 from godotz.forges.rate_limit import RateLimited
@@ -54,7 +55,7 @@ async def reconcile(run: SwarmRun, context: Context) -> Ready:
         if isinstance(outcome, Ready):
             return outcome
         await proposals.submit(run, context)
-        result = await trials.scored(outcome, files, context)
+        result = await trials.scored(await with_origin(outcome, files, context), files, context)
         await files.put_result(result)
         if not parent_runs.is_trial(run, context):
             metrics.RUNS_ENDED.labels(run.namespace, run.spec.swarm, result.phase).inc()

@@ -168,6 +168,13 @@ class GrantedTrial(FrozenModel):
     scored: str | None = None
     """The agent whose output is scored. None in a child run."""
     expect: Json | None = None
+    workspace: Json | None = None
+    """The case's own. It and `env` are for the run, and for its child runs on the same repository."""
+    env: dict[str, str] = Field(default_factory=dict)
+    repository: str | None = None
+    """The name or the URL of the one that `workspace` stands for."""
+    base: str = "main"
+    """The base branch, if the case is a pull request."""
 
 
 class GrantedHead(FrozenModel):

@@ -186,6 +186,15 @@ class Delivered(Versioned):
     """Sentences on what was left out."""
 
 
+class Origin(FrozenModel):
+    """What a run has started from, for `omc eval capture`, which cannot open its grant."""
+
+    input: str | None
+    """Digest of its whole input as JSON, without the values of its secrets. None if it was empty."""
+    commit: str = ""
+    base_commit: str = ""
+
+
 class Result(Versioned):
     phase: Phase
     reason: str
@@ -200,6 +209,7 @@ class Result(Versioned):
     notification: tuple[str, str] | None = None
     """The reason and message of how telling the team went, once that is over."""
     score: float | None = None
+    origin: Origin | None = None
     above: list[tuple[str, str]] = Field(default_factory=list)
     """The id and the agent of each run above it."""
     cost_usd: float = 0
