@@ -175,8 +175,9 @@ spec:
                           maxItems: 256
                           type: array
                         description:
-                          description: What the agent is good at. An orchestrator among its deps is told this, and
-                            may name it in an item's agent.
+                          description: 'What the agent is good at. If it takes an orchestrator''s list, this makes
+                            it a specialist: the orchestrator is told this, and the agent takes only the items that
+                            are for it.'
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -286,6 +287,11 @@ spec:
                               - x86_64-darwin
                               type: string
                           type: object
+                        plan:
+                          description: A JSON array of work items, as text. It is this orchestrator's output, in
+                            place of a model call. `omc swarm promote` writes it.
+                          minLength: 1
+                          type: string
                         prompt:
                           description: 'The system prompt, or the path of a .md or .txt file that GitSource and
                             omc read beside the YAML. {{input.PATH}} stands for a value, which is quoted. Absent:
@@ -372,7 +378,7 @@ spec:
                             the text is added to the prompt. ConfigMaps are refused where Swarms must be signed.
                           items:
                             maxLength: 253
-                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[^/\\\n]+/[^\\\n]*)$
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[-a-z0-9.]*\*[-a-z0-9.*]*|[^/\\\n]+/[^\\\n]*)$
                             type: string
                           maxItems: 32
                           type: array
@@ -683,6 +689,13 @@ spec:
                           it.
                         items:
                           properties:
+                            env:
+                              additionalProperties:
+                                type: string
+                              description: Replaces keys of the Swarm's env, such as a test command that does not
+                                suit the case's files.
+                              maxProperties: 256
+                              type: object
                             expect:
                               description: How the output is scored.
                               properties:
@@ -1453,8 +1466,11 @@ spec:
               message: only a retry has a budget of its own; set the Swarm's, or add retryOf
               rule: '!has(self.budget) || has(self.retryOf)'
             - fieldPath: .trial
-              message: a trial takes its input and its spec from the Swarm; keep only swarm beside it
-              rule: '!has(self.trial) || !(has(self.input) || has(self.inline) || has(self.inlineSwarms) || has(self.retryOf))'
+              message: a trial takes its input from its case, and resumes nothing; remove input and retryOf
+              rule: '!has(self.trial) || !(has(self.input) || has(self.retryOf))'
+            - fieldPath: .trial
+              message: trial.change is for what is applied; make the change in inline, or remove that
+              rule: '!has(self.trial) || !has(self.trial.change) || !(has(self.inline) || has(self.inlineSwarms))'
             - fieldPath: .cancel
               message: a cancelled run stays cancelled; create another run
               rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'

@@ -112,8 +112,9 @@ spec:
                       maxItems: 256
                       type: array
                     description:
-                      description: What the agent is good at. An orchestrator among its deps is told this, and may
-                        name it in an item's agent.
+                      description: 'What the agent is good at. If it takes an orchestrator''s list, this makes it
+                        a specialist: the orchestrator is told this, and the agent takes only the items that are
+                        for it.'
                       maxLength: 1024
                       minLength: 1
                       type: string
@@ -223,6 +224,11 @@ spec:
                           - x86_64-darwin
                           type: string
                       type: object
+                    plan:
+                      description: A JSON array of work items, as text. It is this orchestrator's output, in place
+                        of a model call. `omc swarm promote` writes it.
+                      minLength: 1
+                      type: string
                     prompt:
                       description: 'The system prompt, or the path of a .md or .txt file that GitSource and omc
                         read beside the YAML. {{input.PATH}} stands for a value, which is quoted. Absent: the role''s
@@ -307,7 +313,7 @@ spec:
                         text is added to the prompt. ConfigMaps are refused where Swarms must be signed.
                       items:
                         maxLength: 253
-                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[^/\\\n]+/[^\\\n]*)$
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[-a-z0-9.]*\*[-a-z0-9.*]*|[^/\\\n]+/[^\\\n]*)$
                         type: string
                       maxItems: 32
                       type: array
@@ -611,6 +617,13 @@ spec:
                     description: Each is run once with the Swarm as it is, and once as a Mutation would have it.
                     items:
                       properties:
+                        env:
+                          additionalProperties:
+                            type: string
+                          description: Replaces keys of the Swarm's env, such as a test command that does not suit
+                            the case's files.
+                          maxProperties: 256
+                          type: object
                         expect:
                           description: How the output is scored.
                           properties:
