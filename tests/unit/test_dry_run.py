@@ -13,7 +13,7 @@ from godotz.swarm.spec.dry_run import dry_run
 from godotz.swarm.spec.input_schema import InvalidInputError
 from godotz.swarm.spec.most_tries import CONFLICT_REDOS, most_tries
 from godotz.swarm.spec.topology import mermaid, topology
-from godotz.swarm.workflow import attempts
+from godotz.swarm.workflow.tries import conflicts
 from tests.unit.controllers.manifests import deployment, route, table
 
 REPOSITORY = {"sandbox": "default", "workspace": {"git": {"url": "https://git.example/app.git"}}}
@@ -56,7 +56,7 @@ def test_most_tries(swarm, tries):
 
 
 def test_conflicts_are_counted_as_the_workflow_redoes_them():
-    assert CONFLICT_REDOS == attempts._LAST_ATTEMPT
+    assert CONFLICT_REDOS == conflicts._LAST_REDO
 
 
 @table(

@@ -34,15 +34,19 @@ class Vault:
 
     async def write(self, draft: Draft, day: date) -> str:
         """Returns its path. It replaces that day's note of the same title."""
-        if len(draft.text) + len(draft.title) > _LONGEST_NOTE or not draft.text.strip():
-            raise StalledError("InvalidInput", f"A note has 1 to {_LONGEST_NOTE:,} characters.")
+        path = self.path_for(draft, day)
         project = _slug(draft.project)
         topic = _slug(draft.topic)
         fields = {"title": draft.title, "date": day, "project": project, "topic": topic, "source": draft.source}
         front = _front_matter(fields | {"tags": [f"project/{project}", f"topic/{topic}"]})
-        path = f"projects/{project}/{topic}/{day}-{_slug(draft.title)}.md"
         await self._put(path, front + draft.text.strip())
         return path
+
+    def path_for(self, draft: Draft, day: date) -> str:
+        """Raises `StalledError` if it could not be written."""
+        if len(draft.text) + len(draft.title) > _LONGEST_NOTE or not draft.text.strip():
+            raise StalledError("InvalidInput", f"A note has 1 to {_LONGEST_NOTE:,} characters.")
+        return f"projects/{_slug(draft.project)}/{_slug(draft.topic)}/{day}-{_slug(draft.title)}.md"
 
     async def recap(self, day: date, id_: str, block: str) -> None:
         """Adds the block to the daily note, once. The caller keeps other writers out."""

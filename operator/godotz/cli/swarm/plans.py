@@ -85,7 +85,7 @@ def show_dry_run(target: str, given: Json, namespace: str, output: Format) -> No
 
 def _not_serving(report: Json, catalog: Catalog[ModelRoute], reasons: dict[str, str]) -> dict[str, str]:
     """The reason for each route that an agent asks for."""
-    models = (agent["model"] for agent in report["agents"] if agent["model"])
+    models = filter(None, (agent.get(field) for agent in report["agents"] for field in ("model", "escalate")))
     aliases = (route.alias if (route := catalog.resolve(model)) else model for model in models)
     return {alias: reasons[alias] for alias in aliases if alias in reasons}
 
@@ -101,11 +101,19 @@ def _input_of(spec: SwarmSpec, given: Json) -> Json | None:
         return None
 
 
+def _further_tries(agent: Json) -> list[str]:
+    phrases = [f"the best of {agent['attempts']} attempts"] if "attempts" in agent else []
+    if "escalate" in agent:
+        served_by = f" ({', '.join(agent['escalateServedBy'])})" if agent["escalateServedBy"] else ""
+        phrases.append(f"may escalate to {agent['escalate']}{served_by}")
+    return phrases
+
+
 def _remarks(report: Json) -> Iterator[str]:
     agents = report["agents"]
     for agent in agents:
         time = [f"up to {agent['timeoutSeconds']:,} s for each try"] if agent["harness"] else []
-        if phrases := flow_phrases(agent) + time:
+        if phrases := flow_phrases(agent) + _further_tries(agent) + time:
             yield f"{agent['id']}: {'; '.join(phrases)}"
     if any(agent["harness"] for agent in agents):
         yield "The run may use {tokens:,} tokens, {toolCalls:,} tool calls and {seconds:,} s.".format(

@@ -54,7 +54,8 @@ def users_of(target: Ref, namespace: str, context: Context) -> list[Swarm]:
 
 def _routes_of(swarm: Swarm, context: Context) -> list[Ref]:
     catalog = RoutesInForce(context.policy)
-    own = filter(None, (catalog.resolve(swarm.spec.model_of(agent)) for agent in swarm.spec.agents))
+    models = (model for agent in swarm.spec.agents for model in swarm.spec.models_of(agent))
+    own = filter(None, map(catalog.resolve, models))
     return [each.ref for route in own for each in catalog.with_fallbacks(route, for_images_too=True)]
 
 

@@ -174,7 +174,7 @@ class SessionFiles(QuestionFiles):
         last_tries = {state.task.first_try: state for state in sorted(states, key=lambda state: state.task.retry)}
         kept: dict[Task, Task] = {}
         for task, state in last_tries.items():
-            if task.agent in redo or not await self._stands(task, earlier):
+            if (task.subject or task.agent) in redo or not await self._stands(task, earlier):
                 continue
             fresh = {"task": task, "asked": [], "told": [], "seconds": 0, "tool_calls": 0}
             await self.put_state(state.model_copy(update=fresh))

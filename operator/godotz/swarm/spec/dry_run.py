@@ -28,10 +28,17 @@ def dry_run(spec: SwarmSpec, catalog: Catalog[ModelRoute], run_input: Json | Non
         needs_route = described["model"] or agent.model  # a command need not call a model at all
         if agent.swarm or ((upstreams or needs_route) and not _is_free(upstreams)):
             is_free = False
+        escalated = _upstreams(agent.escalate, catalog) if agent.escalate else []
+        if agent.escalate and not _is_free(escalated):
+            is_free = False
         models: Json = {
             "servedBy": [each.model for each in upstreams],
-            "longestReplyUSD": _longest_reply(agent, upstreams),
+            "longestReplyUSD": _longest_reply(agent, [*upstreams, *escalated]),
         }
+        if agent.escalate:
+            models |= {"escalate": agent.escalate, "escalateServedBy": [each.model for each in escalated]}
+        if agent.attempts > 1:
+            models["attempts"] = agent.attempts
         if agent.harness:
             models["timeoutSeconds"] = min(spec.timeout_of(agent), budget.seconds)
         own = tries[agent.id]

@@ -30,7 +30,9 @@ def findings(spec: SwarmSpec, catalog: Catalog[ModelRoute], children: Mapping[st
         for reviewed in dict.fromkeys([*subjects, *critic.deps, *(output.agent for output in graph.inputs_of(critic))]):
             other = graph.agents[reviewed]
             if conflict := _conflict(critic, deployments(critic), other, deployments(other)):
-                yield Finding(("agents", index, "model"), *conflict)
+                reason, message = conflict
+                note = " The route that escalate names counts too." if critic.escalate or other.escalate else ""
+                yield Finding(("agents", index, "model"), reason, message + note)
 
 
 def judge_conflict(
@@ -60,9 +62,13 @@ def _doers(agent: Agent, spec: SwarmSpec, children: Mapping[str, SwarmSpec]) -> 
 
 
 def _deployments(agent: Agent, spec: SwarmSpec, catalog: Catalog[ModelRoute]) -> list[Deployment]:
-    name = spec.model_of(agent)
-    if agent.calls_no_model or (agent.is_command and agent.effective_role == "verifier" and not agent.model):
-        return []  # a test suite has no opinions to echo
+    is_test_suite = agent.is_command and agent.effective_role == "verifier" and not (agent.model or agent.escalate)
+    if agent.calls_no_model or is_test_suite:  # which has no opinions to echo
+        return []
+    return [each for name in spec.models_of(agent) for each in _served_by(name, catalog)]
+
+
+def _served_by(name: str, catalog: Catalog[ModelRoute]) -> list[Deployment]:
     if route := catalog.resolve(name):
         return [
             each

@@ -1,4 +1,4 @@
-"""How often each agent can be set to work in one run: for every item, review, round of repeat, retry and conflict."""
+"""How often each agent can be set to work in one run: for every item, attempt, review, repeat, retry and conflict."""
 
 import json
 from contextlib import closing
@@ -11,7 +11,7 @@ from godotz.swarm.payloads import ReviewGroup
 from godotz.swarm.spec.cel.evaluator import Evaluator
 from godotz.swarm.spec.cel.messages import Evaluate, EvaluationError
 from godotz.swarm.spec.graph import Graph
-from godotz.swarm.spec.review_groups import review_groups
+from godotz.swarm.spec.review_groups import choosers, review_groups
 from godotz.swarm.spec.templates import names_item
 
 CONFLICT_REDOS = 3
@@ -39,10 +39,38 @@ def most_tries(spec: SwarmSpec, run_input: Json | None) -> dict[str, Tries]:
     tries = {}
     for agent in spec.agents:
         reviews = 1 + sum(_further_reviews(agent.id, group, graph) for group in groups)
-        rounds = agent.repeat.max if agent.repeat else 1
-        redos = CONFLICT_REDOS if graph.edits(agent) and not spec.shares_workspace(agent) else 0
-        tries[agent.id] = Tries(items[agent.id], reviews * rounds * (1 + agent.retries) * (1 + redos))
+        plans = max((_plans(group) for group in groups if agent.id in group.subjects), default=1)
+        tries[agent.id] = Tries(items[agent.id], _per_item(agent, reviews, plans, spec, graph))
+    for group in groups:
+        for subject in (graph.agents[id_] for id_ in group.subjects if graph.agents[id_].attempts > 1):
+            for reviewer in (graph.agents[id_] for id_ in choosers(group, graph)):
+                more = _plans(group) * subject.attempts * (1 + reviewer.retries + bool(reviewer.escalate))
+                has_same_items = len(group.subjects) == 1 and not _reviews_whole(reviewer)
+                tries[reviewer.id] = _with(tries[reviewer.id], more, 1 if has_same_items else items[subject.id])
     return tries
+
+
+def _per_item(agent: Agent, reviews: int, plans: int, spec: SwarmSpec, graph: Graph) -> int:
+    """`reviews` is how often the item can be given to it, and `plans` how many of those can begin a plan."""
+    own = (agent.repeat.max if agent.repeat else 1) * (1 + agent.retries)
+    may_conflict = graph.edits(agent) and not spec.shares_workspace(agent)
+    with_redos = 1 + CONFLICT_REDOS * may_conflict
+    after_invalid_output = with_redos if agent.escalate else 0
+    if agent.attempts == 1:
+        return reviews * own * with_redos + after_invalid_output
+    # A single try follows the attempts if the best one conflicts, or to escalate if all have failed.
+    if may_conflict:
+        return plans * agent.attempts * own + reviews * own * with_redos + after_invalid_output
+    return (plans * agent.attempts + reviews - plans + bool(agent.escalate)) * own
+
+
+def _plans(group: ReviewGroup) -> int:
+    return 1 + (group.max_rounds if group.planner else 0)
+
+
+def _with(tries: Tries, more: int, times: int | None) -> Tries:
+    """So many more tries for each of `times` work items, which need not be its own."""
+    return Tries(None, tries.per_item + more) if times is None else Tries(tries.items, tries.per_item + more * times)
 
 
 def _items(agent: Agent, graph: Graph, run_input: Json | None, evaluator: Evaluator) -> int | None:

@@ -41,12 +41,34 @@ class MergeQueue:
             request = replace(request, merged=self.merged, own=own, withdrawn=checkpoint.withdrawn)
         merged: Merged = await run_activity(payloads.MERGE, request, Merged, task, node.sandbox_queue)
         if merged.patch and not merged.has_conflict:
-            below = set(merged.built_on or seen)
-            number = len(checkpoint.patches) + len(checkpoint.withdrawn)
-            built_on = payloads.to_ranges([patch.number for patch in checkpoint.patches if patch.digest in below])
-            checkpoint.patches.append(Patch(merged.patch, task, number, built_on, node.is_shared))
+            self._add(node, task, merged.patch, merged.built_on or seen)
             checkpoint.changes = self._tracker.progress.changes = merged.changes
         return not merged.has_conflict
+
+    async def collect(self, node: Node, attempt: Task, workspace: str) -> str | None:
+        """The edits of one of several attempts as a patch, which is not merged."""
+        request = Merge(attempt, workspace, None)
+        collected: Merged = await run_activity(payloads.MERGE, request, Merged, attempt, node.sandbox_queue)
+        return collected.patch
+
+    async def merge_patches(self, node: Node, task: Task, patches: list[str], seen: list[str]) -> bool:
+        """Those that `collect` has given, all or none."""
+        if not patches:
+            return True
+        async with self.turn:
+            digests = [*filter(None, [self._checkpoint.changes]), *patches]
+            merged: Merged = await run_activity(payloads.COMBINE, digests, Merged, task, node.sandbox_queue)
+            if not merged.has_conflict:
+                for index, patch in enumerate(patches):
+                    self._add(node, task, patch, [*seen, *patches[:index]])
+                self._checkpoint.changes = self._tracker.progress.changes = merged.changes
+            return not merged.has_conflict
+
+    def _add(self, node: Node, task: Task, digest: str, seen: list[str]) -> None:
+        patches = self._checkpoint.patches
+        below = set(seen)
+        built_on = payloads.to_ranges([patch.number for patch in patches if patch.digest in below])
+        patches.append(Patch(digest, task, len(patches) + len(self._checkpoint.withdrawn), built_on, node.is_shared))
 
     async def discard(self, node: Node, is_given_up: Callable[[Task], bool], why: str) -> None:
         patches = self._checkpoint.patches

@@ -26,7 +26,9 @@ class ToolCallShares:
     def share_for(self, node: Node) -> int:
         """What is left of the tool calls, divided among all that may run at the same time."""
         state = self._tracker.states[node.id]
-        own_tasks = min(node.max_concurrency, max(state.total - state.done - (state.failed or 0), 1))
+        left = max(state.total - state.done - (state.failed or 0), 1) * (node.flow.attempts if node.flow else 1)
+        # The reviews of attempts are not among a reviewer's own count.
+        own_tasks = node.max_concurrency if node.flow and node.flow.chooses else min(node.max_concurrency, left)
         at_once = own_tasks + self._plan.rivals[node.id]
         return min(-(-(self.free + self.set_aside) // at_once), self.free)
 

@@ -1,6 +1,7 @@
 """An agent's model calls. Each activity may run twice, and finds what its first run left in the store."""
 
 import json
+from dataclasses import replace
 
 import aiohttp
 from temporalio import activity
@@ -10,6 +11,7 @@ from godotz.swarm import payloads
 from godotz.swarm.client.model_client import ModelClient
 from godotz.swarm.payloads import Task, Turn, TurnResult
 from godotz.swarm.prompting.outputs import InvalidReply, to_output
+from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import Call, Finished
 from godotz.swarm.spec.graph import CHANGES
 from godotz.worker.agent import approvals
@@ -38,10 +40,14 @@ class ModelActivities:
 
     async def _take_turn(self, turn: Turn, run: Run) -> TurnResult:
         step = run.grant.steps[turn.task.agent]
+        if step.node.flow and step.node.flow.chooses and (verdict := await run.files.finished_task(turn.task)):
+            return verdict.result  # it has judged this very work as one of several attempts
         if step.checks_schema_only:
             return (await _check_schema(turn.task, run)).result
         earlier = await self._conversations.before(turn, run.files)
         call = await run.files.call(turn.task, turn.number) or await self._ask(turn, earlier, run)
+        if call.complaint and _escalates_at_once(call, step):
+            raise StalledError("InvalidOutput", f"no usable {step.outputs[0]}. {call.complaint}")
         if call.complaint and earlier.complaints + 1 >= TRIES:
             cut = " It ran into the route's maxOutputTokens; raise that." if call.was_cut else ""
             raise StalledError("InvalidOutput", f"no usable {step.outputs[0]} in {TRIES} tries. {call.complaint}{cut}")
@@ -52,7 +58,8 @@ class ModelActivities:
             return TurnResult(False, seconds, tool_calls=len(call.tool_calls), approvals=undecided, uncaged=uncaged)
         self._conversations.forget(turn.task, run.files)
         reply, model = await run.files.text(call.reply), ModelClient(self._session, *run.gateway(turn.task))
-        return (await finish_with(reply, turn.task, run, model, deployment=call.deployment)).result
+        task = replace(turn.task, is_escalated=call.task.is_escalated)  # a retry of the run may have taken it over
+        return (await finish_with(reply, task, run, model, deployment=call.deployment)).result
 
     @activity.defn(name=payloads.REJECT)
     async def reject(self, review: Task) -> None:
@@ -74,6 +81,12 @@ class ModelActivities:
             call = call.model_copy(update={"complaint": str(error)})
         await run.files.put_call(call)
         return call
+
+
+def _escalates_at_once(call: Call, step: Step) -> bool:
+    """If it has used tools, it is first asked for corrections, which may save that work."""
+    is_attempt = call.task.candidate and not call.task.subject
+    return bool(step.escalation and call.turn == 0 and not (call.task.is_escalated or is_attempt))
 
 
 async def _check_schema(task: Task, run: Run) -> Finished:

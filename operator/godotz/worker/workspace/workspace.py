@@ -143,7 +143,10 @@ class Workspaces:
             if not patch:
                 return Merged(None, request.changes)
             digest = await run.files.put_file(patch)
-            combined = await patches.combine(clean, [*filter(None, [request.changes]), digest])
+            if request.task.candidate:  # it is merged only if it is chosen
+                combined = Merged(None, None)
+            else:
+                combined = await patches.combine(clean, [*filter(None, [request.changes]), digest])
             if not combined.has_conflict:
                 await run.add_patch(request.task, patch)
             return replace(combined, patch=digest, built_on=known)
