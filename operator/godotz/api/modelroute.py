@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from godotz.api.base import Column, Model, Resource, Rule, SecretKeyRef, Spec, Status
+from godotz.api.base import Column, Model, Observed, Resource, Rule, SecretKeyRef, Spec, Status
 from godotz.api.values import LABEL, Count, Dollars, Duration, HttpUrl, ModelName, matching, published
 
 Family = Annotated[str, published(LABEL, 63), matching(LABEL, "a family; use a lower-case word, such as zhipuai")]
@@ -60,7 +60,8 @@ class Deployment(Model):
     """Who trained the weights, for the rule that keeps critics apart from workers. Inferred for known
     models."""
     price: Price | None = None
-    """What budgets are charged. Absent: LiteLLM's price list. A model without a price gets no route."""
+    """What budgets are charged. Absent: LiteLLM's price list, or OpenRouter's catalogue for an openrouter/ model. A
+    model without a price gets no route."""
     max_output_tokens: int | None = Field(None, ge=1, le=1_000_000)
     """Caps a larger or missing max_tokens, so that the reservation is a true bound. Absent: a listed model's
     own maximum. A swarm's own agents, and requests that name no limit for an unlisted model, then get 8192."""
@@ -110,13 +111,44 @@ class ModelRouteSpec(Spec):
     )
 
 
+class CatalogEntry(Observed):
+    deployment: int
+    """Its place in spec.deployments, from 0."""
+    model: str
+    """As that deployment names it."""
+    providers: int
+    """How many providers and service tiers serve it."""
+    price: Price
+    """What is reserved for a short prompt: the highest of each price among them."""
+    request_fee_usd: float | None = None
+    """For each call."""
+    image_fee_usd: float | None = None
+    """For each image in a request."""
+    context_tokens: int | None = None
+    """The context window."""
+    max_output_tokens: int | None = None
+    """The longest reply."""
+    default_output_tokens: int | None = None
+    """What a swarm's own agents get."""
+    max_reasoning_tokens: int | None = None
+    """What is reserved for reasoning, on top of the reply."""
+    vision: bool = False
+    """Whether it takes images."""
+    tools: bool = False
+    """Whether it can call tools."""
+    expires_on: str | None = None
+    """The day after which OpenRouter may remove it."""
+
+
 class ModelRouteStatus(Status):
     alias: str | None = None
     """What agents ask for."""
     families: list[str] | None = None
     """The model families of the deployments."""
     prices_as_of: str | None = None
-    """The date of the price list, if a deployment takes its price from there."""
+    """The date of the oldest price that a deployment takes from a price list or from OpenRouter's catalogue."""
+    open_router: list[CatalogEntry] | None = None
+    """The deployments that take their prices and limits from OpenRouter's catalogue."""
     cache_hit_rate: float | None = None
     """The share of lookups that the cache has answered."""
 

@@ -62,6 +62,13 @@ class Prices(Model):
     """How often to fetch it."""
 
 
+class OpenRouter(Model):
+    source: HttpUrl = "https://openrouter.ai/api/v1"
+    """OpenRouter's API, or a mirror of its /models."""
+    interval: Duration = "1h"
+    """How often to fetch a model's entry, give or take a tenth."""
+
+
 class MutationPolicy(Model):
     min_improvement: float = Field(0.05, ge=0, le=1)
     """By how much the mean score must rise."""
@@ -92,6 +99,9 @@ class SecurityGateSpec(Spec):
     """The quota of each namespace that has none of its own."""
     prices: Prices | None = None
     """Lets the operator fetch the price list. Absent: the one that came with LiteLLM."""
+    open_router: OpenRouter | None = None
+    """Where the operator fetches the prices of openrouter/ models. It fetches nothing unless a route has such a model
+    without a price. Absent: OpenRouter itself, every hour."""
     mutations: MutationPolicy = Field(default_factory=MutationPolicy)
     """What it takes to promote one."""
 

@@ -9,16 +9,17 @@ from godotz.api import ModelRoute
 from godotz.api.base import Metadata, Ref, SecretKeyRef
 from godotz.api.modelroute import Deployment
 from godotz.api.names import FINALIZER, SYSTEM_NAMESPACE
-from godotz.api.values import timestamp
 from godotz.common.settings import Setting
 from godotz.controllers.runtime.context import Context, Controller, Ready
 from godotz.controllers.runtime.objects import parse
+from godotz.controllers.shared import openrouter
 from godotz.controllers.shared.routes import applied_route
 from godotz.errors import StalledError, UnavailableError, WaitingError, suggest
 from godotz.routing.catalog import Catalog
 from godotz.routing.cloud_credentials import check_account, check_identity, credentials_in
 from godotz.routing.deployments import host_of, route_of, upstream_of
 from godotz.routing.families import family_of
+from godotz.routing.openrouter.entry import PricePending
 from godotz.routing.price_list import PriceList
 from godotz.routing.routes import Route, Upstream, WithdrawnRoute
 from godotz.trust.hosts import release_text, release_value
@@ -49,7 +50,7 @@ async def reconcile(route: ModelRoute, context: Context) -> Ready:
         route.status.set_condition("CacheMissing", True, "NotConfigured", message)
     else:
         route.status.clear_condition("CacheMissing")
-    caveats = await _halts(route, served, context) + _lost_fallbacks(route, context)
+    caveats = await _halts(route, served, context) + _lost_fallbacks(route, context) + openrouter.expiries(route)
     return Ready("Serving", f"The gateway serves {route.alias} with {', '.join(route.models)}.{caveats}")
 
 
@@ -80,6 +81,7 @@ async def withdraw(metadata: Metadata, context: Context) -> None:
 
 
 async def _take_out(route: ModelRoute, cause: str, context: Context) -> None:
+    openrouter.clear(route)
     message = f"{route.ref} {cause}"
     withdrawn = WithdrawnRoute(alias=route.alias, models=route.models, seniority=route.seniority, message=message)
     await context.registry.put_route(route.name, withdrawn)
@@ -97,10 +99,10 @@ async def orphan(metadata: Metadata, context: Context) -> None:
 
 
 async def _served(route: ModelRoute, context: Context) -> Route:
-    is_listed = not all(each.price for each in route.spec.deployments)
-    prices = await context.prices.current(context.policy.gate().prices)
-    route.status.prices_as_of = timestamp(prices.as_of) if is_listed else None
+    prices = await context.prices.litellm(context.policy.gate().prices)
+    prices = await openrouter.with_catalog(route, prices, context)
     upstreams = [await _upstream(index, each, prices, context) for index, each in enumerate(route.spec.deployments)]
+    openrouter.show(route, upstreams, prices)
     return route_of(route, upstreams)
 
 
@@ -128,6 +130,8 @@ async def _upstream(index: int, deployment: Deployment, prices: PriceList, conte
             return await _with_key(upstream, reference, host_of(deployment), context)
         if reference := deployment.credentials_secret_ref:
             return await _with_credentials(upstream, reference, host_of(deployment), context)
+    except PricePending as error:
+        raise WaitingError(error.reason, f"deployments[{index}]: {error.message}") from None
     except StalledError as error:
         raise StalledError(error.reason, f"deployments[{index}]: {error.message}") from None
     return upstream

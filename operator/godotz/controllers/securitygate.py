@@ -21,7 +21,7 @@ async def reconcile(gate: SecurityGate, context: Context) -> Ready:
 
 
 async def _refresh_prices(gate: SecurityGate, context: Context) -> None:
-    before = await context.prices.current(gate.spec.prices)
+    before = await context.prices.litellm(gate.spec.prices)
     try:
         if gate.spec.prices:
             context.recheck_at(await context.prices.refresh(gate.spec.prices))
@@ -29,7 +29,7 @@ async def _refresh_prices(gate: SecurityGate, context: Context) -> None:
     except UnavailableError as error:
         gate.status.set_condition("PricesStale", True, error.reason, f"{error.message} The last list stays in use.")
         context.recheck_in(_PRICES_RETRY_SECONDS)
-    if await context.prices.current(gate.spec.prices) is not before:
+    if await context.prices.litellm(gate.spec.prices) is not before:
         for raw in context.objects.peek_all("ModelRoute"):
             context.wake(Ref.of(raw))
 

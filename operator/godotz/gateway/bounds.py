@@ -4,12 +4,13 @@ import logging
 import math
 from collections.abc import Collection
 
+from godotz.gateway import openrouter
 from godotz.gateway.protocols.images import image_tokens
 from godotz.gateway.protocols.report import Report
-from godotz.gateway.protocols.survey import Survey
+from godotz.gateway.protocols.survey import Survey, cannot_meter
 from godotz.ledger.ledger import Usage
 from godotz.ledger.responses import GatewayError
-from godotz.routing.prices import NANO, Pricing, to_usd
+from godotz.routing.prices import Pricing, to_usd
 from godotz.routing.routes import Upstream
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,6 @@ LEAST_OUTPUT_TOKENS = 16
 # Providers call their count an estimate.
 _COUNT_MARGIN = 1.02
 _ONLY_CHEAPER_TIERS = ("flex",)
-_DEAREST_CALL_USD = 10**6
 
 
 def inline_tokens(size: int, survey: Survey, upstream: Upstream) -> int:
@@ -53,7 +53,11 @@ def dearest_pricing(survey: Survey, upstream: Upstream, account_defaults: Collec
             raise _unpriced(f"{field} '{value}'", upstream, remedy)
     if survey.has_hour_cache and pricing.rates[0].cache_write_1h is None:
         raise _unpriced("A cache with a ttl of 1h", upstream, "Set the deployment's price.cacheWrite1hPerMTok")
-    if unknown_in(survey, upstream):
+    if survey.has_files and upstream.has_file_fee:
+        reason = f"{upstream.model} cannot read one, and OpenRouter would convert it at a fee for each page"
+        raise cannot_meter("A file", reason, "Send its text.")
+    # OpenRouter's field `provider` can name a provider's priority tier.
+    if unknown_in(survey, upstream) or (upstream.is_from_catalog and "provider" in survey.unknown):
         return pricing.at_most(pricing.tiers, pricing.factors)
     possible = {*asked.values(), *account_defaults}
     return pricing.at_most(possible, possible) if possible else pricing
@@ -82,15 +86,10 @@ def charge(report: Report, survey: Survey, upstream: Upstream, output: int) -> U
     factors = survey.factors | report.factors
     pricing = upstream.tariff.under(tier, factors.values()) if tier or factors else upstream.tariff
     cost = pricing.cost(tokens, output, reads, writes, hour_writes) + report.searches * (pricing.search or 0)
-    billed = _billed(report, upstream)
+    cost += pricing.fees(survey.images)
+    billed = openrouter.billed(report, upstream)
     if billed > cost * 1.01:
         log.warning("%s billed $%f where its price gives $%f", upstream.model, to_usd(billed), to_usd(cost))
-    return Usage(max(cost, billed), tokens + output, output, reads)
-
-
-def _billed(report: Report, upstream: Upstream) -> int:
-    """OpenRouter serves a model from providers with different prices, and says what it has charged."""
-    is_openrouter = upstream.provider == "openrouter" or "//openrouter.ai/" in (upstream.api_base or "")
-    if is_openrouter and type(report.cost) in (int, float) and 0 < report.cost < _DEAREST_CALL_USD:
-        return round(float(report.cost) * NANO)
-    return 0
+    # The catalogue's price is the dearest provider's, and mostly another one has answered.
+    is_final = upstream.is_from_catalog and billed and report.is_finished and report.output_tokens is not None
+    return Usage(billed if is_final else max(cost, billed), tokens + output, output, reads)

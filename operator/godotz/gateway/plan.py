@@ -8,6 +8,7 @@ from godotz.api.values import Json
 from godotz.gateway import bounds
 from godotz.gateway.adapting import adapted
 from godotz.gateway.client_request import ClientRequest
+from godotz.gateway.openrouter import with_max_price
 from godotz.gateway.protocols.chat import Chat
 from godotz.gateway.protocols.fields import to_json
 from godotz.gateway.protocols.protocol import Offer, Protocol
@@ -17,7 +18,7 @@ from godotz.gateway.translate.dialects.openai import OpenAIChat
 from godotz.gateway.translate.translation import Dialect, dialect_for
 from godotz.ledger.ledger import Usage
 from godotz.routing.prices import Pricing
-from godotz.routing.providers import takes_tools_in_chat
+from godotz.routing.providers import is_openrouter, takes_tools_in_chat
 from godotz.routing.routes import Upstream
 
 _CHAT = Chat()
@@ -51,6 +52,7 @@ class Plan:
         output = self.output_tokens
         has_hour_cache = self.survey.has_hour_cache or bool(self.unknown)
         cost = self.pricing.most(input_tokens, output, has_hour_cache=has_hour_cache)
+        cost += self.pricing.fees(self.survey.images) * self.passes
         self.bound = Usage(cost + self.offer.searches * (self.pricing.search or 0), input_tokens + output, output)
 
     @property
@@ -74,6 +76,8 @@ class Plan:
         body = self.offer.body
         if self.upstream.reasoning_effort and not self.dialect:
             body = self.protocol.with_effort(body, self.upstream, self.limit)
+        if self.upstream.is_from_catalog and is_openrouter(self.upstream) and not self.needs_litellm:
+            body = with_max_price(body, self.pricing)
         return self.protocol.prepared(body, self.upstream, self.limit)
 
     @property

@@ -80,7 +80,7 @@ class RequestContext:
         """The route that was asked for and its fallbacks, each with the deployments that suit."""
         catalog = self._catalog()
         route = self._route_in(catalog)
-        if not self.request.survey.has_images:
+        if not self.request.survey.images:
             return [(each, each.upstreams) for each in catalog.with_fallbacks(route)]
         if seeing := route.vision_fallback and catalog.resolve(route.vision_fallback):
             rest = [(each, _with_vision(each) or each.upstreams) for each in catalog.with_fallbacks(seeing)]

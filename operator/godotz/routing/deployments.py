@@ -1,12 +1,16 @@
 """How a ModelRoute's deployment becomes an upstream: its host, its price and its limits."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from godotz.api.modelroute import Deployment, ModelRoute, Price
-from godotz.api.values import seconds, short_hash
+from godotz.api.values import Json, seconds, short_hash
 from godotz.errors import StalledError, nearest
 from godotz.routing.clouds import access_of, check_settings, cloud_of, endpoint, model_id
+from godotz.routing.openrouter.entry import PricePending, listing_in
+from godotz.routing.openrouter.listing import Listing
+from godotz.routing.openrouter.names import SET_PRICE, catalog_name
 from godotz.routing.price_list import PriceList, bundled
 from godotz.routing.prices import Pricing, Rate, to_nano
 from godotz.routing.providers import PUBLIC_HOSTS, protocols_of
@@ -19,6 +23,9 @@ _DEFAULT_REASONING_TOKENS = 65_536
 _AMBIENT_PROVIDERS = ("bedrock", "chatgpt", "github_copilot", "oci", "sagemaker", "vertex_ai")
 # Their max_tokens is taken to bound the answer only.
 _REASONING_APART = ("dashscope", "xai")
+_REASONING_APART_AT_OPENROUTER = re.compile(r"openrouter/~?(qwen|x-ai)/")
+# The gateway reserves for whichever provider they choose.
+_OPENROUTER_FIELDS = ("provider", "route", "trace")
 # The names that LiteLLM takes for OpenAI's reasoning models, whether they are listed or not.
 _REASONING_NAMES = {"azure": r"o[134]|o_series/|gpt-[56]|gpt5_series|chat-latest", "openai": r"gpt-(5(?!-chat)|6)"}
 
@@ -27,6 +34,8 @@ class ReportedDeployment(Deployment):
     """As a team is told of it: with its price and limits worked out, and without its address."""
 
     default_output_tokens: int | None = None
+    request_fee_usd: float | None = None
+    image_fee_usd: float | None = None
 
 
 def provider_of(model: str) -> str:
@@ -87,7 +96,8 @@ def upstream_of(deployment: Deployment, prices: PriceList | None = None) -> Upst
     name = listed_name(deployment, prices)
     if cloud_of(deployment.model) == "bedrock" and deployment.base_model and "arn:" in name:
         raise StalledError("InvalidSpec", "baseModel is an unlisted ARN; write the id of the model behind it")
-    listing = prices.listing(name)
+    in_catalog = _in_catalog(deployment, prices)
+    listing = _listing(deployment, prices)
     provider = provider_of(deployment.model)
     listed_window = int(listing.get("max_input_tokens") or 0)
     # OpenAI's reasoning models refuse max_tokens, and many other servers know nothing else.
@@ -98,12 +108,13 @@ def upstream_of(deployment: Deployment, prices: PriceList | None = None) -> Upst
     # Providers refuse an effort for a model that does not reason. DeepSeek's all think when they are told to.
     may_reason = not listing or listing.get("supports_reasoning") or provider == "deepseek"
     reasoning = deployment.max_reasoning_tokens
-    if reasoning is None and provider in _REASONING_APART and may_reason:
+    counts_apart = provider in _REASONING_APART or (in_catalog and _REASONING_APART_AT_OPENROUTER.match(name))
+    if reasoning is None and counts_apart and may_reason:
         reasoning = int(listing.get("max_output_tokens") or _DEFAULT_REASONING_TOKENS)
     return Upstream(
         model=deployment.model,
         api_base=deployment.api_base,
-        tariff=_pricing(deployment, prices, host),
+        tariff=in_catalog.pricing_of(name) if in_catalog else _pricing(deployment, prices, host),
         max_output_tokens=_output_tokens(deployment, prices),
         output_cap=deployment.max_output_tokens or int(listing.get("max_output_tokens") or 0) or None,
         max_reasoning_tokens=reasoning or 0,
@@ -112,7 +123,7 @@ def upstream_of(deployment: Deployment, prices: PriceList | None = None) -> Upst
         throttle=Throttle(concurrency=deployment.max_concurrency, rpm=deployment.rpm, tpm=deployment.tpm),
         provider=provider,
         protocols=protocols_of(deployment, provider, listing),
-        inert_fields=tuple(deployment.inert_fields or ()),
+        inert_fields=(*(deployment.inert_fields or ()), *(_OPENROUTER_FIELDS if in_catalog else ())),
         window=max(listed_window, deployment.context_tokens or 0) or DEFAULT_CONTEXT_TOKENS,
         is_window_listed=bool(listed_window),
         chat_limit_field="max_completion_tokens" if is_openais else "max_tokens",
@@ -120,17 +131,39 @@ def upstream_of(deployment: Deployment, prices: PriceList | None = None) -> Upst
         timeout_seconds=seconds(deployment.timeout) if deployment.timeout else None,
         base_model=name if deployment.base_model else None,
         cloud=access_of(deployment),
+        is_from_catalog=in_catalog is not None,
+        has_file_fee=in_catalog is not None and not in_catalog.reads_files,
     )
+
+
+def _in_catalog(deployment: Deployment, prices: PriceList) -> Listing | None:
+    """None if its price is not OpenRouter's to give. Raises `StalledError` if that gives none."""
+    name = catalog_name(deployment)
+    try:
+        return listing_in(prices.open_router, name) if name else None
+    except PricePending:
+        if prices.pricing(name or ""):  # a list that was fetched from LiteLLM has some of these models
+            return None
+        raise
+
+
+def _listing(deployment: Deployment, prices: PriceList) -> Json:
+    """Its limits and abilities, by the names that they have in LiteLLM's list."""
+    with suppress(StalledError):
+        if in_catalog := _in_catalog(deployment, prices):
+            return in_catalog.as_litellm_entry()
+    return prices.listing(listed_name(deployment, prices))
 
 
 def _as_reported(deployment: ReportedDeployment) -> Upstream:
     """Enough to work out a cost, and not to make a call."""
     if deployment.price is None:
         raise StalledError("NoPrice", f"'{deployment.model}' has no price")
+    fees = {"request": to_nano(deployment.request_fee_usd or 0), "image": to_nano(deployment.image_fee_usd or 0)}
     return Upstream(
         model=deployment.model,
         api_base=None,
-        tariff=_declared(deployment.price, None),
+        tariff=_declared(deployment.price, None).model_copy(update=fees),
         max_output_tokens=deployment.default_output_tokens or _DEFAULT_OUTPUT_TOKENS,
         output_cap=deployment.max_output_tokens,
         max_reasoning_tokens=deployment.max_reasoning_tokens or 0,
@@ -158,14 +191,14 @@ def window_of(deployments: list[Deployment], prices: PriceList) -> tuple[int, in
     prompts = []
     replies = [_output_tokens(each, prices) for each in deployments]
     for each, reply in zip(deployments, replies, strict=True):
-        listed = prices.listing(listed_name(each, prices)).get("max_input_tokens")
+        listed = _listing(each, prices).get("max_input_tokens")
         context = each.context_tokens or listed or DEFAULT_CONTEXT_TOKENS
         prompts.append(int(max(context - reply, context // 2)))
     return min(prompts), min(replies)
 
 
 def _output_tokens(deployment: Deployment, prices: PriceList) -> int:
-    listed = prices.listing(listed_name(deployment, prices)).get("max_output_tokens") or _DEFAULT_OUTPUT_TOKENS
+    listed = _listing(deployment, prices).get("max_output_tokens") or _DEFAULT_OUTPUT_TOKENS
     return deployment.max_output_tokens or min(_DEFAULT_OUTPUT_TOKENS, int(listed))
 
 
@@ -205,7 +238,7 @@ def _declared(price: Price, listed: Pricing | None) -> Pricing:
 def _listed(deployment: Deployment, model: str, prices: PriceList) -> Pricing:
     if pricing := prices.pricing(model):
         return pricing
-    remedy = "set price: {inputPerMTok: ..., outputPerMTok: ...}"
+    remedy = SET_PRICE
     if prices.listing(model):
         message = f"LiteLLM's list does not price '{model}' by tokens alone, so no budget could hold it"
         raise StalledError("NoPrice", f"{message}; {remedy}")

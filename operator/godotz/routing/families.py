@@ -47,12 +47,29 @@ _PATTERNS = {
 }
 
 
+# OpenRouter's names for those who publish only weights of their own, for a model whose name says nothing.
+_VENDORS = {
+    "anthropic": "anthropic",
+    "deepseek": "deepseek",
+    "google": "google",
+    "meta-llama": "meta",
+    "minimax": "minimax",
+    "mistralai": "mistral",
+    "moonshotai": "moonshot",
+    "openai": "openai",
+    "qwen": "alibaba",
+    "x-ai": "xai",
+    "z-ai": "zhipuai",
+}
+
+
 def infer_family(model: str) -> str | None:
-    name = model.removesuffix("/community").rpartition("/")[2].lower()
+    name = _without_variant(model).removesuffix("/community").rpartition("/")[2].lower()
     for family, pattern in _PATTERNS.items():
         if re.search(rf"(?<![a-z0-9])({pattern})", name):
             return family
-    return None
+    vendor = re.match(r"openrouter/~?([^/]+)/", model)
+    return _VENDORS.get(vendor[1]) if vendor else None
 
 
 def family_of(deployment: Deployment) -> str | None:
@@ -61,5 +78,10 @@ def family_of(deployment: Deployment) -> str | None:
 
 def weights_of(model: str) -> str:
     """A model's name without its host's decoration, such as `bedrock/us.anthropic.` and `-20251001-v1:0`."""
-    name = re.sub(r"^([a-z]+\.)+(?=[a-z])", "", model.rpartition("/")[2].lower())
+    name = re.sub(r"^([a-z]+\.)+(?=[a-z])", "", _without_variant(model).rpartition("/")[2].lower())
     return re.sub(r"([-@]20\d\d-?\d\d-?\d\d)?(-v\d+(:\d+)?)?(-latest)?$", "", name).replace(".", "-")
+
+
+def _without_variant(model: str) -> str:
+    """At OpenRouter, :free, :nitro or @preset/NAME after a name leaves the weights as they are."""
+    return re.split("[:@]", model)[0] if model.startswith("openrouter/") else model

@@ -1,5 +1,6 @@
 """Keeps the price list fresh from the address that the gate names. The last good list is in the object store."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from godotz.api.securitygate import Prices
@@ -8,6 +9,7 @@ from godotz.clients.http import HttpClient, HttpError
 from godotz.clients.object_store import Store
 from godotz.common.versioned import Versioned
 from godotz.errors import UnavailableError
+from godotz.routing.openrouter.feed import OpenRouterFeed
 from godotz.routing.price_list import PriceList, bundled
 
 
@@ -20,9 +22,14 @@ class PriceFeed:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lists: dict[str, PriceList | None] = {}
+        self.open_router = OpenRouterFeed(store)
 
     async def current(self, settings: Prices | None) -> PriceList:
-        """Fetches nothing."""
+        """With the entries of OpenRouter's catalogue that routes have needed. Fetches nothing."""
+        return replace(await self.litellm(settings), open_router=await self.open_router.entries())
+
+    async def litellm(self, settings: Prices | None) -> PriceList:
+        """Without `settings`, it does not need the object store."""
         return (settings and await self._fetched(settings.source)) or bundled()
 
     async def refresh(self, settings: Prices) -> datetime:

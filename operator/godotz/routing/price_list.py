@@ -3,12 +3,13 @@
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 
 from godotz.api.values import Json
+from godotz.routing.openrouter.entry import Entry
 from godotz.routing.prices import NANO, Pricing, Rate
 
 # The LiteLLM that pyproject.toml pins, and the day of its release. The list itself has no date.
@@ -25,6 +26,8 @@ _ALWAYS_SEARCHING = re.compile("search|sonar")
 class PriceList:
     entries: dict[str, Json]
     as_of: datetime
+    open_router: dict[str, Entry] = field(default_factory=dict)
+    """What the operator has fetched of OpenRouter's catalogue, by the model's id there."""
 
     def listing(self, model: str) -> Json:
         """The entry for a LiteLLM model string, or an empty one."""

@@ -46,6 +46,18 @@ class Pricing(FrozenModel):
     """By how much a region or a speed multiplies every rate."""
     search: int | None = None
     """The fee for one web search."""
+    request: int = 0
+    """The fee for one call."""
+    image: int = 0
+    """The fee for one image in a request."""
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.most(10**9, 10**9) or self.fees(images=1))
+
+    def fees(self, images: int) -> int:
+        """Of one call, besides its tokens."""
+        return self.request + images * self.image
 
     def cost(
         self, input_tokens: int, output_tokens: int, cache_reads: int = 0, cache_writes: int = 0, hour_writes: int = 0

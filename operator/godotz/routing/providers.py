@@ -83,6 +83,15 @@ def api_base_of(upstream: Upstream) -> tuple[str, str]:
     return api_base, query
 
 
+def is_openrouter(upstream: Upstream) -> bool:
+    return upstream.provider == "openrouter" or is_openrouter_address(upstream.api_base)
+
+
+def is_openrouter_address(api_base: str | None) -> bool:
+    """Its regions have hosts of their own, such as eu.openrouter.ai."""
+    return bool(re.match(r"https?://([a-z]+\.)?openrouter\.ai(:\d+)?(/|$)", api_base or ""))
+
+
 def takes_tools_in_chat(upstream: Upstream, effort: object) -> bool:
     """From GPT-5.4 on, OpenAI takes function tools in a chat completion only while the model does not reason."""
     host = urlsplit(upstream.api_base or "").hostname or PUBLIC_HOSTS.get(upstream.provider, "")

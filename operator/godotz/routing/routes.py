@@ -65,6 +65,10 @@ class Upstream(FrozenModel):
     base_model: str | None = None
     """The price list's name for it, if the deployment declares a baseModel."""
     cloud: CloudAccess = CloudAccess()
+    is_from_catalog: bool = False
+    """Whether the tariff is that of OpenRouter's dearest provider, and so only a bound."""
+    has_file_fee: bool = False
+    """Whether the provider converts a file for the model, at a fee for each page."""
     revision: str = ""
     """Changes when a person edits the deployment, which is what ends a halt."""
 

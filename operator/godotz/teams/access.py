@@ -11,6 +11,7 @@ from godotz.api.base import Ref, Status
 from godotz.api.values import Json
 from godotz.clients.kube import Kube, KubeApiError
 from godotz.errors import StalledError
+from godotz.routing.reporting import as_reported
 from godotz.teams.report import Report, location
 from godotz.trust.records import Verified
 from godotz.trust.root import TrustRoot
@@ -61,7 +62,7 @@ class KnownRoutes(NamedTuple):
 
 async def known_routes(kube: Kube, namespaces: Iterable[str]) -> KnownRoutes:
     if (listed := await if_permitted(kube.list("ModelRoute"))) is not None:
-        routes = list(map(ModelRoute.parse, listed))
+        routes = [as_reported(ModelRoute.parse(raw)) for raw in listed]
         states = [(it.alias, is_serving(it.spec.suspend, it.status), reason_of(it.status)) for it in routes]
     else:
         try:

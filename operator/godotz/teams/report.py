@@ -45,6 +45,8 @@ class ModelReport(Part):
     family: str | None = None
     price: Price | None = None
     """For a short prompt. Absent: the model has none, and so is not served."""
+    request_fee_usd: float | None = None
+    image_fee_usd: float | None = None
     max_output_tokens: int | None = None
     default_output_tokens: int | None = None
     """What a swarm's own agents get."""

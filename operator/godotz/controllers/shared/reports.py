@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from godotz.api import KINDS, GitSource, ModelRoute, Sandbox
 from godotz.api.base import Ref, Status
-from godotz.api.modelroute import Deployment, Price
+from godotz.api.modelroute import Deployment
 from godotz.api.names import REPORT, SYSTEM_NAMESPACE, is_reserved_namespace
 from godotz.controllers.runtime.cache import group_of
 from godotz.controllers.runtime.objects import Objects
@@ -20,6 +20,7 @@ from godotz.routing.deployments import upstream_of
 from godotz.routing.families import family_of
 from godotz.routing.price_list import PriceList
 from godotz.routing.prices import to_usd
+from godotz.routing.reporting import short_prompt_price
 from godotz.teams.access import is_serving, reason_of
 from godotz.teams.report import Governance, ModelReport, RouteReport, Routes, SandboxReport, SourceReport
 from godotz.trust.root import OBJECT_NAMESPACES, TRUST_ROOT, Signer, split_line
@@ -62,13 +63,9 @@ def _model(deployment: Deployment, prices: PriceList) -> ModelReport:
     )
     with suppress(StalledError):  # the route's reason says so
         upstream = upstream_of(deployment, prices)
-        rate = min(upstream.tariff.rates, key=lambda rate: rate.above)
-        report.price = Price(
-            input_per_mtok=to_usd(rate.input),
-            output_per_mtok=to_usd(rate.output),
-            cache_read_per_mtok=None if rate.cache_read is None else to_usd(rate.cache_read),
-            cache_write_per_mtok=None if rate.cache_write is None else to_usd(rate.cache_write),
-        )
+        report.price = short_prompt_price(upstream)
+        report.request_fee_usd = to_usd(upstream.tariff.request) or None
+        report.image_fee_usd = to_usd(upstream.tariff.image) or None
         report.max_output_tokens = upstream.output_cap
         report.default_output_tokens = upstream.max_output_tokens
         report.max_reasoning_tokens = upstream.max_reasoning_tokens or None

@@ -9,7 +9,7 @@ from godotz.gateway.outgoing import Action
 from godotz.gateway.protocols.fields import count_of, object_of, objects_of, positive, text_of, to_json, without
 from godotz.gateway.protocols.protocol import Offer, Protocol, forced_tool, refused_field
 from godotz.gateway.protocols.report import Report
-from godotz.gateway.protocols.survey import AUDIO, RUNS_AT_PROVIDER, STORED, Survey, cannot_meter
+from godotz.gateway.protocols.survey import ANOTHER_MODEL, AUDIO, RUNS_AT_PROVIDER, STORED, Survey, cannot_meter
 from godotz.routing.routes import Upstream
 
 _OPENAI_FIELDS = """
@@ -38,12 +38,12 @@ class Chat(Protocol):
     known_fields = frozenset((_OPENAI_FIELDS + _OTHER_SERVERS_FIELDS).split())
     refused_fields = {  # noqa: RUF012
         "audio": AUDIO,
-        "models": "it would let the provider choose another model",
+        "models": ANOTHER_MODEL,
         "plugins": RUNS_AT_PROVIDER,
         "search_parameters": RUNS_AT_PROVIDER,
         "enable_search": RUNS_AT_PROVIDER,
         "data_sources": RUNS_AT_PROVIDER,
-        "preset": "it would let the provider choose another model",
+        "preset": ANOTHER_MODEL,
         "n_cmpl": "some servers take it in the place of n",
         "n_predict": _ANOTHER_LIMIT,
         "max_new_tokens": _ANOTHER_LIMIT,
@@ -145,7 +145,7 @@ def _read_usage(usage: Json, report: Report) -> None:
     reads = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
     report.cache_reads = count_of(reads)
     report.cache_writes = count_of(usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens"))
-    report.cost = usage.get("cost")
+    report.billing = usage
 
 
 def tier_of(value: Any) -> str | None:

@@ -63,4 +63,4 @@ class Embeddings(Protocol):
         report.error = error_in(reply)
         report.input_tokens = max(count_of(usage.get("prompt_tokens")), count_of(usage.get("total_tokens")))
         report.output_tokens = 0
-        report.cost = usage.get("cost")
+        report.billing = usage

@@ -149,7 +149,7 @@ def _survey_media(media: Json, survey: Survey, is_inline: bool) -> None:
     kind = text_of(_get(media, "mimeType")).lower()
     if kind.startswith(("audio/", "video/")):
         raise cannot_meter("A recording", AUDIO)
-    survey.has_images |= kind.startswith("image/")
+    survey.images += kind.startswith("image/")
     if not is_inline:
         survey.add_url(_get(media, "fileUri"))
     elif kind.startswith("image/"):

@@ -11,7 +11,14 @@ from godotz.gateway.protocols.chat import error_in
 from godotz.gateway.protocols.fields import count_of, object_of, objects_of, positive, text_of, to_json, without
 from godotz.gateway.protocols.protocol import DEFAULT_TOOL_USES, Offer, Protocol, forced_tool
 from godotz.gateway.protocols.report import Report
-from godotz.gateway.protocols.survey import BUILT_IN_TOOL_TOKENS, RUNS_AT_PROVIDER, STORED, Survey, cannot_meter
+from godotz.gateway.protocols.survey import (
+    ANOTHER_MODEL,
+    BUILT_IN_TOOL_TOKENS,
+    RUNS_AT_PROVIDER,
+    STORED,
+    Survey,
+    cannot_meter,
+)
 from godotz.ledger.responses import GatewayError
 from godotz.routing.routes import Upstream
 
@@ -35,6 +42,8 @@ _BLOCKS_WITH_CONTENT = (
     "web_fetch_result",
     "web_fetch_tool_result_error",
 )
+# Anthropic has no such values, and charges no more for its own.
+_OPENROUTER_TIERS = ("priority", "fast")
 _ORDINARY = (None, "standard", "global")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _COUNTS = (*_INPUT_COUNTS, "output_tokens")
@@ -53,7 +62,8 @@ class Messages(Protocol):
         "plugins": RUNS_AT_PROVIDER,
         "thread": STORED,
         "resumption": STORED,
-        "models": "it would let the provider choose another model",
+        "models": ANOTHER_MODEL,
+        "preset": ANOTHER_MODEL,
     }
     can_count = True
     noteworthy = re.compile(rb'"(?:message_(?:start|delta|stop)|error)"')
@@ -63,6 +73,8 @@ class Messages(Protocol):
         tools = objects_of(body.get("tools"))
         survey.has_instructions = bool(tools or body.get("output_config") or body.get("output_format"))
         survey.factors = _factors(body)
+        if body.get("service_tier") in _OPENROUTER_TIERS:
+            survey.tier = "priority"
         for edit in objects_of(object_of(body.get("context_management")).get("edits")):
             if not text_of(edit.get("type")).startswith("clear_"):  # a compaction reads the prompt once more
                 survey.passes = 2
@@ -184,7 +196,7 @@ def _survey_block(block: Json, survey: Survey) -> list[Json]:
 
 
 def _survey_source(kind: str, source: Json, survey: Survey) -> list[Json]:
-    survey.has_images |= kind == "image"
+    survey.images += kind == "image"
     match source.get("type"):
         case "content":
             return objects_of(source.get("content"))
@@ -193,6 +205,7 @@ def _survey_source(kind: str, source: Json, survey: Survey) -> list[Json]:
         case "base64":
             survey.add_file(source.get("data"))
         case "url":
+            survey.has_files |= kind != "image"
             survey.add_url(source.get("url"))
         case "file":
             raise cannot_meter("A file_id", STORED, "Send the file itself.")
@@ -252,4 +265,4 @@ def _read_usage(usage: Json, report: Report) -> None:
     if tool_use := object_of(usage.get("server_tool_use")):
         report.searches = count_of(tool_use.get("web_search_requests"))
     report.factors |= {name: text_of(usage[name]) for name in ("speed", "inference_geo") if usage.get(name)}
-    report.cost = usage.get("cost", report.cost)
+    report.billing = usage

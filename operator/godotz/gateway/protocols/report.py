@@ -1,7 +1,6 @@
 """What a provider has said about one call so far."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from godotz.api.values import Json
 
@@ -20,8 +19,8 @@ class Report:
     searches: int = 0
     tier: str | None = None
     factors: dict[str, str] = field(default_factory=dict)
-    cost: Any = None
-    """OpenRouter's own figure, in dollars."""
+    billing: Json = field(default_factory=dict)
+    """The last usage as it came, in which OpenRouter says what it has charged."""
     ids: list[str] = field(default_factory=list)
     has_bare_reasoning: bool = False
     """Whether it holds reasoning that a client can send back only by its id."""

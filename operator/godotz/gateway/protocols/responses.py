@@ -10,7 +10,7 @@ from godotz.gateway.protocols.chat import error_in, tier_of
 from godotz.gateway.protocols.fields import count_of, object_of, objects_of, positive, text_of, to_json
 from godotz.gateway.protocols.protocol import DEFAULT_TOOL_USES, Offer, Protocol, forced_tool
 from godotz.gateway.protocols.report import Report
-from godotz.gateway.protocols.survey import AUDIO, BUILT_IN_TOOL_TOKENS, STORED, Survey, cannot_meter
+from godotz.gateway.protocols.survey import ANOTHER_MODEL, AUDIO, BUILT_IN_TOOL_TOKENS, STORED, Survey, cannot_meter
 from godotz.ledger.responses import GatewayError
 from godotz.routing.routes import Upstream
 
@@ -51,7 +51,8 @@ class Responses(Protocol):
         "background": "the gateway would never see what the call has cost",
         "conversation": STORED,
         "prompt": STORED,
-        "models": "it would let the provider choose another model",
+        "models": ANOTHER_MODEL,
+        "preset": ANOTHER_MODEL,
         "plugins": "it runs at the provider, with no limit on its cost",
     }
     # Codex shows nothing of any other 429.
@@ -122,7 +123,7 @@ class Responses(Protocol):
             report.output_tokens = max(count_of(usage["output_tokens"]), beyond_input)
             report.cache_reads = count_of(details.get("cached_tokens"))
             report.cache_writes = count_of(details.get("cache_write_tokens"))
-            report.cost = usage.get("cost")
+            report.billing = usage
 
     def read_event(self, event: Json, report: Report) -> None:
         if event.get("type") in _ENDINGS:
@@ -180,6 +181,7 @@ def _survey_part(part: Json, survey: Survey) -> None:
     if kind in ("input_image", "computer_screenshot"):
         survey.add_image_url(part.get("image_url"))
     elif kind == "input_file" and part.get("file_url"):
+        survey.has_files = True
         survey.add_url(part["file_url"])
     elif kind == "input_file":
         survey.add_file(part.get("file_data"))

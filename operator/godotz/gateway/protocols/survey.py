@@ -13,6 +13,7 @@ _MOST_IMAGES = 4000
 _MOST_IDS = 20_000
 # What a provider writes to explain a tool that it has defined, such as Claude's computer use.
 BUILT_IN_TOOL_TOKENS = 8192
+ANOTHER_MODEL = "it would let the provider choose another model"
 AUDIO = "the price list has no rate for audio or video"
 STORED = "it names something that is stored at the provider, where every team shares one account"
 RUNS_AT_PROVIDER = "it runs at the provider, with no limit on its cost"
@@ -26,7 +27,7 @@ class Picture(NamedTuple):
 
 @dataclass
 class Survey:
-    has_images: bool = False
+    images: int = 0
     pictures: list[Picture] = field(default_factory=list)
     has_instructions: bool = False
     """Whether the provider adds its own, for tools or for a format."""
@@ -41,6 +42,7 @@ class Survey:
     reference: str = ""
     """Describes some content whose size does not follow from its bytes."""
     has_url: bool = False
+    has_files: bool = False
     ids: list[str] = field(default_factory=list)
     """Of earlier replies and their items, which the provider has stored."""
     unknown: dict[str, None] = field(default_factory=dict)
@@ -58,7 +60,6 @@ class Survey:
             self.has_hour_cache |= object_of(holder["cache_control"]).get("ttl") not in (None, "5m")
 
     def add_image(self, encoded: Any) -> None:
-        self.has_images = True
         size = image_size(text_of(encoded)) if len(self.pictures) < _MOST_IMAGES and not self.reference else None
         if size:
             self.pictures.append(Picture(len(encoded), size))
@@ -66,7 +67,7 @@ class Survey:
             self.reference = self.reference or "an image that is not a still PNG, JPEG, GIF or WebP"
 
     def add_image_url(self, url: Any) -> None:
-        self.has_images = True
+        self.images += 1
         if text_of(url).startswith("data:"):
             _refuse_audio(url)
             self.add_image(url.partition(";base64,")[2])
@@ -74,6 +75,7 @@ class Survey:
             self.add_url(url)
 
     def add_file(self, data: Any) -> None:
+        self.has_files = True
         if text_of(data).startswith(("http://", "https://")):
             self.add_url(data)
         else:
