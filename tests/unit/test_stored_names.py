@@ -26,6 +26,7 @@ RELEASED_PREFIXES = [
     "confirmed",
     "enforced",
     "enrolment",
+    "fetched",
     "forge",
     "hook",
     "joined",

@@ -8,7 +8,7 @@ rules:
     verbs: [get, list, watch, patch]
   # What a GitSource applies and prunes. Only administrators make GitSources.
   - apiGroups: [godotz.ai]
-    resources: [alerts, fleetnodes, fleets, modelroutes, mutations, repositories, sandboxes, securitygates, swarmruns, swarms, tools, virtualkeys]
+    resources: [alerts, fleetnodes, fleets, modelroutes, mutations, repositories, sandboxes, securitygates, skills, swarmruns, swarms, tools, virtualkeys]
     verbs: [create, delete]
   - apiGroups: [""]
     resources: [configmaps]

@@ -10,6 +10,7 @@ from godotz.api.mutation import Mutation
 from godotz.api.repository import Repository
 from godotz.api.sandbox import Sandbox
 from godotz.api.securitygate import SecurityGate
+from godotz.api.skill import Skill
 from godotz.api.swarm import Swarm
 from godotz.api.swarmrun import SwarmRun
 from godotz.api.tool import Tool
@@ -27,6 +28,7 @@ __all__ = [
     "Resource",
     "Sandbox",
     "SecurityGate",
+    "Skill",
     "Swarm",
     "SwarmRun",
     "Tool",
@@ -45,6 +47,7 @@ KINDS: dict[str, type[Resource]] = {
         Alert,
         VirtualKey,
         Tool,
+        Skill,
         Repository,
         Swarm,
         SwarmRun,

@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError
 from godotz.api import child_command
 from godotz.api.base import Model, Rule
 from godotz.api.flow import Expression, Repeat, SignOff
-from godotz.api.skill_folder import SkillReference
+from godotz.api.skill_folder import MOST_SKILLS, SkillReference
 from godotz.api.values import (
     SUBDOMAIN,
     DataKey,
@@ -122,10 +122,11 @@ class Agent(Model):
     {{input.PATH}} stands for a value, which is quoted. Absent: the role's own prompt."""
     prompt_from: ConfigMapKeyRef | None = None
     """The system prompt from a ConfigMap, which is the way under Flux and Argo CD."""
-    skills: list[SkillReference] = Field(default_factory=list, max_length=32)
-    """Paths of folders with a SKILL.md, which GitSource and omc read beside the YAML, or names of ConfigMaps. A
-    harness gets each that has a SKILL.md as a folder. Otherwise the text is added to the prompt. ConfigMaps are
-    refused where Swarms must be signed."""
+    skills: list[SkillReference] = Field(default_factory=list, max_length=MOST_SKILLS)
+    """Names of Skills, in which * stands for any text, or paths of folders with a SKILL.md, which GitSource and omc
+    read beside the YAML. The prompt has only their names and descriptions. A ConfigMap goes before a Skill of its
+    name, and is refused where Swarms must be signed. Its texts are added to the prompt, unless it has a SKILL.md for
+    a harness."""
     cmd: str | None = Field(None, min_length=1, max_length=100_000)
     """A shell command to run in the Sandbox, in place of a model call. {{input.KEY}}, {{outputs.NAME}}, {{item}}
     and {{run}} stand for values, which stay text. A path, as in {{input.event.labels[0]}}, names a part of one."""

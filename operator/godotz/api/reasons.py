@@ -68,11 +68,12 @@ _ADMISSION = {
     "UnknownDependency": _stalled("deps names no agent."),
     "UnknownInput": _stalled("No earlier agent makes an input."),
     "ModelNotAllowed": _stalled("The key's models do not list a route that an agent needs."),
-    "PromptNotFound": _either("A prompt or skill is a path that nobody has read, or its ConfigMap or key is missing."),
+    "PromptNotFound": _either("A prompt or skill is a path that nobody has read, or its object or key is missing."),
     "RouteNotFound": _waits("No route serves a model."),
     "VirtualKeyNotFound": _waits("Its VirtualKey does not exist."),
     "SwarmNotFound": _waits("A Swarm that it names does not exist."),
     "RepositoryNotFound": _waits("The Repository that it names does not exist."),
+    "SkillNotFound": _waits("No Skill matches a pattern in skills."),
     "ToolNotFound": _waits("A Tool that it names does not exist."),
 }
 _DEPLOYING = {
@@ -175,6 +176,17 @@ OF_KIND = {
         "ToolFailed": _stalled("It does not start, offers no usable function, or has a card that cannot be used."),
         "MissingExtra": _stalled("It is an A2A agent, and the worker lacks the extra `serve`."),
         "LimitExceeded": _stalled("It exceeded one of the Sandbox's limits while it was inspected."),
+        **_SECRETS,
+    },
+    "Skill": {
+        "Available": _ready("New runs get its files."),
+        "Shadowed": _ready("A ConfigMap has its name, and an agent that names it gets that."),
+        "Fetching": _waits("Its repository is being fetched for the first time."),
+        "InvalidSkill": _stalled("The commit has no such folder, or its files cannot be used."),
+        "HiddenInstructions": _stalled("Its text has a finding that the gate does not accept."),
+        "Unpinned": _stalled("Skills must be signed, and git.ref is not a commit's id."),
+        "Blocked": _stalled("git.url is a path, outside the trust domain `local`."),
+        **_FETCHING,
         **_SECRETS,
     },
     "Repository": {

@@ -12,7 +12,17 @@ AdvisorySource = Annotated[str, published(_SOURCE, 2048), matching(_SOURCE, "an 
 ProviderTool = Annotated[str, published(_TOOL, 64), matching(_TOOL, "a name such as web_search")]
 Severity = Literal["LOW", "MODERATE", "MEDIUM", "HIGH", "CRITICAL"]
 SignableKind = Literal[
-    "ModelRoute", "VirtualKey", "Tool", "Repository", "Swarm", "SwarmRun", "GitSource", "Fleet", "FleetNode", "Alert"
+    "ModelRoute",
+    "VirtualKey",
+    "Tool",
+    "Skill",
+    "Repository",
+    "Swarm",
+    "SwarmRun",
+    "GitSource",
+    "Fleet",
+    "FleetNode",
+    "Alert",
 ]
 
 
@@ -25,7 +35,7 @@ class Quota(Model):
 
 class TrustedTool(Model):
     name: ObjectName
-    """The Tool's name, in any namespace."""
+    """The Tool's or Skill's name, in any namespace."""
     digest: Digest
     """Of its spec and its whole dependency tree, from `omc tool inspect` or its status."""
     descriptions: Digest | None = None
@@ -82,7 +92,7 @@ class MutationPolicy(Model):
 
 class SecurityGateSpec(Spec):
     trusted_tools: list[TrustedTool] = Field(default_factory=list, max_length=1024)
-    """The only Tools that may run."""
+    """The only Tools that may run. A Skill needs an entry only to have findings accepted."""
     provider_tools: list[ProviderTool] = Field(default_factory=list, max_length=32)
     """The tools that a model's provider may run itself, such as web_search. No Sandbox limits what they reach.
     The gateway takes any other out of a request."""
@@ -91,7 +101,7 @@ class SecurityGateSpec(Spec):
     advisories: Advisories = Field(default_factory=Advisories)
     """Where known vulnerabilities are looked up. Stale or unreachable advisories deny."""
     signed_kinds: list[SignableKind] = Field(["Fleet", "FleetNode"], max_length=16)
-    """Kinds that need a signature, besides SecurityGate and Sandbox. With Swarm, Repository needs one too."""
+    """Kinds that need a signature, besides SecurityGate and Sandbox. With Swarm, so do Repository and Skill."""
     quotas: list[Quota] = Field(default_factory=list, max_length=256)
     """Ceilings that hold whatever keys a namespace gives itself. List ModelRoute in signedKinds too, or
     whoever can push can price a model at 0."""
@@ -119,8 +129,8 @@ class SecurityGateSpec(Spec):
 
     @property
     def kinds_to_sign(self) -> set[str]:
-        """Or whoever can apply a Repository could point a signed Swarm at other code."""
-        return {*self.signed_kinds, *(["Repository"] if "Swarm" in self.signed_kinds else [])}
+        """Or whoever can apply a Repository or a Skill could give a signed Swarm other code or instructions."""
+        return {*self.signed_kinds, *(["Repository", "Skill"] if "Swarm" in self.signed_kinds else [])}
 
 
 class SecurityGate(Resource):

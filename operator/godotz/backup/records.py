@@ -13,12 +13,13 @@ from godotz.audit.entries import Anchor
 from godotz.clients.state_configmaps import StateRecord
 from godotz.controllers.shared.forge_record import ForgeRecord
 from godotz.controllers.shared.runs import Trigger
+from godotz.controllers.shared.skill_contents import Fetched
 from godotz.evolution.overlay import Overlay, Promotion, Review
 from godotz.pausing.records import Pause
 from godotz.tools.verdicts import Pins, Verdict
 from godotz.trust.records import Verified
 
-WithUid = TypeVar("WithUid", Verified, Review, Verdict, Promotion, Audited)
+WithUid = TypeVar("WithUid", Verified, Review, Verdict, Promotion, Audited, Fetched)
 
 _SHORT_UID = 8
 
@@ -101,6 +102,7 @@ _RULES: dict[type[StateRecord], Callable[[Merge, Any, Any], Any]] = {
     Verified: Merge.verified,
     Review: Merge.about_one_object,
     Verdict: Merge.about_one_object,
+    Fetched: Merge.about_one_object,
     Audited: Merge.about_one_object,
     Trigger: Merge.trigger,
     Overlay: Merge.overlay,

@@ -21,7 +21,7 @@ from godotz.clients.object_store import open_store
 from godotz.common.extras import Extra
 from godotz.common.process import Address, listening
 from godotz.common.settings import Setting, database_url
-from godotz.controllers import modelroute, sandbox, securitygate, swarm, tool
+from godotz.controllers import modelroute, sandbox, securitygate, skill, swarm, tool
 from godotz.controllers.alert import alert
 from godotz.controllers.fleet import fleet, fleetnode
 from godotz.controllers.gitsource import gitsource
@@ -74,6 +74,7 @@ CONTROLLERS: list[Controller[Any]] = [
         modelroute,
         virtualkey,
         tool,
+        skill,
         repository,
         swarm,
         swarmrun,

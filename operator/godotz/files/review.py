@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from godotz.api import ModelRoute, Sandbox, SecurityGate, Swarm, Tool
+from godotz.api import ModelRoute, Sandbox, SecurityGate, Skill, Swarm, Tool
 from godotz.api.names import SIGNATURES
 from godotz.api.securitygate import SecurityGateSpec
 from godotz.errors import StalledError, nearest
 from godotz.files.documents import Problem
 from godotz.files.loader import Loaded, Manifest
+from godotz.files.skill_checks import check_pinned, examine_files
 from godotz.routing.catalog import Catalog
 from godotz.routing.deployments import upstream_of
 from godotz.swarm.spec import delivery_rules, expression_checks, family_rule, harness_limits
@@ -22,7 +23,8 @@ def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = (), *, signatu
     routes = {route.name: route for route in applied_routes}
     routes |= {m.resource.name: m.resource for m in loaded.manifests if isinstance(m.resource, ModelRoute)}
     catalog = Catalog(routes.values())
-    signed_kinds = _signed_kinds(loaded) if signatures else set()
+    gate = _gate_of(loaded)
+    signed_kinds = {*ALWAYS_SIGNED, *gate.kinds_to_sign} if signatures else set()
     swarms_in = cache(loaded.swarms)
     sandboxes = {m.resource.name: m.resource for m in loaded.manifests if isinstance(m.resource, Sandbox)}
     names = defaultdict(list)
@@ -43,6 +45,8 @@ def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = (), *, signatu
             loaded.warnings += manifest.problems(delivery_rules.warnings(resource.spec))
         elif isinstance(resource, Tool):
             loaded.problems += manifest.problems(checks.findings(resource.spec))
+        elif isinstance(resource, Skill):
+            _review_skill(manifest, resource, loaded, gate)
         if resource and resource.ref.kind in signed_kinds and SIGNATURES not in resource.metadata.annotations:
             message = (
                 f"{resource.ref} is not signed, so it will have no effect. Run: omc sign {manifest.file} --key KEY"
@@ -50,11 +54,23 @@ def review(loaded: Loaded, applied_routes: Iterable[ModelRoute] = (), *, signatu
             loaded.warnings.append(manifest.problem((), message))
 
 
-def _signed_kinds(loaded: Loaded) -> set[str]:
+def _gate_of(loaded: Loaded) -> SecurityGateSpec:
     gates = (
         each.resource.spec for each in loaded.manifests if isinstance(each.resource, SecurityGate) and each.ref == GATE
     )
-    return {*ALWAYS_SIGNED, *next(gates, SecurityGateSpec()).kinds_to_sign}
+    return next(gates, SecurityGateSpec())
+
+
+def _review_skill(manifest: Manifest, skill: Skill, loaded: Loaded, gate: SecurityGateSpec) -> None:
+    try:
+        check_pinned(skill.spec, "Skill" in gate.kinds_to_sign)
+        examined = None if skill.spec.git else examine_files(skill.name, skill.spec)[1]
+    except StalledError as error:
+        loaded.problems.append(manifest.problem(("spec",), error.message))
+        return
+    # Only a warning, since the cluster's gate may accept it.
+    if examined and (objection := examined.objection(skill.name, gate)):
+        loaded.warnings.append(manifest.problem(("spec", "files"), objection))
 
 
 def _route_problems(manifest: Manifest, route: ModelRoute, catalog: Catalog[ModelRoute]) -> Iterator[Problem]:

@@ -71,6 +71,7 @@ class CodingAgent:
         skills = [skill_of(each.contents, each.path) for each in swarm.skill_folders]
         for skill in skills:
             asyncio.run(self.files.put_file(skill.archive))
+        granted = [skill.granted for skill in skills]
         routes, prompts = {"coder": route.written}, {"coder": agent.prompt}
         self._grant = grant_for(
             swarm,
@@ -78,7 +79,7 @@ class CodingAgent:
             token=gateway.run(route, usd, tokens=10**8),
             workspace=workspace,
             memory=swarm.memory,
-            steps=freeze(swarm, [], routes, bundled(), prompts, {"coder": permissions}, 2, {"coder": skills}),
+            steps=freeze(swarm, [], routes, bundled(), prompts, {"coder": permissions}, 2, {"coder": granted}),
         )
         asyncio.run(self.files.put_grant(self._grant, self._runs.seal))
 

@@ -139,7 +139,7 @@ def _changes(manifest: Manifest, signed: Signed, accepted: Verified | None) -> s
 def _with_digests(spec: Json) -> Json:
     """In place of a skill's binary files, whose base64 would bury what a signer can read."""
     shown = copy.deepcopy(spec)
-    for folder in shown.get("inline", shown).get("skillFolders", ()):
+    for folder in (shown, *shown.get("inline", shown).get("skillFolders", ())):
         files = folder.get("binaryFiles", {})
         files |= {path: f"sha256:{hashlib.sha256(data).hexdigest()}" for path, data in contents_of({}, files).items()}
     return shown

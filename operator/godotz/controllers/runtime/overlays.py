@@ -2,7 +2,7 @@
 
 from godotz.api import Swarm
 from godotz.api.base import Ref
-from godotz.api.skill_folder import is_skill_path
+from godotz.api.skill_folder import is_skill_path, is_skill_pattern
 from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
 from godotz.controllers.runtime import audit_events
@@ -35,7 +35,8 @@ def differences(target: Ref, context: Context) -> list[Edit]:
 def texts_of(swarm: Swarm) -> list[Ref]:
     """The ConfigMaps of its prompts and skills."""
     prompts = (agent.prompt_from.name for agent in swarm.spec.agents if agent.prompt_from)
-    names = {*prompts, *(name for agent in swarm.spec.agents for name in agent.skills if not is_skill_path(name))}
+    skills = (name for agent in swarm.spec.agents for name in agent.skills)
+    names = {*prompts, *(name for name in skills if not (is_skill_path(name) or is_skill_pattern(name)))}
     return [Ref("ConfigMap", swarm.namespace, name) for name in sorted(names)]
 
 

@@ -17,7 +17,8 @@ from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.dependencies import require, sandbox_for, with_secrets
 from godotz.controllers.shared.prompts import prompt_of
 from godotz.controllers.shared.routes import RoutesInForce, applied_route
-from godotz.controllers.shared.skills import skills_of
+from godotz.controllers.shared.skill_contents import Content
+from godotz.controllers.shared.skills import check_room, skills_by_agent, skills_need_version_2
 from godotz.controllers.shared.tools import grant_tool, still_trusted
 from godotz.errors import StalledError, WaitingError, suggest
 from godotz.routing.catalog import Catalog
@@ -41,7 +42,7 @@ class Admitted:
     memory: Memory | None
     suspended: list[Ref]
     """What a run would have to wait for, although nothing is wrong."""
-    skill_archives: set[bytes]
+    skill_folders: list[Content]
     """The steps name them by digest."""
     budget: RunBudget
 
@@ -59,7 +60,9 @@ async def admit(
     """With every Swarm that it may start, so that no run is paid for that would fail at a child."""
     children = children_of(spec, namespace, context, inline)
     # A child's workflow runs on its parent's queue, so all of a tree have the same version.
-    version = 2 if any(each.needs_version_2 for each in (spec, *children.values())) else least_version
+    tree = (spec, *children.values())
+    is_newer = any(each.needs_version_2 or skills_need_version_2(each, namespace, context) for each in tree)
+    version = 2 if is_newer else least_version
     admitted = await _admit_one(spec, name, namespace, context, children, version, is_trial)
     for child_name, child in children.items():
         try:
@@ -151,7 +154,7 @@ async def _admit_one(
     refuse(harness_limits.findings(spec, sandbox.limits))
     catalog = RoutesInForce(context.policy)
     refuse(family_rule.findings(spec, catalog, children))
-    skills = {agent.id: skills_of(index, spec, namespace, context) for index, agent in enumerate(spec.agents)}
+    skills = await skills_by_agent(spec, namespace, context)
     prompts = {
         agent.id: prompt_of(index, agent, skills[agent.id].texts, namespace, context)
         for index, agent in enumerate(spec.agents)
@@ -194,9 +197,10 @@ async def _admit_one(
         prompts,
         permissions,
         version,
-        {id_: each.folders for id_, each in skills.items()},
+        {id_: [folder.granted for folder in each.folders] for id_, each in skills.items()},
         escalations=escalations,
     )
+    check_room(steps)
     setup = Permissions.asking(
         sandbox.during_setup, None, [name for name in spec.secrets if not is_provider_key(name)], spec.env
     )
@@ -212,7 +216,7 @@ async def _admit_one(
         key,
         memory,
         [resource.ref for resource in needed if resource.spec.suspend],
-        {skill.archive for each in skills.values() for skill in each.folders},
+        [folder for each in skills.values() for folder in each.folders],
         # A child spends from its parent's budget.
         spec.harness_budget if any(child.has_harness for child in children.values()) else spec.effective_budget,
     )

@@ -9,7 +9,6 @@ from godotz.api.base import Ref
 from godotz.api.names import SPEC_DIGEST
 from godotz.api.swarm import RunBudget, SwarmSpec
 from godotz.api.values import Json
-from godotz.common.parallel import in_parallel
 from godotz.controllers.runtime import overlays
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared import trials
@@ -20,6 +19,7 @@ from godotz.controllers.shared.preflight import admit, spec_named, still_permitt
 from godotz.controllers.shared.prompts import with_input
 from godotz.controllers.shared.repositories import event_of
 from godotz.controllers.shared.runs import Trigger
+from godotz.controllers.shared.skills import copy_to_run
 from godotz.controllers.shared.tools import rescan
 from godotz.controllers.swarmrun import trial_workspace
 from godotz.controllers.swarmrun.checkout import checkout_for
@@ -93,7 +93,7 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
         )
     if event and event.earlier_run:
         await _continue_sessions(run, event.earlier_run, admitted.steps, context)
-    await in_parallel([RunFiles(context.store, run.id).put_file(archive) for archive in admitted.skill_archives])
+    await copy_to_run(admitted.skill_folders, RunFiles(context.store, run.id), context)
     budget = admitted.budget
     has_child_attempts = any(agent.swarm and agent.attempts > 1 for agent in spec.agents)  # whose notes it passes on
     return Grant(

@@ -10,8 +10,7 @@ from godotz.routing.deployments import upstream_of, window_of
 from godotz.routing.price_list import PriceList
 from godotz.sandbox.permissions import Permissions
 from godotz.swarm.payloads import Flow, Node, ReviewGroup, queue_suffix
-from godotz.swarm.run.grant import Child, Escalation, GrantedHarness, Step
-from godotz.swarm.run.skills import Skill
+from godotz.swarm.run.grant import READ_SKILL, Child, Escalation, GrantedHarness, GrantedSkill, Step
 from godotz.swarm.run.takers import takers_by_source
 from godotz.swarm.spec.expressions import named_agents
 from godotz.swarm.spec.graph import Graph, Output, ancestry
@@ -30,7 +29,7 @@ def freeze(
     prompts: Mapping[str, str | None],
     permissions: Mapping[str, Permissions],
     version: int,
-    skills: Mapping[str, list[Skill]] | None = None,
+    skills: Mapping[str, list[GrantedSkill]] | None = None,
     escalations: Mapping[str, ModelRoute] | None = None,
 ) -> dict[str, Step]:
     """The mappings are by agent."""
@@ -44,6 +43,8 @@ def freeze(
         route = routes.get(agent.id)
         prompt_tokens, reply_tokens = window_of(route.spec.deployments, prices) if route else (0, 0)
         reply = str(Output(agent.id, agent.output_names[0]))
+        own_skills = (skills or {}).get(agent.id, [])
+        reads_skills = own_skills and not (agent.harness or agent.cmd or agent.calls_no_model)
         steps[agent.id] = Step(
             node=node,
             role=agent.effective_role,
@@ -59,7 +60,7 @@ def freeze(
             child=_child(agent, spec),
             permissions=permissions.get(agent.id),
             tools=agent.gated_tools,
-            built_in_tools=_built_in_tools(agent),
+            built_in_tools=_built_in_tools(agent) + ([READ_SKILL] if reads_skills else []),
             needs_approval=agent.needs_approval,
             judges=judged.get(agent.id, []),
             prints_its_output=node.is_shared and not agent.outputs,
@@ -70,7 +71,7 @@ def freeze(
             sign_off=agent.approval,
             harness=_harness(agent, route, prices),
             escalation=_escalation(agent, (escalations or {}).get(agent.id), prices),
-            skills=[skill.granted for skill in (skills or {}).get(agent.id, [])],
+            skills=own_skills,
             allowed_labels=labels.allow if labels and labels.from_ == reply else [],
             is_posted_as_review=bool(spec.deliver and spec.deliver.review == reply),
             takers=takers.get(agent.id, ()),

@@ -22,6 +22,8 @@ from godotz.swarm.spec.graph import Output, ancestry
 from godotz.tools.model import Description, Function, Launch
 from godotz.trust.seal import Seal
 
+READ_SKILL = "read_skill"
+"""The built-in function of an agent that has skills and no harness."""
 LONGEST_WAIT = timedelta(days=30)
 # Editing these starts no run, and supersedes none.
 _OPERATIONAL_FIELDS = (
@@ -126,7 +128,7 @@ class Step(FrozenModel):
         return ASK_USER in self.built_in_tools
 
     def needs_sandbox_for(self, function: str) -> bool:
-        runs_no_code = function in UNCAGED_TOOLS and function in self.built_in_tools
+        runs_no_code = function in (*UNCAGED_TOOLS, READ_SKILL) and function in self.built_in_tools
         return not runs_no_code and bool(self.permissions or self.tools)
 
 

@@ -1,4 +1,4 @@
-"""A skill in the Agent Skills format, as a run keeps it for a harness."""
+"""A skill in the Agent Skills format, as a run keeps it and as a prompt names it."""
 
 import hashlib
 import io
@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from godotz.swarm.run.grant import GrantedSkill
+from godotz.swarm.run.grant import READ_SKILL, GrantedSkill, Step
+
+IN_SANDBOX = "/opt/agent/skills"
+"""Where a command and the built-in tools find an agent's skills. A harness has them in its home."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,16 @@ class Skill:
     def granted(self) -> GrantedSkill:
         digest = hashlib.sha256(self.archive).hexdigest()
         return GrantedSkill(name=self.name, description=self.description, archive=digest)
+
+
+def listing(step: Step) -> str:
+    """All that the built-in loop's prompt has of its skills. Empty if it has none."""
+    if READ_SKILL not in step.built_in_tools:
+        return ""
+    lead = f"You have these skills. When one fits the work, read it with {READ_SKILL} first, and follow it."
+    if "shell" in step.built_in_tools:
+        lead += f" The shell finds a skill's scripts and other files in {IN_SANDBOX}/NAME, which is read-only."
+    return "\n".join([lead, *(f"- {skill.name}: {skill.description}" for skill in step.skills)])
 
 
 def is_program(path: str, content: bytes) -> bool:
