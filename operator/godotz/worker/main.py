@@ -30,6 +30,7 @@ from godotz.swarm.workflow.workflow import SwarmWorkflow
 from godotz.tools.workflow import InspectionWorkflow
 from godotz.trust.seal import Seal
 from godotz.worker.activities.children import ChildActivities
+from godotz.worker.activities.choices import ChoiceActivities
 from godotz.worker.activities.commands import CommandActivities
 from godotz.worker.activities.expressions import ExpressionActivities
 from godotz.worker.activities.failures import FailureActivities
@@ -115,6 +116,7 @@ async def serve(
 def _for_models(runs: Runs, http: aiohttp.ClientSession, size: int, resources: AsyncExitStack) -> QueueWorker:
     models = ModelActivities(runs, http)
     children = ChildActivities(runs)
+    choices = ChoiceActivities(runs)
     sign_offs = SignOffActivities(runs)
     expressions = ExpressionActivities(runs)
     resources.push_async_callback(expressions.close)
@@ -130,6 +132,8 @@ def _for_models(runs: Runs, http: aiohttp.ClientSession, size: int, resources: A
         sign_offs.collect_sign_off,
         children.brief_child,
         children.collect_child,
+        choices.recall_choice,
+        choices.adopt_attempt,
     ]
     return QueueWorker(payloads.TASK_QUEUE, SwarmWorkflow, activities, size, Slots(size))
 

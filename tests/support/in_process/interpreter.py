@@ -5,6 +5,7 @@
         assert run.started == ["writer", "critic", "writer", "critic"]
 
 A task is named `agent`, or `agent[2]` for a work item. Where a task is asked for, an agent stands for all of its tasks.
+`agent~3` or `agent[2]~3` is the third of several attempts, or the review of that.
 """
 
 import asyncio
@@ -39,8 +40,10 @@ from godotz.swarm.payloads import (
     DECIDED,
     SANDBOX_QUEUE,
     TASK_QUEUE,
+    Adoption,
     Approval,
     ChildEnding,
+    EarlierChoice,
     Evaluation,
     Failure,
     Merge,
@@ -177,7 +180,7 @@ class Run:
     @property
     def started(self):
         """The tasks in the order in which they began. One that is done again appears again."""
-        return [str(turn.task) for turn in self.turns() if turn.number == 0]
+        return [_name(turn.task) for turn in self.turns() if turn.number == 0]
 
     @property
     def children(self):
@@ -325,11 +328,12 @@ class Swarms:
         run, grant = self._note(argument or turn, task := turn.task)
         here = activity.info().workflow_id
         number = sum(
-            call.activity == activity.info().activity_type and (call.workflow_id, str(call.task)) == (here, str(task))
+            call.activity == activity.info().activity_type and call.workflow_id == here
             for call in run.calls
+            if call.task and _name(call.task) == _name(task)
         )
-        _hold(run, *_names(task), f"{task}#{number}")
-        reply = _nth(run.replies.get(str(task)) or run.replies.get(task.agent) or [DONE], number)
+        _hold(run, *_names(task), f"{_name(task)}#{number}")
+        reply = _nth(next(filter(None, map(run.replies.get, _names(task))), [DONE]), number)
         has_edited = grant.steps[task.agent].node.edits and activity.info().activity_type != "call_model"
         approvals = [replace(approval, task=task, turn=turn.number) for approval in reply.approvals]
         return replace(reply, workspace=task.path if has_edited else None, approvals=approvals)
@@ -382,7 +386,19 @@ class Swarms:
     @activity.defn
     def combine(self, patches: list[str]):
         run, _ = self._note(patches)
-        return Merged(None, " ".join(patches) or None, has_conflict="combine" in run.conflicts)
+        return Merged(None, " ".join(patches) or None, has_conflict=bool({"combine", *patches[-1:]} & {*run.conflicts}))
+
+    @activity.defn
+    def recall_choice(self, task: Task):
+        self._note(task, task)
+        return EarlierChoice()
+
+    @activity.defn
+    def adopt_attempt(self, adoption: Adoption):
+        """The reviews of the task are asked for all the same, since it is their activities that find the verdicts."""
+        run, _ = self._note(adoption, adoption.task)
+        names = _names(replace(adoption.task, candidate=adoption.choice.candidate))
+        return next(filter(None, map(run.replies.get, names)), [DONE])[-1]
 
     @activity.defn
     def reject(self, review: Task):
@@ -429,8 +445,8 @@ class Swarms:
     @activity.defn
     def check_until(self, asked: Evaluation):
         run, _ = self._note(asked, task := asked.task)
-        answers = run.untils.get(str(task)) or run.untils.get(task.agent) or [True]
-        return _nth(answers, len(run.seen("check_until", str(task))))
+        answers = next(filter(None, map(run.untils.get, _names(task))), [True])
+        return _nth(answers, len(run.seen("check_until", _name(task))))
 
     @activity.defn
     def record_failure(self, failure: Failure):
@@ -493,7 +509,7 @@ async def _shut_down(workers):
 
 _ACTIVITIES = (
     "run_session",
-    "keep_edits",
+    *("keep_edits", "recall_choice", "adopt_attempt"),
     *("read_outline", "call_model", "run_command", "use_tool", "merge", "combine", "reject", "find_host"),
     *("brief_child", "create_child", "await_child", "collect_child", "inspect_tool"),
     *("select_work", "check_until", "record_failure", "request_sign_off", "collect_sign_off"),
@@ -522,8 +538,13 @@ def _hold(run, *names):
         activity.heartbeat()
 
 
+def _name(task):
+    return f"{task}~{task.candidate}" if task.candidate else str(task)
+
+
 def _names(task):
-    return {task.agent, str(task)} if task else set()
+    """The most exact first."""
+    return [_name(task), _name(replace(task, item=None)), str(task), task.agent] if task else []
 
 
 def _nth(answers, number):

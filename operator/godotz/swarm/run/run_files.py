@@ -254,7 +254,7 @@ class RunFiles:
 
     async def failed_task(self, task: Task) -> Finished | None:
         """If all of its tries have failed, and the run has gone on."""
-        return await self._read(Finished, f"tasks/{task.first_try.path}.failed.json")
+        return await self._read(Finished, f"{_results_folder(task)}/{task.first_try.path}.failed.json")
 
     async def earlier(self, task: Task) -> list[Finished]:
         """What the agent made of the same item in earlier rounds, iterations and redos, oldest first."""
@@ -314,9 +314,11 @@ class RunFiles:
         # Without the reviews that led to a revision, the new run could stop at a draft and lose the later edits.
         has_revision = Revisions(kept, grant).follow
         kept += [each for each in good if each.task.agent in redo and has_revision(each.task)]
-        for each in await earlier._read_all(Finished, "attempts"):  # the reviews of an attempt stand or fall with it
-            work = replace(each.task, agent=each.task.subject or each.task.agent)
-            if work.agent not in redo and work.folder not in afresh:
+        attempts = await earlier._read_all(Finished, "attempts")
+        broken = {_attempt_of(each.task) for each in attempts if each.failure is not None and not each.task.subject}
+        for each in attempts:  # the reviews of an attempt stand or fall with it
+            work = _attempt_of(each.task)
+            if each.failure is None and not (work.agent in redo or work.folder in afresh or work in broken):
                 kept.append(each)
         retried = [each for each in kept if each.task.retry]
         tasks = {each.task.path for each in kept if not each.task.retry}
@@ -395,6 +397,11 @@ def _call_path(task: Task, turn: int, part: str) -> str:
 def _finished_path(finished: Finished) -> str:
     task = finished.task
     return f"{_results_folder(task)}/{task.first_try.path}{'' if finished.failure is None else '.failed'}.json"
+
+
+def _attempt_of(task: Task) -> Task:
+    """That it is a try or a review of."""
+    return replace(task, agent=task.subject or task.agent, subject=None, iteration=0, retry=0)
 
 
 def _results_folder(task: Task) -> str:
