@@ -11,6 +11,7 @@ from godotz.gateway.protocols.chat import Chat
 from godotz.gateway.protocols.embeddings import Embeddings
 from godotz.gateway.protocols.messages import Messages
 from godotz.gateway.protocols.responses import Responses
+from godotz.routing.openrouter.feed import OpenRouterFeed
 from godotz.swarm.payloads import Task, ToolUse, Turn
 from godotz.swarm.run.records import RemoteTask
 from godotz.swarm.run.run_files import RunFiles
@@ -74,3 +75,13 @@ def test_runs_of_other_agents_keep_the_marks_by_which_a_repeated_call_finds_them
 
     assert marks == ["mcp-call", "mcp-request", "ag-ui-thread", "a2a-context"]
     assert exposed.label_for("job", {"b": 1, "a": "é"}) == "54390cc7d0a17236e1b55891e9f5e826"
+
+
+async def test_openrouters_entries_keep_their_place_and_form(tmp_path):
+    store = Folder(tmp_path.as_uri())
+    listing = '{"pricing": {"rates": [{"input": 1, "output": 2}], "request": 3}, "providers": 4}'
+    await store.put("prices/openrouter.json", b'{"version": 1, "entries": {"a/b": {"listing": %s}}}' % listing.encode())
+
+    entries = await OpenRouterFeed(store).entries()
+
+    assert (entries["a/b"].listing.pricing.request, entries["a/b"].listing.providers) == (3, 4)

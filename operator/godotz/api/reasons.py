@@ -129,7 +129,8 @@ OF_KIND = {
         "Serving": _ready("The gateway serves its alias."),
         "Suspended": _ready("It is out of service."),
         "AliasTaken": _stalled("An older route has the alias."),
-        "NoPrice": _stalled("The price list does not have a model. Set price."),
+        "NoPrice": _stalled("The price list or OpenRouter's catalogue has no price that bounds a call. Set price."),
+        "PricePending": _waits("OpenRouter's catalogue has not been fetched yet. The message says why."),
         "UnknownProvider": _stalled("The model's provider cannot be told from its name."),
         "UnsupportedProvider": _stalled("The provider would use whatever credentials the gateway's machine has."),
         "IdentityNotAllowed": _stalled("The gate's cloudIdentity does not list the endpoint, account or model."),
@@ -288,6 +289,8 @@ OTHER_CONDITIONS = {
         "deployment, or raise spec.serial, to put it back.",
         "FallbackMissing": "No route serves a fallback (RouteNotFound), or its route is out of service "
         "(DependencyNotReady).",
+        "PricesStale": "OpenRouter's catalogue cannot be read, or no longer has a model (PricesUnavailable). The last "
+        "price stays in use.",
         "CacheMissing": "cacheTTL has no effect, because the gateways have no cache (NotConfigured).",
     },
     "VirtualKey": {

@@ -29,7 +29,7 @@ def published(pattern: str, max_length: int) -> FieldInfo:
 LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
 _KEY = r"[-._a-zA-Z0-9]+"
-_MODEL = r"[A-Za-z0-9][-A-Za-z0-9._:/@+]*"
+_MODEL = r"[A-Za-z0-9][-A-Za-z0-9._:/@+~]*"
 _PORT = "([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
 _DIGEST = "sha256:[0-9a-f]{64}"
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"

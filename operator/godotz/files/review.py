@@ -13,6 +13,7 @@ from godotz.files.loader import Loaded, Manifest
 from godotz.files.skill_checks import check_pinned, examine_files
 from godotz.routing.catalog import Catalog
 from godotz.routing.deployments import upstream_of
+from godotz.routing.openrouter.entry import PricePending
 from godotz.swarm.spec import delivery_rules, expression_checks, family_rule, harness_limits
 from godotz.tools import checks
 from godotz.trust.records import ALWAYS_SIGNED, GATE
@@ -80,6 +81,8 @@ def _route_problems(manifest: Manifest, route: ModelRoute, catalog: Catalog[Mode
     for index, deployment in enumerate(route.spec.deployments):
         try:
             upstream_of(deployment)
+        except PricePending:
+            pass  # the operator will fetch it
         except StalledError as error:
             if not route.spec.suspend:
                 yield manifest.problem(("spec", "deployments", index), error.message)

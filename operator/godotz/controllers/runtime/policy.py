@@ -49,7 +49,7 @@ class Policy:
         signed_kinds = sorted({*gate.signed_kinds, *SecurityGateSpec().signed_kinds})
         mutations = gate.mutations.model_copy(update={"minor_change": 0})
         withdrawn = {"signed_kinds": signed_kinds, "trusted_tools": [], "prices": None, "mutations": mutations}
-        return gate.model_copy(update=withdrawn | {"provider_tools": [], "cloud_identity": []})
+        return gate.model_copy(update=withdrawn | {"provider_tools": [], "cloud_identity": [], "open_router": None})
 
     @property
     def domain(self) -> str:
