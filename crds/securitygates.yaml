@@ -163,6 +163,21 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              openRouter:
+                description: 'Where the operator fetches the prices of openrouter/ models. It fetches nothing unless
+                  a route has such a model without a price. Absent: OpenRouter itself, every hour.'
+                properties:
+                  interval:
+                    description: 'How often to fetch a model''s entry, give or take a tenth. Default: "1h".'
+                    maxLength: 32
+                    pattern: ^(([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
+                  source:
+                    description: 'OpenRouter''s API, or a mirror of its /models. Default: "https://openrouter.ai/api/v1".'
+                    maxLength: 2048
+                    pattern: ^(https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[^\s#]*)?)$
+                    type: string
+                type: object
               prices:
                 description: 'Lets the operator fetch the price list. Absent: the one that came with LiteLLM.'
                 properties:
@@ -232,13 +247,14 @@ spec:
                 minimum: 0
                 type: integer
               signedKinds:
-                description: 'Kinds that need a signature, besides SecurityGate and Sandbox. With Swarm, Repository
-                  needs one too. Default: ["Fleet", "FleetNode"].'
+                description: 'Kinds that need a signature, besides SecurityGate and Sandbox. With Swarm, so do Repository
+                  and Skill. Default: ["Fleet", "FleetNode"].'
                 items:
                   enum:
                   - ModelRoute
                   - VirtualKey
                   - Tool
+                  - Skill
                   - Repository
                   - Swarm
                   - SwarmRun
@@ -250,7 +266,7 @@ spec:
                 maxItems: 16
                 type: array
               trustedTools:
-                description: The only Tools that may run.
+                description: The only Tools that may run. A Skill needs an entry only to have findings accepted.
                 items:
                   properties:
                     accept:
@@ -271,7 +287,7 @@ spec:
                       pattern: ^(sha256:[0-9a-f]{64})$
                       type: string
                     name:
-                      description: The Tool's name, in any namespace.
+                      description: The Tool's or Skill's name, in any namespace.
                       maxLength: 253
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                       type: string

@@ -92,7 +92,7 @@ spec:
                 description: 'Aliases that the key may ask for, which includes their fallbacks. Absent: all.'
                 items:
                   maxLength: 253
-                  pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                  pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                   type: string
                 maxItems: 256
                 type: array

@@ -367,6 +367,7 @@ rules:
   - mutations
   - virtualkeys
   - tools
+  - skills
   - repositories
   - alerts
   verbs:
@@ -459,6 +460,7 @@ rules:
   - repositories
   - sandboxes
   - securitygates
+  - skills
   - swarmruns
   - swarms
   - tools

@@ -6,7 +6,7 @@ metadata:
   name: godotz-team
 rules:
   - apiGroups: [godotz.ai]
-    resources: [swarms, swarmruns, mutations, virtualkeys, tools, repositories, alerts]
+    resources: [swarms, swarmruns, mutations, virtualkeys, tools, skills, repositories, alerts]
     verbs: [get, list, watch, create, update, patch, delete]
   # Outputs, transcripts, audit entries and spend, through `omc serve`.
   - apiGroups: [godotz.ai]

@@ -14,6 +14,7 @@ resources:
 - repositories.yaml
 - sandboxes.yaml
 - securitygates.yaml
+- skills.yaml
 - swarmruns.yaml
 - swarms.yaml
 - tools.yaml

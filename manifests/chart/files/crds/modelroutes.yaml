@@ -55,7 +55,7 @@ spec:
                 description: 'What agents ask for. Absent: omp/<name>. Of two routes that claim an alias, the older
                   wins.'
                 maxLength: 253
-                pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                 type: string
               cacheTTL:
                 description: For this long, a key that repeats a request gets the same reply for free.
@@ -100,7 +100,7 @@ spec:
                       description: The listed model behind a name of your own, such as an Azure deployment's or
                         an ARN. The price, the limits, the family and the way to ask for reasoning follow it.
                       maxLength: 253
-                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                       type: string
                     cloudIdentity:
                       description: 'For the same three: use the gateway''s own identity, if the SecurityGate''s
@@ -169,11 +169,11 @@ spec:
                       description: A LiteLLM model string, such as anthropic/claude-sonnet-4-6. Any OpenAI-compatible
                         server is openai/<model> with an apiBase.
                       maxLength: 253
-                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                       type: string
                     price:
-                      description: 'What budgets are charged. Absent: LiteLLM''s price list. A model without a price
-                        gets no route.'
+                      description: 'What budgets are charged. Absent: LiteLLM''s price list, or OpenRouter''s catalogue
+                        for an openrouter/ model. A model without a price gets no route.'
                       properties:
                         cacheReadPerMTok:
                           description: 'For input that the provider had in its prompt cache. Absent: as any input.'
@@ -269,7 +269,7 @@ spec:
                 description: Aliases to try in order when every deployment has failed, each at its own price.
                 items:
                   maxLength: 253
-                  pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                  pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                   type: string
                 maxItems: 16
                 type: array
@@ -294,7 +294,7 @@ spec:
               visionFallback:
                 description: The alias for requests with images, where no deployment here takes them.
                 maxLength: 253
-                pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                 type: string
             required:
             - deployments
@@ -361,8 +361,89 @@ spec:
               observedGeneration:
                 description: 'The generation that this status describes. Default: -1.'
                 type: integer
+              openRouter:
+                description: The deployments that take their prices and limits from OpenRouter's catalogue.
+                items:
+                  properties:
+                    contextTokens:
+                      description: The context window.
+                      type: integer
+                    defaultOutputTokens:
+                      description: What a swarm's own agents get.
+                      type: integer
+                    deployment:
+                      description: Its place in spec.deployments, from 0.
+                      type: integer
+                    expiresOn:
+                      description: The day after which OpenRouter may remove it.
+                      type: string
+                    imageFeeUSD:
+                      description: For each image in a request.
+                      type: number
+                    maxOutputTokens:
+                      description: The longest reply.
+                      type: integer
+                    maxReasoningTokens:
+                      description: What is reserved for reasoning, on top of the reply.
+                      type: integer
+                    model:
+                      description: As that deployment names it.
+                      type: string
+                    price:
+                      description: 'What is reserved for a short prompt: the highest of each price among them.'
+                      properties:
+                        cacheReadPerMTok:
+                          description: 'For input that the provider had in its prompt cache. Absent: as any input.'
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
+                        cacheWrite1hPerMTok:
+                          description: 'For input that it keeps there for an hour. Absent: dearer than input by
+                            as much as in LiteLLM''s list. For a model that is not listed, such requests are refused.'
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
+                        cacheWritePerMTok:
+                          description: 'For input that it writes there. Absent: as any input.'
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
+                        inputPerMTok:
+                          description: US dollars per million input tokens.
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
+                        outputPerMTok:
+                          description: US dollars per million output tokens.
+                          maximum: 1000000
+                          minimum: 0
+                          type: number
+                      required:
+                      - inputPerMTok
+                      - outputPerMTok
+                      type: object
+                    providers:
+                      description: How many providers and service tiers serve it.
+                      type: integer
+                    requestFeeUSD:
+                      description: For each call.
+                      type: number
+                    tools:
+                      description: Whether it can call tools.
+                      type: boolean
+                    vision:
+                      description: Whether it takes images.
+                      type: boolean
+                  required:
+                  - deployment
+                  - model
+                  - providers
+                  - price
+                  type: object
+                type: array
               pricesAsOf:
-                description: The date of the price list, if a deployment takes its price from there.
+                description: The date of the oldest price that a deployment takes from a price list or from OpenRouter's
+                  catalogue.
                 type: string
               serial:
                 description: Serial of the signed spec that is in force.

@@ -128,7 +128,7 @@ spec:
                       description: The route for the next try after a rejection, a failed verifier or an invalid
                         output.
                       maxLength: 253
-                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                       type: string
                     forEach:
                       description: A CEL expression that gives a list. The agent runs once for each of its work
@@ -187,7 +187,7 @@ spec:
                     model:
                       description: A route's alias, or the bare name of a model that a route serves.
                       maxLength: 253
-                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                      pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                       type: string
                     needsApproval:
                       description: Those of its tools, or of their functions as <tool>/<function>, for which each
@@ -308,14 +308,15 @@ spec:
                       maxItems: 64
                       type: array
                     skills:
-                      description: Paths of folders with a SKILL.md, which GitSource and omc read beside the YAML,
-                        or names of ConfigMaps. A harness gets each that has a SKILL.md as a folder. Otherwise the
-                        text is added to the prompt. ConfigMaps are refused where Swarms must be signed.
+                      description: Names of Skills, in which * stands for any text, or paths of folders with a SKILL.md,
+                        which GitSource and omc read beside the YAML. The prompt has only their names and descriptions.
+                        A ConfigMap goes before a Skill of its name, and is refused where Swarms must be signed.
+                        Its texts are added to the prompt, unless it has a SKILL.md for a harness.
                       items:
                         maxLength: 253
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[-a-z0-9.]*\*[-a-z0-9.*]*|[^/\\\n]+/[^\\\n]*)$
                         type: string
-                      maxItems: 32
+                      maxItems: 1024
                       type: array
                     slice:
                       description: Takes work items [slice::n], where n agents share the list.
@@ -459,7 +460,7 @@ spec:
                   model:
                     description: 'The model of agents that name none. Absent: omp/<role>.'
                     maxLength: 253
-                    pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                    pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                     type: string
                   placement:
                     description: 'Which workers take the agents. Absent: any.'
@@ -731,7 +732,7 @@ spec:
                     description: 'For cases with a judge. It must be of another family than the agents. Default:
                       "omp/critic".'
                     maxLength: 253
-                    pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                    pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                     type: string
                   maxConcurrency:
                     description: 'How many cases are under way at once. Default: 2.'
@@ -787,7 +788,7 @@ spec:
                   embeddingModel:
                     description: 'A route for embeddings, so that a paraphrase matches. Absent: only words match.'
                     maxLength: 253
-                    pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+]*)$
+                    pattern: ^([A-Za-z0-9][-A-Za-z0-9._:/@+~]*)$
                     type: string
                   halfLife:
                     description: 'What its agents remember fades by half in this time, unless it is recalled. Default:
