@@ -4,26 +4,29 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from godotz.api.base import Budget
 from godotz.api.findings import explain
-from godotz.api.modelroute import Deployment, ModelRouteSpec
+from godotz.api.modelroute import Deployment, ModelRouteSpec, Price
 from godotz.api.names import ALLOW_HOSTS, SYSTEM_NAMESPACE
 from godotz.api.values import Json
-from godotz.errors import StalledError
+from godotz.errors import StalledError, count
 from godotz.files.documents import Unreadable, parse
 from godotz.importers.imported import Imported
+from godotz.importers.litellm_prices import Unpriced, lacks_price, table_of
 from godotz.routing.cloud_credentials import grant_for
 from godotz.routing.clouds import check_settings, cloud_of
 from godotz.routing.deployments import host_of, provider_of, upstream_of
 from godotz.routing.export import AZURE_IDENTITY, CLOUD_PARAMETERS, CREDENTIALS, INFO, PARAMETERS, PRICES
 from godotz.routing.families import infer_family
+from godotz.routing.openrouter.entry import PricePending
+from godotz.routing.openrouter.names import PREFIX, catalog_name
 from godotz.routing.price_list import bundled
 from godotz.routing.prices import to_usd
-from godotz.routing.providers import PUBLIC_HOSTS
+from godotz.routing.providers import PUBLIC_HOSTS, is_openrouter_address
 
 _SECRET = "providers"
 _FROM_ENVIRONMENT = "os.environ/"
@@ -31,6 +34,8 @@ _PERIODS = {"1h": "1h", "1d": "1d", "24h": "1d", "7d": "1w", "1w": "1w", "30d": 
 _ADAPTIVE = ("latency-based-routing", "cost-based-routing")
 # LiteLLM's ways to sign in to a cloud that the gateway does not have.
 _OTHER_SIGN_INS = ("aws_profile_name", "aws_role_name", "aws_web_identity_token", "azure_ad_token", "azure_username")
+# What the gate must grant does not depend on it.
+_ANY_PRICE = Price(input_per_mtok=0, output_per_mtok=0)
 _SELF_HOSTED = ("hosted_vllm", "litellm_proxy", "ollama", "ollama_chat")
 
 
@@ -45,6 +50,15 @@ def convert(text: str, upstream: str | None = None) -> Imported:
     return _Conversion(config, upstream).run()
 
 
+class _Entry(NamedTuple):
+    alias: str
+    model: str
+    """As the config.yaml has it."""
+    deployment: Deployment
+    obstacle: StalledError | None
+    """Why it cannot be served yet."""
+
+
 class _Conversion:
     """Each setting is taken out of the config as it is carried over, and what is left at the end is named."""
 
@@ -56,30 +70,47 @@ class _Conversion:
         self._credential_keys: dict[str, str] = {}
         self._has_azure_identity = self._section("litellm_settings").pop(AZURE_IDENTITY, False) is True
         self._hosts: dict[str, set[str]] = defaultdict(set)
+        self._unpriced: list[Unpriced] = []
+        self._without_upstream: dict[str, None] = {}
+        self._from_catalog: list[str] = []
 
     def run(self) -> Imported:
-        groups: dict[str, list[tuple[Deployment, str | None]]] = defaultdict(list)
+        groups: dict[str, list[_Entry]] = defaultdict(list)
         for index, entry in enumerate(self._config.pop("model_list")):
             if found := self._read(index, entry):
-                groups[found[0]].append(found[1:])
+                groups[found.alias].append(found)
         common = self._common_fields()
         fallbacks = self._fallbacks(list(groups))
         for alias, deployments in groups.items():
             self._add_route(alias, deployments, common | ({"fallbacks": fallbacks[alias]} if fallbacks[alias] else {}))
         self._add_key()
         self._imported.notes += [f"{path} is not carried over" for path in _paths(self._config)]
+        self._add_closing_notes()
+        return self._imported
+
+    def _add_closing_notes(self) -> None:
+        notes = self._imported.notes
+        if self._from_catalog:
+            notes.append(
+                f"the operator will take prices from OpenRouter's catalogue for: {', '.join(self._from_catalog)}"
+            )
+        if self._without_upstream:
+            notes.append(
+                f"import again with --upstream URL, your LiteLLM's address, which is missing in "
+                f"{count(len(self._without_upstream), 'route')}: {', '.join(self._without_upstream)}"
+            )
         if self._hosts:
             literals = " ".join(f'--from-literal={key}="${key}"' for key in sorted(self._hosts))
             hosts = ",".join(sorted(set().union(*self._hosts.values())))
             kubectl = f"kubectl -n {SYSTEM_NAMESPACE}"
-            self._imported.notes.append(
+            notes.append(
                 f"the routes need their keys: {kubectl} create secret generic {_SECRET} {literals} && "
                 f"{kubectl} annotate secret {_SECRET} {ALLOW_HOSTS}={hosts}"
             )
-        return self._imported
+        if self._unpriced:
+            notes.append(table_of(self._unpriced))
 
-    def _read(self, index: int, entry: Any) -> tuple[str, Deployment, str | None] | None:
-        """Its alias, its deployment, and why that cannot be served yet."""
+    def _read(self, index: int, entry: Any) -> _Entry | None:
         notes = self._imported.notes
         if not (isinstance(entry, dict) and isinstance(parameters := entry.pop("litellm_params", None), dict)):
             notes.append(f"model_list[{index}] has no litellm_params, and is left out")
@@ -92,6 +123,7 @@ class _Conversion:
         if mode not in ("chat", "responses", "embedding"):
             notes.append(f"{where} is left out: the gateway cannot meter {mode}")
             return None
+        model = " ".join(str(_resolved(parameters.get("model"))).split())
         try:
             fields = self._fields(where, alias, parameters, info)
             deployment = Deployment.model_validate(fields)
@@ -103,9 +135,11 @@ class _Conversion:
         notes += [f"{where}: {path} is not carried over" for path in left]
         try:
             upstream_of(deployment)
+        except PricePending:
+            pass
         except StalledError as error:
-            return alias, deployment, error.message
-        return alias, deployment, None
+            return _Entry(alias, model, deployment, error)
+        return _Entry(alias, model, deployment, None)
 
     def _fields(self, where: str, alias: str, parameters: Json, info: Json) -> Json:
         fields = {
@@ -144,6 +178,8 @@ class _Conversion:
             fields["api_base"] = plain
             self._imported.notes.append(f"{where}: the credentials or query in api_base are not carried over")
         provider = provider_of(model)
+        if is_openrouter_address(plain) and model.startswith("openai/") and "price" not in fields:
+            fields.setdefault("base_model", PREFIX + model.removeprefix("openai/"))
         if unset := [value for value in fields.values() if str(value).startswith(_FROM_ENVIRONMENT)]:
             obstacle = f"{' and '.join(value.removeprefix(_FROM_ENVIRONMENT) for value in unset)} not set here"
         elif cloud_of(model):
@@ -196,33 +232,51 @@ class _Conversion:
 
     def _through_litellm(self, alias: str, model: str, fields: Json) -> Json:
         kept = {name: value for name, value in fields.items() if not str(value).startswith(_FROM_ENVIRONMENT)}
-        if "price" not in kept and (pricing := bundled().pricing(model) or bundled().pricing(model.partition("/")[2])):
+        if "price" not in kept and model.startswith(PREFIX):
+            kept.setdefault("base_model", model)
+        elif "price" not in kept and (
+            pricing := bundled().pricing(model) or bundled().pricing(model.partition("/")[2])
+        ):
             dearest = max(pricing.rates, key=lambda rate: rate.above)
             kept["price"] = {"input_per_mtok": to_usd(dearest.input), "output_per_mtok": to_usd(dearest.output)}
         secret = {"name": _SECRET, "key": "LITELLM_API_KEY"}
         through = {"model": f"litellm_proxy/{alias}", "api_base": self._upstream, "api_key_secret_ref": secret}
         return kept | through | {"family": infer_family(model)}
 
-    def _add_route(self, alias: str, deployments: list[tuple[Deployment, str | None]], fields: Json) -> None:
-        usable = [deployment for deployment, obstacle in deployments if obstacle is None]
-        for _, obstacle in deployments:
-            if obstacle:
-                outcome = "one deployment is left out" if usable else "the route is suspended"
-                self._imported.notes.append(f"{alias}: {outcome}: {obstacle}")
-        for deployment in usable:
-            if secret := deployment.api_key_secret_ref or deployment.credentials_secret_ref:
-                self._hosts[secret.key].add(host_of(deployment))
-            if deployment.cloud_identity:
-                grant = grant_for(upstream_of(deployment))
-                self._imported.notes.append(
-                    f"{alias} uses the gateway's identity; the gate's cloudIdentity needs {grant}"
-                )
-        written = [deployment.as_written() for deployment in usable or [each for each, _ in deployments]]
+    def _add_route(self, alias: str, entries: list[_Entry], fields: Json) -> None:
+        usable = [entry.deployment for entry in entries if entry.obstacle is None]
+        written = [deployment.as_written() for deployment in usable or [entry.deployment for entry in entries]]
         spec = {"alias": alias, "deployments": written, **fields} | ({} if usable else {"suspend": True})
         try:
             self._imported.add("ModelRoute", alias, ModelRouteSpec.parse(spec).as_written())
         except ValidationError as error:
             self._imported.notes.append(f"{alias} is left out: {explain(ModelRouteSpec, error)[0]}")
+            return
+        for index, entry in enumerate(entries):
+            if entry.obstacle is None or entry.obstacle.reason == "NoPrice":  # then only the table's line is missing
+                self._note_access(alias, entry.deployment)
+            if entry.obstacle:
+                self._note_obstacle(entry, entry.obstacle, None if usable else index)
+        if any(map(catalog_name, usable)):
+            self._from_catalog.append(alias)
+
+    def _note_access(self, alias: str, deployment: Deployment) -> None:
+        if secret := deployment.api_key_secret_ref or deployment.credentials_secret_ref:
+            self._hosts[secret.key].add(host_of(deployment))
+        if deployment.cloud_identity:
+            grant = grant_for(upstream_of(deployment.model_copy(update={"price": _ANY_PRICE})))
+            self._imported.notes.append(f"{alias} uses the gateway's identity; the gate's cloudIdentity needs {grant}")
+
+    def _note_obstacle(self, entry: _Entry, obstacle: StalledError, index: int | None) -> None:
+        """`index` is None for a deployment that is left out."""
+        if lacks_price(entry.deployment):
+            route = self._imported.manifests[-1]["metadata"]["name"]
+            self._unpriced.append(Unpriced(route, entry.model, entry.deployment, index))
+        if obstacle.reason == "UnknownHost" and entry.deployment.model.startswith("litellm_proxy/"):
+            self._without_upstream[entry.alias] = None
+        elif obstacle.reason != "NoPrice":
+            outcome = "one deployment is left out" if index is None else "the route is suspended"
+            self._imported.notes.append(f"{entry.alias}: {outcome}: {obstacle.message}")
 
     def _section(self, *path: str) -> Json:
         section: Any = self._config

@@ -167,3 +167,56 @@ def test_exported_cloud_route_imports_as_it_was(place, access):
 
     assert convert(to_yaml([config])).manifests == [route]
     assert sorted(re.findall(r"os\.environ/(\w+)", str(config))) == [note.split()[1] for note in notes]
+
+
+UNPRICED = """
+model_list:
+  - {model_name: listed, litellm_params: {model: "openrouter/~anthropic/claude-sonnet-latest"}}
+  - {model_name: compatible, litellm_params: {model: openai/z-ai/glm-5.1, api_base: "https://openrouter.ai/api/v1"}}
+  - {model_name: hidden, litellm_params: {model: openrouter/z-ai/glm-5.1, api_base: os.environ/NOT_SET_ANYWHERE}}
+  - {model_name: auto, litellm_params: {model: openrouter/auto}}
+  - {model_name: team/old, litellm_params: {model: anthropic/claude-3-opus-20240229}}
+  - {model_name: pair, litellm_params: {model: gpt-4.1}}
+  - {model_name: pair, litellm_params: {model: groq/home-made, rpm: 5}}
+  - {model_name: cloud, litellm_params: {model: bedrock/home-made, aws_region_name: us-east-1}}
+"""
+
+
+def priced_as_the_table_says(imported):
+    """Its last note, applied to the manifests as a person would."""
+    found = specs(imported)
+    for row in imported.notes[-1].splitlines()[2:]:
+        name, _, place, line = row.split(maxsplit=3)
+        added = yaml.safe_load(line.replace(": IN,", ": 1,").replace(": OUT}", ": 2}"))
+        found[name].pop("suspend", None)
+        if place == "deployments":
+            found[name]["deployments"] += added
+        else:
+            found[name]["deployments"][int(place.removeprefix("deployments[")[:-1])] |= added
+    return found
+
+
+def test_openrouter_needs_no_price_and_the_last_note_has_a_line_for_each_model_that_does():
+    imported = convert(UNPRICED, "http://litellm.example")
+
+    assert [name for name, spec in specs(imported).items() if spec.get("suspend")] == ["auto", "team-old", "cloud"]
+    assert "catalogue for: listed, compatible, hidden" in "\n".join(imported.notes)
+    assert not any("no budget could hold" in note for note in imported.notes[:-1])
+    assert all(f"{provider}_API_KEY" in imported.notes[-2] for provider in ("ANTHROPIC", "GROQ", "OPENROUTER"))
+    found = priced_as_the_table_says(imported)
+    assert found["team-old"]["deployments"][0]["price"] == {"inputPerMTok": 15, "outputPerMTok": 75}
+    assert [(each["model"], each.get("rpm")) for each in found["pair"]["deployments"]] == [
+        ("gpt-4.1", None),
+        ("groq/home-made", 5),
+    ]
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_every_route_of_a_real_file_can_serve_once_the_tables_lines_are_added(shared_data, tmp_path, name):
+    imported = convert((shared_data / "litellm" / f"{name}.yaml").read_text(), "http://litellm.example")
+
+    assert not any(spec.get("suspend") for spec in priced_as_the_table_says(imported).values())
+
+    (tmp_path / "routes.yaml").write_text(to_yaml(imported.manifests))
+    review(loaded := load(Disk(), [str(tmp_path)]))
+    assert loaded.problems == []
