@@ -13,13 +13,12 @@ from godotz.swarm.payloads import AgentState, Evaluation, Task
 from godotz.swarm.run.records import Finished
 from godotz.swarm.spec.cel.messages import EvaluationError, Reference
 from godotz.swarm.spec.expressions import COUNTS, keys_read, uses_item
-from godotz.worker.inputs import items_of
+from godotz.worker.item_lists import list_for
 from godotz.worker.run_context import Run
 
 _MOST_BYTES = 32 * 2**20
 _TOO_LARGE = f"the outputs that it names are larger than {_MOST_BYTES // 2**20} MiB; let an agent sum them up first"
 _LEAST_CACHED_BYTES = 2**16  # so that small entries are limited in number too
-_ITEM_BYTES = 256
 _CACHED_SECONDS = 600
 
 
@@ -64,14 +63,7 @@ class Variables:
         return variables
 
     async def items(self, task: Task, run: Run) -> list[Any]:
-        async def read() -> _Read:
-            _, listed = await items_of(task.source or "", task.since, run)
-            return _Read(listed.items, len(listed.items) * _ITEM_BYTES)
-
-        found = await self._once((run.files.id, task.source, task.since, task.round), read)
-        assert found
-        items: list[Any] = found.value
-        return items
+        return (await list_for(task, run)).items
 
     async def _output(self, state: AgentState, references: Sequence[Reference], task: Task, run: Run) -> _Read | None:
         if state.phase == "Skipped":

@@ -1,17 +1,23 @@
 """What one task is given: other agents' outputs, its work item, and what was held against its last try."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from godotz.api.values import Json
 from godotz.common.parallel import in_parallel
 from godotz.common.surrogates import without_halves
 from godotz.errors import StalledError
 from godotz.swarm.payloads import Task, Turn
-from godotz.swarm.prompting.items import WorkItems, work_items
+from godotz.swarm.planning import specialists
+from godotz.swarm.prompting.context_window import Section
+from godotz.swarm.prompting.prompts import as_text
+from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import Finished
 from godotz.swarm.spec import templates
 from godotz.swarm.spec.graph import Output, split_reference
 from godotz.swarm.spec.value_paths import NoValueError, parts_of, value_at
+from godotz.worker.attempt_inputs import work_for_review
+from godotz.worker.item_lists import StoredList, list_for
 from godotz.worker.run_context import Run
 
 
@@ -22,6 +28,8 @@ class Input:
     name: str
     content: bytes
     deployment: str | None = None
+    is_of_other_item: bool = False
+    """Whether it is the result of an item that this one depends on."""
 
     @property
     def title(self) -> str:
@@ -38,57 +46,63 @@ class Given:
     item: object = None
     item_list: Output | None = None
     """The orchestrator's output that the item is from."""
+    specialists: list[Json] = field(default_factory=list)
+    """Those that an orchestrator is shown."""
 
 
 async def given_to(task: Task, run: Run) -> Given:
     """Who works on one item sees only that item, what others made of it, and the results that it depends on."""
-    steps = run.grant.steps
-    item = None
-    list_name = None
-    wanted: list[tuple[Finished, str]] = []
-    if task.source and task.item is not None:
-        list_name, listed = await items_of(task.source, task.since, run)
-        item = listed.items[task.item]
-        sharers = steps[task.agent].node.sharers
-        for needed in listed.needs.get(task.item, []) if sharers else []:
-            found = await run.files.finished_item(sharers[needed % len(sharers)], needed)
-            wanted += [(each, name) for each in found for name in each.outputs]
-    for agent, name in steps[task.agent].inputs:
-        if (agent, name) != (task.source, list_name):
-            wanted += [(each, name) for each in await _work_of(agent, task, run) if name in each.outputs]
+    step = run.grant.steps[task.agent]
+    listed = None if task.item is None or not task.source else await list_for(task, run)
+    item_list = Output(task.source, listed.name) if task.source and listed and listed.name else None
+    item = listed.items[task.item] if listed and task.item is not None else None
+    needed = await _needed_by(task, listed, run) if listed else []
+    wanted = [(each, name) for each in needed for name in each.outputs]
+    of_other_items = len(wanted)
+    for agent, name in step.inputs:
+        if (agent, name) != item_list:
+            wanted += [(each, name) for each in await _work_of(agent, task, listed, run) if name in each.outputs]
     contents = await in_parallel([run.files.file(each.outputs[name]) for each, name in wanted])
-    return Given(
-        [
-            Input(each.task, name, content, each.deployment)
-            for (each, name), content in zip(wanted, contents, strict=True)
-        ],
-        item,
-        Output(task.source, list_name) if task.source and list_name else None,
-    )
+    inputs = [
+        Input(each.task, name, content, each.deployment, is_of_other_item=place < of_other_items)
+        for place, ((each, name), content) in enumerate(zip(wanted, contents, strict=True))
+    ]
+    return Given(inputs, item, item_list, _specialists(step, inputs, run))
 
 
-async def items_of(source: str, since: int, run: Run) -> tuple[str | None, WorkItems]:
-    """An orchestrator's list with the name of its output, or the list that an agent's forEach gave."""
-    name = None
-    if run.grant.steps[source].for_each:
-        stored = await run.files.item_list(source, since)
-        assert stored
-        digest = stored.digest
-    else:
-        (plan,) = await run.files.finished(source)
-        name = plan.list_name or ""
-        digest = plan.outputs[name]
-    listed = work_items(await run.files.file(digest))
-    assert listed
-    return name, listed
+def _specialists(step: Step, inputs: list[Input], run: Run) -> list[Json]:
+    if not specialists.specialists_among(step.takers):
+        return []
+    values = [value for _, value in sorted(run.grant.input.items())]
+    sections = [Section.brief("", as_text(value)) for value in values]
+    sections += [Section.of_file("", each.content) for each in inputs]
+    task = "\n".join(each.text for each in sections if not each.is_image)
+    return specialists.shown(step.takers, task, step.prompt or "")
 
 
-async def _work_of(agent: str, task: Task, run: Run) -> list[Finished]:
+async def _needed_by(task: Task, listed: StoredList, run: Run) -> list[Finished]:
+    sharers = run.grant.steps[task.agent].node.sharers
+    if task.item is None or not sharers:
+        return []
+    found = []
+    for needed in listed.needs.get(task.item, []):
+        maker: str | None = sharers[needed % len(sharers)]
+        if listed.assignment:
+            maker = listed.assignment.maker_of(needed, task.item, task.agent, sharers)
+        found += await run.files.finished_item(maker, needed) if maker else []
+    return found
+
+
+async def _work_of(agent: str, task: Task, listed: StoredList | None, run: Run) -> list[Finished]:
+    if task.subject and (found := await work_for_review(agent, task, run)) is not None:
+        return found
     step = run.grant.steps[agent]
     follows = run.grant.steps[step.judges[0]] if len(step.judges) == 1 else step
-    if task.item is not None and task.source in follows.node.item_sources:
-        return await run.files.finished_item(agent, task.item)
-    return await run.files.finished(agent)
+    if not listed or task.item is None or task.source not in follows.node.item_sources:
+        return await run.files.finished(agent)
+    if listed.assignment and follows.node.id not in listed.assignment.takers_of(task.item):
+        return []  # it may have had an item of that number in an earlier plan
+    return await run.files.finished_item(agent, task.item)
 
 
 async def revision_notes(turn: Turn, run: Run) -> list[tuple[str, str]]:
@@ -142,7 +156,7 @@ def value_of(reference: str, task: Task, given: Given, run: Run) -> object:
 def _of_outputs(reference: str, task: Task, given: Given, run: Run) -> object:
     step = run.grant.steps[task.agent]
     name, parts = split_reference(reference, step.inputs)
-    others = (each for each in given.inputs if each.task.agent not in step.node.sharers)
+    others = (each for each in given.inputs if not each.is_of_other_item)
     inputs = [each for each in others if Output(each.task.agent, each.name).answers_to(name)]
     # For an agent that runs once per item, the list is that item.
     if not inputs and given.item_list is not None and given.item_list.answers_to(name):

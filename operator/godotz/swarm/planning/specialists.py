@@ -10,6 +10,8 @@ MOST_SHOWN = 7
 TITLE = "Specialists who can take your work items"
 
 _LONGEST_TASK = 200_000
+# A prompt is the same for every task, and may name every trade.
+_PROMPT_SHARE = 0.25
 # So that the record also decides among those that share no word with the task.
 _LEAST_RELEVANCE = 0.05
 # Everyone starts with these successes, so a newcomer ranks by relevance alone, and one failure is not the end.
@@ -31,12 +33,16 @@ def descriptions_of(specialists: list[Taker]) -> Texts:
     return Texts([f"{each.id} {each.description}" for each in specialists])
 
 
-def shown(takers: tuple[Taker, ...], task: str) -> list[Json]:
+def shown(takers: tuple[Taker, ...], task: str, prompt: str) -> list[Json]:
     """In the order of the Swarm, so that a prompt changes only when the choice does."""
     specialists = specialists_among(takers)
     if len(specialists) > MOST_SHOWN:
-        relevance = descriptions_of(specialists).likeness(task[:_LONGEST_TASK])
-        scores = [(fit + _LEAST_RELEVANCE) * _weight(each) for fit, each in zip(relevance, specialists, strict=True)]
+        descriptions = descriptions_of(specialists)
+        by_task, by_prompt = (descriptions.likeness(text[:_LONGEST_TASK]) for text in (task, prompt))
+        scores = [
+            (by_task[place] + _PROMPT_SHARE * by_prompt[place] + _LEAST_RELEVANCE) * _weight(each)
+            for place, each in enumerate(specialists)
+        ]
         best = sorted(range(len(specialists)), key=lambda place: (-scores[place], specialists[place].tried))
         specialists = [specialists[place] for place in sorted(best[:MOST_SHOWN])]
     ids = {each.id for each in specialists}

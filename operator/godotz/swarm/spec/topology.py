@@ -38,10 +38,13 @@ def topology(spec: SwarmSpec) -> Json:
             {
                 "id": a.id,
                 "role": a.effective_role,
+                "description": a.description,
                 "stage": stages[a.id],
                 "model": None if a.is_command or a.calls_no_model else spec.model_of(a),
                 "swarm": a.swarm,
                 "harness": a.harness,
+                "isSpecialist": bool(a.description and graph.item_sources(a) and not a.for_each),
+                "hasFixedPlan": bool(a.plan),
                 **_flow(a),
             }
             for a in spec.agents
@@ -68,6 +71,10 @@ def flow_phrases(agent: Json) -> list[str]:
         phrases.append(f"waits up to {approval['timeout']} for {'a signed' if approval['signed'] else 'an'} answer")
     if agent["harness"]:
         phrases.append(f"harness {agent['harness']}")
+    if agent["isSpecialist"]:
+        phrases.append(f"specialist for {agent['description']}")
+    if agent["hasFixedPlan"]:
+        phrases.append("fixed plan")
     if agent["forEach"]:
         phrases.append(f"for each of {agent['forEach']}")
     if agent["when"]:

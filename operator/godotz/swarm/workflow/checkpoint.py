@@ -30,6 +30,7 @@ class Checkpointer:
         self.is_closing = False
         self._room = asyncio.Semaphore(_STEPS_AT_ONCE)
         self._under_way: set[object] = set()
+        self._places: dict[tuple[str, int], dict[int | None, int]] = {}
 
     @asynccontextmanager
     async def step(self) -> AsyncIterator[None]:
@@ -61,9 +62,20 @@ class Checkpointer:
     async def _outlast(self, slow: set[object]) -> None:
         await workflow.wait_condition(lambda: slow.isdisjoint(self._under_way) or _is_full())
 
+    def expect(self, agents: list[str], tasks: list[Task]) -> None:
+        """Those agents get only the items of these tasks, so their scores need no room for the rest of the list."""
+        places = {task.item: place for place, task in enumerate(tasks, 1)}
+        self._places |= {(agent, tasks[0].since): places for agent in agents}
+
+    def _place(self, task: Task) -> int:
+        if task.item is None:
+            return 0
+        places = self._places.get((task.agent, task.since))
+        return places[task.item] if places else task.item + 1
+
     def record(self, task: Task, result: TurnResult) -> None:
         scores = self.checkpoint.scores.setdefault(batch_of(task), [])
-        place = _place(task)
+        place = self._place(task)
         scores += [None] * (place + 1 - len(scores))
         scores[place] = result.score
         if result.items is not None:
@@ -71,7 +83,7 @@ class Checkpointer:
 
     def recall(self, task: Task) -> TurnResult | None:
         scores = self.checkpoint.scores.get(batch_of(task), [])
-        place = _place(task)
+        place = self._place(task)
         if place >= len(scores) or (score := scores[place]) is None:
             return None
         return self.checkpoint.plans.get(batch_of(task)) or TurnResult(is_final=True, seconds=0, score=score)
@@ -84,7 +96,3 @@ def _is_full() -> bool:
 
 def batch_of(task: Task) -> str:
     return f"{task.agent}/{task.round}"
-
-
-def _place(task: Task) -> int:
-    return 0 if task.item is None else task.item + 1

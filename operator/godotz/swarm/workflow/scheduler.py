@@ -5,10 +5,11 @@ from collections import defaultdict
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
+from godotz.swarm import payloads
 from godotz.swarm.payloads import Failure, Node, Selection, Task, TurnResult, WorkflowPlan, from_ranges
 from godotz.swarm.workflow.backlog import Backlog
 from godotz.swarm.workflow.checkpoint import FAILED, Checkpointer, batch_of
-from godotz.swarm.workflow.concurrency import gather_or_cancel
+from godotz.swarm.workflow.concurrency import gather_or_cancel, run_activity
 from godotz.swarm.workflow.expressions import Expressions
 from godotz.swarm.workflow.outcomes import Outcomes, continues_on_error, is_tolerable
 from godotz.swarm.workflow.progress import ProgressTracker
@@ -27,7 +28,10 @@ class Scheduler:
         self._checkpointer = checkpointer
         self._tracker = tracker
         self._expressions = Expressions(checkpointer, tracker)
-        self._items = WorkItems(tracker)
+        self._items = WorkItems(self.nodes, tracker)
+        self._subjects = {member: group.subjects for group in plan.panels for member in group.members}
+        self._idle: set[str] = set()
+        """Those of the skipped agents that lack work only because the plan gave none to them or their deps."""
         self._backlogs: dict[str, Backlog] = {}
         self._done: set[str] = set()
         self._lost: dict[str, Failure] = {}
@@ -40,11 +44,19 @@ class Scheduler:
         """All that an agent has to do for a plan. Its deps have ended."""
         self._failures.pop(node.id, None)
         self.outcomes.skipped.discard(node.id)
+        self._idle.discard(node.id)
         candidates = self._items.tasks_of(node, since, since)
         if cause := self.outcomes.cause_among(node.deps):
             self.outcomes.block(node.id, cause)
             self._release(candidates, cause)
             return
+        if self._items.is_by_name(node):
+            if not candidates:
+                await self._pass_over(node, since)
+                return
+            if node.flow:  # an older worker must be able to read a checkpoint of version 1
+                reviewers = [id_ for id_, subjects in self._subjects.items() if subjects == [node.id]]
+                self._checkpointer.expect([node.id, *reviewers], candidates)
         tasks = await self.select(node, candidates, since, since)
         self._selected[node.id] = tasks or []
         if tasks is not None:
@@ -53,6 +65,25 @@ class Scheduler:
         if self.failure_of(node.id):
             self.conclude(node)
         self._release(candidates, self.outcomes.cause_among([node.id]))
+
+    async def _pass_over(self, node: Node, since: int) -> None:
+        """An agent that the plan has no items for."""
+        whole = Task(node.id, round=since, since=since)
+        selections = self._checkpointer.checkpoint.selections
+        if since and batch_of(whole) not in selections:  # or what it made for the earlier plan would still count
+            async with self._checkpointer.step():
+                withdrawal = Failure(whole, "NoWorkItems", "The new plan gave it no work.")
+                await run_activity(payloads.RECORD_FAILURE, withdrawal, type(None), whole)
+                selections[batch_of(whole)] = Selection(is_skipped=True)
+        self._selected[node.id] = []
+        state = self._tracker.states[node.id]
+        state.done = state.total = 0
+        state.failed = state.skipped = None
+        self._tracker.mark(node.id, "Skipped", "NoWorkItems", "The plan has no work items for it.")
+        # Whoever comes after it may also test or use the work before it, and no plan may switch that off.
+        if node.flow and set(node.flow.deps) <= set(node.item_sources) and not node.ancestors:
+            self.outcomes.skipped.add(node.id)
+            self._idle.add(node.id)
 
     def live_tasks(self, node: Node, round_: int, since: int) -> list[Task]:
         """Those that were selected and have not failed, for another round."""
@@ -74,6 +105,9 @@ class Scheduler:
         flow = node.flow
         if flow is None:
             return candidates
+        if node.id in self._subjects and self._idle.issuperset(self._subjects[node.id]):
+            self.outcomes.skip(node.id, "DependenciesSkipped", "The plan has no work for it to review.")
+            return None
         if not flow.has_when and self.skip_after_deps(node):
             return None
         if not (flow.has_when or flow.has_for_each):
@@ -82,7 +116,7 @@ class Scheduler:
         if selection is None:
             return None
         if selection.items is not None:
-            self._items.set_list(node.id, selection.items, selection.needs)
+            self._items.set_list(node.id, selection)
             candidates = self._items.tasks_of(node, round_, since)
         left_out = set(from_ranges(selection.skipped))
         self._tracker.states[node.id].skipped = len(left_out) or None
@@ -100,6 +134,10 @@ class Scheduler:
             return False
         if flow.guards_delivery and self._checkpointer.checkpoint.changes:
             return False
+        if self._idle.intersection(flow.deps):
+            if self._items.is_by_name(node):  # it has items of its own
+                return False
+            self._idle.add(node.id)
         self.outcomes.skip(node.id, "DependenciesSkipped", "All its deps were skipped.")
         return True
 
@@ -129,21 +167,30 @@ class Scheduler:
         for task in tasks:
             if recalled := self._checkpointer.recall(task):
                 scores[task] = self._finish(task, recalled)
+        turns = self._items.list_of(tasks[0] if tasks else Task(node.id)).turns
+        if feedback and turns.is_overtaken:
+            await workflow.wait_condition(lambda: not turns.is_overtaken)
         blockers = {task: self._items.needed_by(node, task) - self._done for task in tasks if task not in scores}
-        backlog = self._backlogs[node.id] = Backlog(blockers)
+        backlog = self._backlogs[node.id] = Backlog(blockers, self._items.rank_of)
 
         async def drain() -> None:
-            while backlog.ready or backlog.is_stuck:
+            while not backlog.is_empty:
                 if backlog.is_stuck:
                     await workflow.wait_condition(lambda: not backlog.is_stuck)
                     continue
-                task = backlog.ready.popleft()
+                task = backlog.take()
                 needed = self._items.needed_by(node, task)
                 if lost := needed & self._lost.keys():
                     self._release([task], self._lost[min(lost)])
                     continue
+                if not turns.is_due(task):
+                    backlog.add(task, {_turn_of(task.item)})
+                    continue
+                turns.running.add(task)
                 about_it = [review for item in dict.fromkeys([None, task.item]) for review in reviews.get(item, ())]
-                scores[task] = self._finish(task, await self.runner.run(node, task, about_it, bool(needed)))
+                builds_on_items = bool(needed) or turns.builds_on_others(task)
+                doer = self._items.among_peers(node, task) if builds_on_items else node
+                scores[task] = self._finish(task, await self.runner.run(doer, task, about_it, builds_on_items))
                 self._tracker.count_done(node.id, has_succeeded=scores[task] != FAILED)
 
         state.done = sum(score != FAILED for score in scores.values())
@@ -181,6 +228,8 @@ class Scheduler:
     def reopen(self, tasks: list[Task]) -> None:
         """Before they are revised, so that those among them that depend on others wait for the new results."""
         self._done -= set(map(name_of, tasks))
+        for turns in dict.fromkeys(self._items.list_of(task).turns for task in tasks):
+            turns.reopen(tasks)
 
     def _finish(self, task: Task, result: TurnResult) -> float:
         failure = self._take_in(task, result)
@@ -191,7 +240,7 @@ class Scheduler:
         """An orchestrator that has failed leaves no work items, even if it had made some before."""
         flow = self.nodes[task.agent].flow
         if not (flow and flow.has_for_each):
-            self._items.set_list(task.agent, result.items, result.needs)
+            self._items.set_list(task.agent, result)
         return self._note(task, result)
 
     def _note(self, task: Task, result: TurnResult) -> Failure | None:
@@ -211,6 +260,12 @@ class Scheduler:
             self._done.add(name)
             if cause:
                 self._lost[name] = cause
-            for sharer in self.nodes[task.agent].sharers:
-                if backlog := self._backlogs.get(sharer):
-                    backlog.release(name)
+            released = [(agent, name) for agent in self._items.may_wait_for(task)]
+            released += [(agent, _turn_of(item)) for agent, item in self._items.list_of(task).turns.end(task)]
+            for agent, awaited in released:
+                if backlog := self._backlogs.get(agent):
+                    backlog.release(awaited)
+
+
+def _turn_of(item: int | None) -> str:
+    return f"the turn of {item}"

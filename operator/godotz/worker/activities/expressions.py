@@ -13,9 +13,10 @@ from temporalio import activity
 from godotz.errors import StalledError
 from godotz.swarm import payloads
 from godotz.swarm.payloads import Evaluation, Selection, from_ranges, to_ranges
-from godotz.swarm.prompting.items import WorkItems, work_items
+from godotz.swarm.planning.plans import Plan, plan_in
 from godotz.swarm.prompting.outputs import InvalidReply
 from godotz.swarm.run.records import Finished, ItemList
+from godotz.swarm.run.takers import Taker
 from godotz.swarm.spec.cel.evaluator import EVALUATION_SECONDS, Evaluator
 from godotz.swarm.spec.cel.messages import Evaluate, EvaluationError, Path, Reference, is_name, spell
 from godotz.swarm.spec.expressions import uses_item
@@ -78,8 +79,7 @@ class ExpressionActivities:
         selection = Selection()
         if step.for_each:
             listed = await self._list(step.for_each, evaluation, run)
-            needs = [[item, needed] for item, all_needed in listed.needs.items() for needed in all_needed]
-            selection = Selection(items=len(listed.items), needs=needs)
+            selection = Selection(items=len(listed.items), needs=listed.needs, assignment=listed.assignment)
         if not (step.when and filters):
             return selection
         items = listed.items if step.for_each else await self._variables.items(task, run)
@@ -89,14 +89,15 @@ class ExpressionActivities:
         skipped = [number for number, holds in zip(numbers, answers, strict=True) if not holds]
         return replace(selection, skipped=to_ranges(skipped))
 
-    async def _list(self, for_each: str, evaluation: Evaluation, run: Run) -> WorkItems:
+    async def _list(self, for_each: str, evaluation: Evaluation, run: Run) -> Plan:
         """Once it is stored it stands, since a macro over a map may give another order next time."""
         task = evaluation.task
+        takers = run.grant.steps[task.agent].takers
         async with _explained("forEach", for_each, evaluation, run):
             if stored := await run.files.item_list(task.agent, task.since):
-                return _as_work_items(await run.files.file(stored.digest))
+                return await _as_plan(await run.files.file(stored.digest), takers)
             content = await self._evaluate(for_each, evaluation, run, gives_list=True)
-            listed = _as_work_items(content)
+            listed = await _as_plan(content, takers)
         await run.files.put_item_list(task.agent, task.since, ItemList(digest=await run.files.put_file(content)))
         return listed
 
@@ -116,9 +117,9 @@ class ExpressionActivities:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, argument)
 
 
-def _as_work_items(content: bytes) -> WorkItems:
+async def _as_plan(content: bytes, takers: tuple[Taker, ...]) -> Plan:
     try:
-        listed = work_items(content)
+        listed = await asyncio.to_thread(plan_in, content, takers)
     except InvalidReply as error:
         raise EvaluationError(f"its list cannot be carried out. {str(error).rstrip('.')}") from None
     if listed is None:
