@@ -4,6 +4,7 @@ import json
 
 from godotz.api.values import Json
 from godotz.memory.words import Texts
+from godotz.swarm.prompting.context_window import Section
 from godotz.swarm.run.takers import Taker
 
 MOST_SHOWN = 7
@@ -57,8 +58,8 @@ def _weight(taker: Taker) -> float:
     return (taker.accepted + _PRIOR_SUCCESSES) / (taker.tried + _PRIOR_SUCCESSES)
 
 
-def as_text(specialists: list[Json]) -> str:
+def sections(specialists: list[Json]) -> list[Section]:
     """One line each, so that a description cannot pose as another specialist's."""
     lines = "\n".join(json.dumps(each, ensure_ascii=False) for each in specialists)
     notes = [_STARTS_AFTER] if any("startsAfter" in each for each in specialists) else []
-    return "\n\n".join([lines, _FIELDS, *notes])
+    return [Section.brief(TITLE, "\n\n".join([lines, _FIELDS, *notes]))] if specialists else []
