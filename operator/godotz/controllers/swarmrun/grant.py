@@ -24,6 +24,7 @@ from godotz.controllers.shared.tools import rescan
 from godotz.controllers.swarmrun import trial_workspace
 from godotz.controllers.swarmrun.checkout import checkout_for
 from godotz.controllers.swarmrun.repository import grant_workspace
+from godotz.controllers.swarmrun.specialists import with_records
 from godotz.errors import StalledError, UnavailableError, WaitingError
 from godotz.memory import incarnations
 from godotz.routing.prices import to_nano
@@ -82,6 +83,7 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
     is_for_fork = bool((event and event.head and event.head.is_fork) or (parent and parent.grant.is_for_fork))
     admitted = without_secrets(admitted) if is_for_fork else admitted
     steps = with_input(admitted.steps, spec, earlier.input if earlier else run_input)
+    steps = await with_records(steps, run, context)
     if earlier:
         workspace = earlier.workspace and earlier.workspace.model_copy(update={"permissions": admitted.setup})
     elif trial:
