@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from godotz.errors import StalledError
 from godotz.git import cache
+from godotz.git.agents_md import agents_md_in
 from godotz.git.archives import write_archive
 from godotz.git.remote import Remote
 from godotz.git.workspace import Packed
@@ -37,13 +38,14 @@ def pack_files(given: GivenFiles, file: Path) -> Packed:
 def _commit_all(given: GivenFiles, base: str, directory: Path, remote: Remote) -> Packed:
     remote.git("init", "--quiet", "--template=", "--initial-branch=main")
     first = _commit("Add the files", remote)
+    agents_md = agents_md_in(first, remote)
     if given.changes is None:
-        return Packed(first, [])
+        return Packed(first, [], agents_md=agents_md)
     if not remote.is_branch_name(base):
         raise StalledError("InvalidSpec", f"The case's input.event.base, {base!r}, is no branch's name. Correct it.")
     remote.git("update-ref", f"refs/remotes/origin/{base}", first)
     _write(given.changes, directory)
-    return Packed(_commit("Change the files", remote), [], first)
+    return Packed(_commit("Change the files", remote), [], first, agents_md=agents_md)
 
 
 def _commit(message: str, remote: Remote) -> str:

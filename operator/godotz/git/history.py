@@ -10,6 +10,7 @@ from typing import NamedTuple
 from godotz.api.values import short_hash
 from godotz.errors import GodotzError, StalledError, UnavailableError
 from godotz.git import cache
+from godotz.git.agents_md import agents_md_in
 from godotz.git.remote import Remote
 
 _ALL_COMMITS = 2**31 - 1
@@ -73,6 +74,9 @@ class History:
             depth = min(depth * _DEEPEN_BY, _ALL_COMMITS)
             fetched = Fetched(*remote.fetch_all(refs, depth))
         return fetched
+
+    def agents_md(self, commit: str) -> dict[str, str]:
+        return agents_md_in(commit, self._remote)
 
     def _cuts_in(self, *revisions: str) -> list[str]:
         """Those of the commits whose parents have not been fetched."""

@@ -1,7 +1,9 @@
 """A run's repository, fetched by the operator so that no worker or agent holds its credentials."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from godotz.api.workspace import Workspace
@@ -39,6 +41,8 @@ class Packed(NamedTuple):
     base_commit: str = ""
     lower: Path | None = None
     """If the archive is a layer, the one that it goes on top of."""
+    agents_md: Mapping[str, str] = MappingProxyType({})
+    """Their texts, by their paths."""
 
 
 def pack(wanted: Wanted, access: Access, file: Path) -> Packed:
@@ -68,10 +72,13 @@ class _Clone:
         with mirror_of(url, self._access.secret, wanted.owner, workspace.depth) as history:
             fetched = history.fetch(workspace.git_at_ref.ref, wanted.scope, wanted.base, wanted.base_commit)
             self._require_delivery_base(remote)
+            # A pull request must not give orders to those who work on it or review it.
+            trusted = fetched.base if wanted.base else fetched.commit
+            agents_md = history.agents_md(trusted) if trusted else {}
             # A whole history has tags, which change apart from the branch.
             if last.facts and last.facts.fetched == fetched and workspace.depth:
                 last.copy_to(file)
-                return Packed(fetched.commit, [], fetched.base)
+                return Packed(fetched.commit, [], fetched.base, agents_md=agents_md)
             history.export(fetched, directory, remote, wanted.base)
         if wanted.base and not fetched.base:
             self._warnings.append(f"The pull request's base branch is gone, so there is no origin/{wanted.base}.")
@@ -86,12 +93,12 @@ class _Clone:
             write_archive(directory, file, compresslevel=0)  # nearly all of it is git's pack, which is compressed
             lower = file.with_name(f"lower-{file.name}")
             last.copy_to(lower)
-            return Packed(fetched.commit, self._warnings, fetched.base, lower)
+            return Packed(fetched.commit, self._warnings, fetched.base, lower, agents_md)
         self._check_out(directory, remote, fetched if wanted.is_fork else None)
         write_archive(directory, file)
         if not self._warnings:  # what has failed may work next time
             last.replace(file, directory, Facts(fetched=fetched, size=self._bytes, is_plain=is_plain))
-        return Packed(fetched.commit, self._warnings, fetched.base)
+        return Packed(fetched.commit, self._warnings, fetched.base, agents_md=agents_md)
 
     def _require_delivery_base(self, remote: Remote) -> None:
         base = self._wanted.delivery_base

@@ -81,6 +81,8 @@ class Preset:
     launch: Callable[[Settings], Launch]
     omitted: tuple[str, ...] = ()
     """Patterns for the names of optional packages that it does not need, such as a second copy of its program."""
+    excluded_tools: tuple[str, ...] = ()
+    """Its own that are turned off, if that hides an MCP server's tool of the same name too."""
 
     @property
     def package(self) -> str:

@@ -34,13 +34,17 @@ def test_answer_that_comes_at_once_is_the_calls_result(agent, route, monkeypatch
     assert route.requests[1].user == "A person answers: 8080"
 
 
-@pytest.mark.parametrize("name", ["codex"])
-def test_session_gives_up_its_worker_and_is_told_the_answer_when_it_goes_on(name, gateway, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("name", "function"), [("codex", "ask_user"), ("gemini", "godotz_ask_user")])
+def test_session_gives_up_its_worker_and_is_told_the_answer_when_it_goes_on(
+    name, function, gateway, tmp_path, monkeypatch
+):
     monkeypatch.setattr(approvals, "_QUESTION_HOLD_SECONDS", 0)
     fetch_harness(name)
     harness = harness_named(name)
     route = gateway.speaking(harness.protocol, model=harness.model, price=None, maxOutputTokens=None)
-    route.script = model = ScriptedModel(harness, harness.shell("echo kept > n.txt"), harness.tool(*ASK), "done")
+    route.script = model = ScriptedModel(
+        harness, harness.shell("echo kept > n.txt"), harness.tool(function, ASK[1]), "done"
+    )
     coder = CodingAgent(gateway, route, tmp_path, harness=name, prompt=TASK_OF_AGENT, tools=["ask_user"])
 
     (approval,) = coder.work().approvals

@@ -57,10 +57,19 @@ def test_edits_that_it_commits_on_a_branch_of_its_own_are_in_the_patch(agent):
 
 
 def test_long_input_is_a_file_that_the_prompt_names(agent, route):
-    coder = agent(shell("wc -c /inputs/.sections/*"), "done", input={"log": "x" * 100_000})
+    find = shell("grep -rh needle /inputs/.sections | wc -c; wc -c < /inputs/.unbroken/1.txt")
+    coder = agent(find, "done", find, "done", input={"log": "Begins. " + "x" * 100_000 + " needle"})
     coder.work()
-    assert "/inputs/.sections/1.txt" in route.requests[0].user
-    assert route.requests[1].user.startswith("100000 ")
+    assert all(text in route.requests[0].user for text in ("/inputs/.sections/1.txt (100,215 bytes", "Begins. x"))
+    assert (route.requests[1].user.split(), coder.patch) == (["16", "100015"], "")
+
+    coder.revise("hay\n" * 50_000)
+
+    assert ("/inputs/.sections/feedback-1.txt" in route.requests[2].user, len(route.requests[2].user) < 2000) == (
+        True,
+        True,
+    )
+    assert route.requests[3].user == route.requests[1].user
 
 
 def test_another_worker_goes_on_with_all_edits_and_repeats_one_call(agent, route):

@@ -7,8 +7,10 @@ import re
 import pytest
 
 from tests.support.images import data_url, png
-from tests.support.scripts import scripted
+from tests.support.in_process.workspaces import Origin
+from tests.support.scripts import asked, review, scripted
 from tests.support.stand_ins.provider import Answer
+from tests.support.tools import calling
 
 FACTS = [f"FACT-{number}" for number in range(40)]
 DOCUMENT = "".join(f"{fact} {'filler ' * 400}\n" for fact in FACTS)
@@ -106,3 +108,49 @@ def test_image_that_is_huge_or_of_unknown_size_needs_a_budget_for_the_worst_case
 
     assert (status(url), route.requests) == (429, [])
     assert status(data_url(png(8, 8))) == 200
+
+
+def test_agent_with_file_tools_finds_a_needle_in_one_enormous_line_and_pays_for_no_notes(
+    team, route, sandbox, tmp_path
+):
+    origin, small = Origin(tmp_path / "app"), team.route(contextTokens=6000)
+    origin.push({"README.md": "Hello"})
+    haystack = json.dumps([{"id": number, "state": "needle" if number == 7777 else "fine"} for number in range(10_000)])
+    scripted(route, source=[haystack], critic=[review(0.5), review(1)])
+    small.script = calling(
+        ("read", {"path": "/inputs/.sections/2.txt"}),
+        ("edit", {"path": "found.txt", "new": "Found."}),
+        ("search", {"pattern": "needle", "path": "/inputs/.sections"}),
+    )
+    finder = {"id": "finder", "deps": ["source"], "model": small.alias, "tools": ["read", "search", "edit"]}
+    agents = [READER[0], finder, {"id": "critic", "deps": ["finder"]}]
+
+    team.start(route, agents, sandbox=sandbox(), workspace={"git": {"url": origin.url}}, allowSameFamily=True)
+
+    team.ended()
+    assert all(text in small.requests[0].user for text in ("win", "/inputs/.sections/2.txt (", haystack[:100]))
+    assert ('{"id": 7777, "state": "needle"}' in team.output("finder"), len(team.output("finder")) < 600) == (
+        True,
+        True,
+    )
+    assert ["tools" in request.body for request in small.requests] == [True] * 8  # four turns in each of two rounds
+    assert re.findall(r"^\+\+\+ (.*)", asked(route, "critic")[-1], re.MULTILINE) == ["b/found.txt"]
+
+
+def test_file_is_still_named_when_the_turns_have_become_notes(team, route, sandbox):
+    small = team.route(contextTokens=4000)
+    commands = iter(["seq 4000", "grep -o FACT-39 /inputs/.sections/2.txt"])
+
+    def script(request):
+        if "tools" not in request.body:
+            return "Notes."
+        command = next(commands, None)
+        return Answer("", tool_calls=[("shell", {"command": command})]) if command else json.dumps(request.body)
+
+    route.script, small.script = lambda request: DOCUMENT, script
+    team.start(route, [READER[0], READER[1] | {"model": small.alias, "tools": ["shell"]}], sandbox=sandbox())
+
+    team.ended()
+    _, opening, _, result = json.loads(team.output("reader"))["messages"]
+    assert all(text in opening["content"] for text in ("Notes.", "/inputs/.sections/2.txt"))
+    assert result["content"] == "FACT-39\n"

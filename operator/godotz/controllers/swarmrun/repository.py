@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -80,6 +80,7 @@ async def grant_workspace(
         "contents": short_hash([workspace.depth, workspace.submodules, workspace.lfs, bool(packed.warnings)], 16),
         "warnings": packed.warnings,
         "setup_scope": wanted.scope,
+        "agents_md": await _stored(packed.agents_md, RunFiles(context.store, run.id)),
     }
     return granted.model_copy(update=fetched)
 
@@ -100,6 +101,7 @@ async def grant_files(
         base_commit=packed.base_commit,
         archive=archive,
         contents=contents,
+        agents_md=await _stored(packed.agents_md, files),
         setup=workspace.setup,
         permissions=permissions,
     )
@@ -118,6 +120,10 @@ async def access_to(url: str, secret: Json | None, address: ForgeAddress | None,
     if not (secret and credentials.host_of(url)):
         return Access(url)
     return Access(url, await released_for_git(url, secret, context, address), allowed_hosts(secret))
+
+
+async def _stored(texts: Mapping[str, str], files: RunFiles) -> dict[str, str]:
+    return {path: await files.put_file(text) for path, text in texts.items()}
 
 
 async def _upload(file: Path, files: RunFiles) -> str:

@@ -8,6 +8,8 @@ from godotz.harnesses.preset import MCP_SERVER, NODE, Launch, Preset, Settings
 # It takes every model's window for this.
 _ASSUMED_TOKENS = 1_048_576
 _USUAL_THRESHOLD = 0.5
+# The last two have the provider search and fetch, past the Sandbox's network rules.
+_EXCLUDED_TOOLS = ("ask_user", "google_web_search", "web_fetch")
 
 
 def launch(settings: Settings) -> Launch:
@@ -34,9 +36,8 @@ def launch(settings: Settings) -> Launch:
             "includeDirectories": ["/inputs", "/tmp"],
             "includeDirectoryTree": False,  # it would open the conversation, and change at each start
         },
-        # The last two have the provider search and fetch, past the Sandbox's network rules.
         "tools": {
-            "exclude": ["ask_user", "google_web_search", "web_fetch"],
+            "exclude": _EXCLUDED_TOOLS,
             "shell": {"enableInteractiveShell": False},
         },
         "hooksConfig": {"enabled": False},
@@ -59,4 +60,6 @@ def launch(settings: Settings) -> Launch:
     return with_plugins(plain, settings, ("gemini.mjs",), removed)
 
 
-PRESET = Preset({"@google/gemini-cli": "0.72.0"}, launch, omitted=("*node-pty*", "@github/keytar"))
+PRESET = Preset(
+    {"@google/gemini-cli": "0.72.0"}, launch, omitted=("*node-pty*", "@github/keytar"), excluded_tools=_EXCLUDED_TOOLS
+)

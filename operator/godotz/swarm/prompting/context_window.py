@@ -47,6 +47,11 @@ def size_of(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
+def beginning_of(text: str, size: int) -> str:
+    """At most so many bytes of it."""
+    return text[:size].encode(errors="replace")[:size].decode(errors="ignore")
+
+
 Condense = Callable[[list[Section], list[list[Section]], int], Awaitable[list[str]]]
 """From the brief, batches of material and a size in bytes, to notes of about that size on each batch."""
 

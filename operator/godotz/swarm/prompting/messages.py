@@ -25,6 +25,9 @@ class Messages:
         size = self.size + len(prompts.BETWEEN_MESSAGES) + later.size
         return Messages(b"%s, %s" % (self.encoded, later.encoded), size)
 
+    def holds(self, text: str) -> bool:
+        return _encoded(text)[1:-1] in self.encoded
+
     def decoded(self) -> list[Json]:
         return list(json.loads(b"[%s]" % self.encoded))
 

@@ -13,7 +13,7 @@ from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import ToolCall
 
 BETWEEN_MESSAGES = "\n\n"
-_LONGEST_TOOL_RESULT = 60_000
+LONGEST_TOOL_RESULT = 60_000
 _ABOUT_SCORE = "From 0.7 the work is accepted. From 0.4 it is revised. Below that it is planned anew."
 
 ROLE_PROMPTS: dict[Role, str] = {
@@ -52,7 +52,7 @@ def condensing(step: Step, brief: list[Section], batch: list[Section], words: in
 
 
 def _messages(step: Step, sections: list[Section], wish: str | None) -> list[Json]:
-    parts = [f"{each.title}:\n{fenced(each.text)}" for each in sections if not each.is_image]
+    parts = [titled(each) for each in sections if not each.is_image]
     text = "\n\n".join([*parts, *filter(None, [wish])]) or "Begin."
     images: list[Json] = []
     for each in sections:
@@ -65,6 +65,10 @@ def _messages(step: Step, sections: list[Section], wish: str | None) -> list[Jso
         {"role": "system", "content": step.prompt or ROLE_PROMPTS[step.role]},
         {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text},
     ]
+
+
+def titled(section: Section) -> str:
+    return f"{section.title}:\n{fenced(section.text)}"
 
 
 def text_of(message: Json) -> str:
@@ -104,9 +108,7 @@ def tool_results(reply: str, reasoning: Json | None, answered: list[tuple[ToolCa
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         for call, _ in answered
     ]
-    results = [
-        {"role": "tool", "tool_call_id": call.id, "content": _abridged(text) or "(nothing)"} for call, text in answered
-    ]
+    results = [{"role": "tool", "tool_call_id": call.id, "content": text or "(nothing)"} for call, text in answered]
     return [_with_reasoning({"role": "assistant", "content": reply or None, "tool_calls": calls}, reasoning), *results]
 
 
@@ -114,11 +116,11 @@ def _with_reasoning(message: Json, reasoning: Json | None) -> Json:
     return message | {ENVELOPE: reasoning} if reasoning else message
 
 
-def _abridged(text: str) -> str:
-    if len(text) <= _LONGEST_TOOL_RESULT:
+def abridged(text: str, longest: int = LONGEST_TOOL_RESULT) -> str:
+    if len(text) <= longest:
         return text
-    half = _LONGEST_TOOL_RESULT // 2
-    omitted = len(text) - _LONGEST_TOOL_RESULT
+    half = longest // 2
+    omitted = len(text) - longest
     return f"{text[:half]}\n[{omitted:,} characters are left out here. Ask for less at a time.]\n{text[-half:]}"
 
 

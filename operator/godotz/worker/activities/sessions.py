@@ -122,11 +122,11 @@ async def _first_prompt(
     turn: Turn, run: Run, state: SessionState, has_begun: bool, model: ModelClient
 ) -> tuple[FirstPrompt, SessionState]:
     """With a state that still owes the session that prompt, since the harness may fail before it gets it."""
-    step = run.grant.steps[turn.task.agent]
-    sections, long_texts = prompts.within_reach(await sections_for(turn, run, model))
+    step = run.grant.step_for(turn.task)
+    sections, long_texts = prompts.within_reach(step, await sections_for(turn, run, model))
     opening = prompts.opening(step, sections)
     held_against = await objections(turn, run)
-    feedback = [Section(*each) for each in held_against]
+    feedback, long_feedback = prompts.within_reach(step, [Section(*each) for each in held_against], "feedback-")
     digest = short_hash(held_against, 16)
     if has_begun:
         verdicts = await _verdicts(state, run)
@@ -144,7 +144,7 @@ async def _first_prompt(
         if_loaded = prompts.revision(step, sections if step.judges else feedback)
         if_new = opening
     changes = {"asked": [], "objections": digest, "unanswered": if_loaded}
-    return FirstPrompt(if_loaded, if_new, long_texts), state.model_copy(update=changes)
+    return FirstPrompt(if_loaded, if_new, long_texts | long_feedback), state.model_copy(update=changes)
 
 
 async def _verdicts(state: SessionState, run: Run) -> list[str]:

@@ -1,4 +1,4 @@
-"""One turn's request to a model, and the calls that condense it first if it is too long."""
+"""One turn's request to a model, with its inputs as files or condensed if it is too long."""
 
 import asyncio
 import json
@@ -12,8 +12,10 @@ from godotz.swarm.client.model_client import ModelClient
 from godotz.swarm.payloads import Turn
 from godotz.swarm.prompting import prompts
 from godotz.swarm.prompting.context_window import BYTES_PER_TOKEN, Section, fit, size_of
+from godotz.swarm.prompting.input_files import FILE_TOOLS, as_files
 from godotz.swarm.prompting.messages import Messages
-from godotz.swarm.run.records import Call
+from godotz.swarm.run.records import Call, ToolCall
+from godotz.worker.agent.agents_md import AgentsMd
 from godotz.worker.agent.builtin_tools import offered_functions
 from godotz.worker.agent.conversations import Conversation
 from godotz.worker.agent.sections import sections_for
@@ -23,6 +25,7 @@ _HALVINGS = 6
 _OUTAGE_SHARE = 0.25
 _BYTES_PER_WORD = 8
 _CONDENSING_BYTES = 800
+_SHORTEST_RESULT = 1000
 
 
 class ModelRequest:
@@ -36,6 +39,8 @@ class ModelRequest:
         self._tools = [{"type": "function", "function": f.model_dump() | {"name": n}} for n, f in functions.items()]
         self.has_progressed = False
         """Whether this try has got notes on a part of the input."""
+        self._room = step.prompt_tokens * BYTES_PER_TOKEN - size_of(json.dumps(self._tools))
+        self._input_files = dict(earlier.last_call.input_files) if earlier.last_call else {}
         self._last_size = 0
         self._deadline: float | None = None
 
@@ -65,12 +70,12 @@ class ModelRequest:
         history, last = self._earlier.messages, self._earlier.last_call
         added = await self._follow_up(last) if last else prompts.opening(self._step, await self._sections())
         messages = history + Messages.of(added)
-        room = self._step.prompt_tokens * BYTES_PER_TOKEN - size_of(json.dumps(self._tools))
+        room = self._room
         for _ in range(_HALVINGS):
             try:
                 if messages.size <= room:
                     return await self._call(history, added, self._tools)
-                return await self._call(Messages(), await self._condensed(messages, room), self._tools)
+                return await self._call(Messages(), await self._shortened(messages, room), self._tools)
             except StalledError as error:
                 if error.reason != "ContextExceeded":
                     raise
@@ -79,7 +84,8 @@ class ModelRequest:
         raise StalledError("InputTooLarge", f"{refusal} Set contextTokens on the route's deployment.")
 
     async def _sections(self) -> list[Section]:
-        return await sections_for(self._turn, self._run, self._model)
+        sections = await sections_for(self._turn, self._run, self._model)
+        return [*sections, *await AgentsMd(self._step, self._run).for_opening(sections)]
 
     async def _follow_up(self, call: Call) -> list[Json]:
         files = self._run.files
@@ -88,18 +94,49 @@ class ModelRequest:
         reasoning = json.loads(await files.file(call.reasoning)) if call.reasoning else None
         if call.complaint:
             return prompts.correction(reply, reasoning, call.complaint)
+        agents_md = AgentsMd(self._step, self._run)
         for index, tool_call in enumerate(call.tool_calls):
             record = await files.tool_call_record(call.task, call.turn, index)
             assert record
-            answered.append((tool_call, ("Error: " if record.is_error else "") + await files.text(record.result)))
+            result = ("Error: " if record.is_error else "") + await files.text(record.result)
+            shown = prompts.abridged(result, self._longest_result(result, tool_call, len(call.tool_calls)))
+            nested = await agents_md.for_call(tool_call.arguments, self._earlier.messages)
+            answered.append((tool_call, "\n\n".join([shown, *map(prompts.titled, nested)])))
         return prompts.tool_results(reply, reasoning, answered)
 
-    async def _condensed(self, messages: Messages, room: int) -> list[Json]:
-        """A new opening. Of a conversation that has outgrown the context, notes take the place of its turns."""
+    def _longest_result(self, result: str, tool_call: ToolCall, calls: int) -> int:
+        """In characters. A file that is read whole would bring back the very input that did not fit."""
+        if not (self._input_files and "/inputs" in tool_call.arguments):
+            return prompts.LONGEST_TOOL_RESULT
+        share = self._room // (4 * calls) * len(result) // max(size_of(result), 1)
+        return min(max(share, _SHORTEST_RESULT), prompts.LONGEST_TOOL_RESULT)
+
+    async def _shortened(self, messages: Messages, room: int) -> list[Json]:
+        """The messages that take the place of all so far."""
+        step = self._step
         sections = await self._sections()
-        room -= prompts.size(prompts.opening(self._step, [])) + _CONDENSING_BYTES
+        free = room - prompts.size(prompts.opening(step, [])) - _CONDENSING_BYTES
+        if not set(FILE_TOOLS) & set(step.built_in_tools):
+            brief = [each for each in sections if each.is_image or (each.is_brief and each.size < free // 8)]
+            return await self._condensed(brief if self._earlier.turns else sections, messages, free)
+        opening = prompts.opening(step, sections)
+        if messages.encoded.startswith(Messages.of(opening).encoded):  # it has no notes so far, which would be lost
+            shorter = prompts.opening(step, await self._filed(sections, free // 4)) + messages.decoded()[len(opening) :]
+            messages = Messages.of(shorter)
+            if messages.size <= room:
+                return shorter
+        # `fit` keeps so much whole, and so no file's name is lost.
+        kept = [each._replace(is_brief=True) for each in await self._filed(sections, free // 8)]
+        return await self._condensed(kept, messages, free)
+
+    async def _filed(self, sections: list[Section], room: int) -> list[Section]:
+        filed = as_files(sections, room)
+        self._input_files |= {path: await self._run.files.put_file(content) for path, content in filed.files.items()}
+        return filed.sections
+
+    async def _condensed(self, sections: list[Section], messages: Messages, room: int) -> list[Json]:
+        """A new opening. Of a conversation that has outgrown the context, notes take the place of its turns."""
         if self._earlier.turns:
-            sections = [each for each in sections if each.is_image or (each.is_brief and each.size < room // 8)]
             sections.append(Section("Your work on this so far", prompts.transcript(messages.decoded()[1:])))
         # Tool calls need room to grow.
         return prompts.opening(self._step, await fit(sections, room // 2 if self._tools else room, self._condense))
@@ -154,6 +191,7 @@ class ModelRequest:
             deployment=completion.deployment,
             was_cut=completion.was_cut,
             complaint=None,
+            input_files=self._input_files,
             tool_calls=completion.tool_calls if tools else [],
             reasoning=await files.put_file(json.dumps(reasoning)) if reasoning else None,
         )

@@ -4,11 +4,13 @@ import asyncio
 import json
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from godotz.api.agent import CODE_GRAPH
 from godotz.api.values import Json
+from godotz.common.parallel import in_parallel
 from godotz.errors import StalledError
 from godotz.sandbox.runner import SandboxRunner
 from godotz.swarm.payloads import ToolUse
@@ -66,13 +68,15 @@ class SandboxedTools:
         seconds = 0.0
         permissions = run.grant.steps[task.agent].permissions
         assert permissions
-        config = task_workspace.initial_files.around(await permissions.sandbox_config(run.gateway(task)))
+        initial_files = task_workspace.initial_files
+        initial_files = replace(initial_files, fixed=initial_files.fixed | await _input_files(request, run))
+        config = initial_files.around(await permissions.sandbox_config(run.gateway(task)))
         services = task_workspace.services if name == "shell" else Services(run, [])
 
         async def shell(command: list[str], stdin: bytes) -> tuple[bytes, str | None]:
             nonlocal workspace, seconds
             async with (
-                self._runner.start(*services.before(config, command), task_workspace.initial_files) as process,
+                self._runner.start(*services.before(config, command), initial_files) as process,
                 run.guarding(process),
             ):
                 try:
@@ -128,3 +132,10 @@ class SandboxedTools:
         return Outcome(
             answer, session.workspace, connection.clock() - began, connection.process.id if connection.process else None
         )
+
+
+async def _input_files(request: ToolUse, run: Run) -> dict[str, bytes]:
+    """Those that the model has been given in place of texts."""
+    call = await run.files.call(request.turn.task, request.turn.number)
+    digests = call.input_files if call else {}
+    return dict(zip(digests, await in_parallel([run.files.file(each) for each in digests.values()]), strict=True))

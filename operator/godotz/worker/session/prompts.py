@@ -6,12 +6,12 @@ from godotz.api.agent import ANY_HARNESS, ASK_USER
 from godotz.api.skill_folder import INSTRUCTIONS
 from godotz.harnesses.preset import Launch
 from godotz.swarm.prompting import prompts
-from godotz.swarm.prompting.context_window import Section
+from godotz.swarm.prompting.context_window import BYTES_PER_TOKEN, Section
+from godotz.swarm.prompting.input_files import FOLDER, Filed, as_files
 from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import ApprovalDecision, ToolCall
 
 # It reads what it needs of a longer text with its own tools.
-_LONGEST_SECTION = 16_000
 _ALL_SECTIONS = 64_000
 _UNATTENDED = (
     "You work unattended in /workspace, so {asking}. Leave your edits there, since they are collected when you "
@@ -36,23 +36,19 @@ DENIED = "Your last call was not permitted. Go on with the task without it, and 
 GO_ON = "Go on with the task, and end with your result."
 
 
-def within_reach(sections: list[Section]) -> tuple[list[Section], dict[str, bytes]]:
-    """Images and long texts become files, by their paths below /inputs."""
-    shown, files = [], {}
-    room = _ALL_SECTIONS
+def within_reach(step: Step, sections: list[Section], prefix: str = "") -> Filed:
+    """Images and long texts become files."""
+    shown, images = [], {}
     for number, section in enumerate(sections, 1):
         if section.is_image:
             header, _, data = section.text.partition(";base64,")
-            name, content = f".sections/{number}.{header.rpartition('/')[2]}", b64decode(f"{data}==")
-        elif section.size > min(_LONGEST_SECTION, room):
-            name, content = f".sections/{number}.txt", section.text.encode(errors="replace")
+            name = f"{FOLDER}/{prefix}{number}.{header.rpartition('/')[2]}"
+            images[name] = b64decode(f"{data}==")
+            shown.append(Section(section.title, f"This is in the file /inputs/{name}. Read it there."))
         else:
-            room -= section.size
             shown.append(section)
-            continue
-        files[name] = content
-        shown.append(Section(section.title, f"This is in the file /inputs/{name}. Read it there."))
-    return shown, files
+    filed = as_files(shown, min(_ALL_SECTIONS, step.prompt_tokens * BYTES_PER_TOKEN // 4), prefix)
+    return Filed(filed.sections, images | filed.files)
 
 
 def opening(step: Step, sections: list[Section]) -> str:

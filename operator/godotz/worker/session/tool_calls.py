@@ -12,6 +12,7 @@ from godotz.api.agent import ASK_USER, HARNESS_APPROVALS
 from godotz.api.values import Json
 from godotz.common.json_fields import object_of
 from godotz.errors import StalledError
+from godotz.harnesses.catalog import PRESETS
 from godotz.harnesses.tool_calls import HarnessToolCall
 from godotz.swarm.payloads import SessionTurn
 from godotz.swarm.run.records import ApprovalDecision, ToolCall
@@ -49,7 +50,8 @@ class ToolCalls:
     ) -> None:
         self._step = step = run.grant.steps[asked.turn.task.agent]
         assert step.harness
-        self.server = ToolServer(offered_functions(step, run.grant), self._serve)
+        hidden = PRESETS[step.harness.name].excluded_tools if step.harness.name in PRESETS else ()
+        self.server = ToolServer(offered_functions(step, run.grant), self._serve, hidden)
         self.updates = Updates(transcript, self.server.serves, self._count, self._check_ended)
         self.notes: list[str] = []
         """Why calls were refused. The protocol has no field for that, so it takes a prompt."""

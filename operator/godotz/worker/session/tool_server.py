@@ -20,8 +20,15 @@ _REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
 
 
 class ToolServer:
-    def __init__(self, functions: dict[str, Function], call: Callable[[ToolCall], Awaitable[Answer]]) -> None:
-        self.functions = functions
+    def __init__(
+        self,
+        functions: dict[str, Function],
+        call: Callable[[ToolCall], Awaitable[Answer]],
+        hidden: tuple[str, ...] = (),
+    ) -> None:
+        """`hidden` are names under which the harness would not show a function."""
+        self._own_names = {f"{MCP_SERVER}_{name}" if name in hidden else name: name for name in functions}
+        self.functions = {offered: functions[name] for offered, name in self._own_names.items()}
         self._call = call
 
     def serves(self, call: HarnessToolCall) -> bool:
@@ -60,6 +67,7 @@ class ToolServer:
                 }
             case "tools/call":
                 arguments = text_of(json.dumps(parameters.get("arguments") or {}, ensure_ascii=False))
-                answer = await self._call(ToolCall(id="", name=text_of(parameters.get("name")), arguments=arguments))
+                name = text_of(parameters.get("name"))
+                answer = await self._call(ToolCall(id="", name=self._own_names.get(name, name), arguments=arguments))
                 return {"content": [{"type": "text", "text": answer.text}], "isError": answer.is_error}
         return None
