@@ -9,6 +9,7 @@ from godotz.api.values import Json
 from godotz.common.reasoning import ENVELOPE
 from godotz.swarm.prompting import delivered_forms
 from godotz.swarm.prompting.context_window import IMAGE_BYTES, Section, size_of
+from godotz.swarm.run import skills
 from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import ToolCall
 
@@ -39,7 +40,7 @@ def opening(step: Step, sections: list[Section]) -> list[Json]:
         if step.output_schema:
             shape = f" that matches this schema:\n{fenced(as_text(step.output_schema))}"
         wish = f"Your reply is saved as {step.outputs[0]}. Reply with only JSON{shape}"
-    return _messages(step, sections, wish and "\n".join([wish, *delivered_forms.notes(step)]))
+    return _messages(step, sections, wish and "\n".join([wish, *delivered_forms.notes(step)]), skills.listing(step))
 
 
 def condensing(step: Step, brief: list[Section], batch: list[Section], words: int) -> list[Json]:
@@ -51,7 +52,7 @@ def condensing(step: Step, brief: list[Section], batch: list[Section], words: in
     return _messages(step, [*brief, *batch], wish)
 
 
-def _messages(step: Step, sections: list[Section], wish: str | None) -> list[Json]:
+def _messages(step: Step, sections: list[Section], wish: str | None, listing: str = "") -> list[Json]:
     parts = [titled(each) for each in sections if not each.is_image]
     text = "\n\n".join([*parts, *filter(None, [wish])]) or "Begin."
     images: list[Json] = []
@@ -62,7 +63,7 @@ def _messages(step: Step, sections: list[Section], wish: str | None) -> list[Jso
                 {"type": "image_url", "image_url": {"url": each.text}},
             ]
     return [
-        {"role": "system", "content": step.prompt or ROLE_PROMPTS[step.role]},
+        {"role": "system", "content": "\n\n".join(filter(None, [step.prompt or ROLE_PROMPTS[step.role], listing]))},
         {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text},
     ]
 

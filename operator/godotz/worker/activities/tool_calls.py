@@ -15,9 +15,10 @@ from godotz.sandbox.process import STARTED
 from godotz.swarm import payloads
 from godotz.swarm.client.model_client import ModelClient
 from godotz.swarm.payloads import Task, ToolResult, ToolUse
+from godotz.swarm.run.grant import READ_SKILL
 from godotz.swarm.run.records import Proposal, ToolCall, ToolCallRecord
 from godotz.tools.model import Answer
-from godotz.worker.agent import approvals, builtin_tools
+from godotz.worker.agent import approvals, builtin_tools, skill_files
 from godotz.worker.agent.a2a_calls import record_name
 from godotz.worker.agent.memory_tools import MemoryTools
 from godotz.worker.agent.questions import Questions
@@ -114,6 +115,8 @@ class ToolActivities:
         texts = [value if isinstance(value, str) else json.dumps(value) for value in arguments.values()]
         if sum(map(len, texts)) > _LARGEST_ARGUMENTS or any(run.grant.holds_secret(each.encode()) for each in texts):
             return Answer("The arguments are too long, or hold a secret.", is_error=True)
+        if name == READ_SKILL:
+            return await skill_files.read(arguments, run.grant.steps[task.agent], run.files)
         if name != PROPOSE_MUTATION:
             return await MemoryTools(task, run, ModelClient(self._session, *run.gateway(task))).call(name, arguments)
         # The operator makes the Mutation when the run ends, so that the worker needs no way into the cluster.

@@ -7,6 +7,7 @@ from godotz.api.agent import ASK_USER, CODE_GRAPH, PROPOSE_MUTATION
 from godotz.api.values import Json
 from godotz.swarm.run.grant import Grant, Step
 from godotz.tools.model import Answer, Function
+from godotz.worker.agent import skill_files
 from godotz.worker.agent.text_files import NoSinglePlace, TextFile
 
 Shell = Callable[[list[str], bytes], Awaitable[tuple[bytes, str | None]]]
@@ -63,6 +64,7 @@ FUNCTIONS = {
             "find out and must not guess. They see nothing but the question, so give the context and the choices.",
             {"question": "string"},
         ),
+        skill_files.FUNCTION,
         _function("memory_recall", "Finds what this team's agents have remembered.", {"query": "string"}),
         _function(
             "memory_remember",

@@ -17,7 +17,7 @@ from godotz.swarm.payloads import ToolUse
 from godotz.swarm.run.grant import GrantedTool
 from godotz.tools.connection import SessionLost, start_script
 from godotz.tools.model import Answer
-from godotz.worker.agent import builtin_tools, code_graph
+from godotz.worker.agent import builtin_tools, code_graph, skill_files
 from godotz.worker.agent.a2a_calls import AgentCall
 from godotz.worker.agent.tool_sessions import Sessions
 from godotz.worker.run_context import Run
@@ -71,6 +71,7 @@ class SandboxedTools:
         initial_files = task_workspace.initial_files
         initial_files = replace(initial_files, fixed=initial_files.fixed | await _input_files(request, run))
         config = initial_files.around(await permissions.sandbox_config(run.gateway(task)))
+        config = await skill_files.mounted(config, run.grant.steps[task.agent], run.files)
         services = task_workspace.services if name == "shell" else Services(run, [])
 
         async def shell(command: list[str], stdin: bytes) -> tuple[bytes, str | None]:

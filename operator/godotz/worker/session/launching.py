@@ -8,6 +8,7 @@ from temporalio import activity
 
 from godotz.api.agent import ANY_HARNESS
 from godotz.clients.temporal import WAITS_FOR, set_heartbeat_details
+from godotz.common.parallel import in_parallel
 from godotz.common.spool import Spool
 from godotz.errors import UnavailableError
 from godotz.harnesses.catalog import PRESETS
@@ -83,7 +84,9 @@ async def _fetched(task: Task, harness: GrantedHarness, runner: SandboxRunner) -
 
 async def skill_archives(task: Task, run: Run) -> dict[str, bytes]:
     """By the skills' names."""
-    return {skill.name: await run.files.file(skill.archive) for skill in run.grant.steps[task.agent].skills}
+    skills = run.grant.steps[task.agent].skills
+    archives = await in_parallel([run.files.file(skill.archive) for skill in skills])
+    return {skill.name: archive for skill, archive in zip(skills, archives, strict=True)}
 
 
 def write_home(disk: Disk, launch: Launch, snapshot: Spool | None, skills: dict[str, bytes]) -> None:
