@@ -21,7 +21,7 @@ class Unpriced(NamedTuple):
     model: str
     """As the config.yaml has it."""
     deployment: Deployment
-    index: int | None
+    position: int | None
     """Among the route's deployments. None if it is left out, so that the route's others can serve."""
 
 
@@ -55,8 +55,8 @@ def _row(each: Unpriced) -> tuple[str, str, str, str]:
         name, rate = max(others, key=lambda other: other[1].input + other[1].output)
         price = f"price: {{inputPerMTok: {_figure(rate.input)}, outputPerMTok: {_figure(rate.output)}}}"
         remark = f"  # the price of {name}"
-    if each.index is not None:
-        return each.route, each.model, f"deployments[{each.index}]", price + remark
+    if each.position is not None:
+        return each.route, each.model, f"deployments[{each.position}]", price + remark
     fields = json.dumps(each.deployment.as_written()).removesuffix("}")
     return each.route, each.model, "deployments", f"- {fields}, {price}}}{remark}"
 

@@ -69,6 +69,8 @@ class RouteReport(Part):
     """None if no spec of the route is in force."""
     fallbacks: list[str] = Field(default_factory=list)
     vision_fallback: str | None = None
+    stale_prices_as_of: str | None = None
+    """Only while the operator cannot refresh them."""
 
     def as_route(self) -> ModelRoute:
         spec = ModelRouteSpec(

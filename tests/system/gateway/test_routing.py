@@ -5,8 +5,9 @@ import json
 import httpx
 import pytest
 
-from tests.support.cluster import condition
+from tests.support.cluster import condition, unique
 from tests.support.scripts import PLANNER, asked, review, scripted
+from tests.support.stand_ins import openrouter
 from tests.support.team import CALL_USD
 from tests.support.waiting import eventually
 
@@ -98,3 +99,28 @@ def test_prices_refresh_where_the_gate_allows_and_the_last_list_outlasts_its_sou
     site.pages["/prices.json"] = b"<html>"
     eventually(lambda: condition(cluster.get("SecurityGate", "default"), "PricesStale"))
     assert cost() == pytest.approx(0.0021)
+
+
+def test_openrouters_model_is_served_at_its_dearest_providers_price_which_follows_the_catalogue(
+    team, cluster, gate, site
+):
+    def cost():
+        return float(team.chat(token, route.alias).headers["x-godotz-cost-usd"])
+
+    catalog = openrouter.Catalog(site)
+    catalog.add("z-ai/glm-5.1", openrouter.endpoint(), openrouter.endpoint(prompt="0.000003"))
+    catalog.add("~z-ai/glm-latest", top=openrouter.endpoint(), alias_target={"slug": "z-ai/glm-5.1"})
+    gate(openRouter={"source": catalog.source, "interval": "1s"})
+
+    name, token = unique("route"), team.key()
+    try:
+        route = team.route(name=name, model="openrouter/~z-ai/glm-latest", price=None)
+        assert cost() == pytest.approx(10 * 3e-6 + 20 * 2e-6)
+        catalog.add("z-ai/glm-5.1", openrouter.endpoint(), openrouter.endpoint(prompt="0.000005"))
+        eventually(lambda: cost() == pytest.approx(10 * 5e-6 + 20 * 2e-6))
+        eventually(
+            lambda: cluster.get("ModelRoute", route.name)["status"]["openRouter"][0]["price"]["inputPerMTok"] == 5
+        )
+    finally:
+        # Before the gate is put back, or the operator would turn to the real OpenRouter.
+        cluster.delete("ModelRoute", name)

@@ -55,8 +55,11 @@ def _routes(report: Report) -> Check:
     served = {route.alias for route in report.routes if route.serving}
     others = [f"{route.alias} ({route.reason})" for route in report.routes if route.alias not in served]
     detail = f"{count(len(served), 'route')} in service."
+    stale = [f"{route.alias} ({route.stale_prices_as_of})" for route in report.routes if route.stale_prices_as_of]
+    if stale:
+        detail += f" Prices cannot be refreshed for {', '.join(stale[:_MAX_ROUTES_SHOWN])}."
     if others:
         detail += (
             f" {len(others)} not: {', '.join(others[:_MAX_ROUTES_SHOWN])}. Run: omc team show -n {report.namespace}"
         )
-    return Check("routes", "ok" if served and not others else "warning", detail)
+    return Check("routes", "ok" if served and not (others or stale) else "warning", detail)

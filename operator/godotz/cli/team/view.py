@@ -45,11 +45,13 @@ def _route(route: RouteReport) -> Iterator[tuple[str, ...]]:
         yield (route.alias, serves, *["-"] * (len(_ROUTE_COLUMNS) - 2))
     for each in route.models:
         limits = {"at once": each.max_concurrency, "rpm": each.rpm, "tpm": each.tpm}
+        fees = {"call": each.request_fee_usd, "image": each.image_fee_usd}
         yield (
             route.alias,
             serves,
             each.model,
-            dollars(each.price.input_per_mtok) if each.price else "-",
+            (dollars(each.price.input_per_mtok) if each.price else "-")
+            + "".join(f" + {dollars(fee)}/{unit}" for unit, fee in fees.items() if fee),
             dollars(each.price.output_per_mtok) if each.price else "-",
             *(f"{it:,}" if it else "-" for it in (each.context_tokens, each.max_output_tokens)),
             ", ".join(f"{limit:,} {unit}" for unit, limit in limits.items() if limit) or "-",

@@ -44,6 +44,8 @@ def routes(objects: Objects, prices: PriceList) -> Routes:
             reason=reason_of(status),
             created_at=route.metadata.created_at if route else "",
         )
+        if status.holds("PricesStale"):
+            report.stale_prices_as_of = raw["status"].get("pricesAsOf")
         if route:
             report.models = [_model(deployment, prices) for deployment in route.spec.deployments]
             report.fallbacks = route.fallbacks

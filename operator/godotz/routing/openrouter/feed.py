@@ -13,7 +13,7 @@ from godotz.api.securitygate import OpenRouter
 from godotz.api.values import Json, seconds, short_hash
 from godotz.clients.object_store import Store
 from godotz.common.versioned import Versioned
-from godotz.errors import StalledError, UnavailableError, nearest
+from godotz.errors import GodotzError, StalledError, UnavailableError, nearest
 from godotz.routing.openrouter.client import Models, fetch_endpoints, fetch_models
 from godotz.routing.openrouter.entry import Entry
 from godotz.routing.openrouter.listing import Unpriced, listing_of
@@ -26,6 +26,8 @@ _JITTER = 0.1
 _RETRY = timedelta(minutes=1)
 # Routes that are applied together share one download of the list, or one failure.
 _LIST_KEPT = timedelta(seconds=30)
+# So that no date overflows.
+_LONGEST_INTERVAL_SECONDS = 10 * 365 * 86400
 _UNUSED_KEPT = timedelta(days=30)
 
 
@@ -77,9 +79,11 @@ class OpenRouterFeed:
                 entry = await self._fetch(settings, id_, entries.get(id_))
                 oldest = entry.checked_at - _UNUSED_KEPT - 2 * _interval(settings)
                 kept = {name: each for name, each in entries.items() if each.checked_at > oldest}
-                fetched = Fetched(source=_hash(settings), entries=kept | {id_: entry})
-                await self._store.put(PATH, fetched.dump().encode())
-                self._fetched = fetched
+                self._fetched = Fetched(source=_hash(settings), entries=kept | {id_: entry})
+                try:
+                    await self._store.put(PATH, self._fetched.dump().encode())
+                except GodotzError as error:  # the next fetch stores it, and a route must not wait for that
+                    log.warning("%s is not stored: %s", PATH, error.message)
 
     async def _stored(self) -> Fetched:
         content = await self._store.get(PATH)
@@ -156,7 +160,7 @@ def _checked_id(id_: str) -> str:
 
 
 def _interval(settings: OpenRouter) -> timedelta:
-    return timedelta(seconds=max(seconds(settings.interval), 1))
+    return timedelta(seconds=min(max(seconds(settings.interval), 1), _LONGEST_INTERVAL_SECONDS))
 
 
 def _hash(settings: OpenRouter) -> str:
