@@ -119,6 +119,7 @@ def test_agent_with_file_tools_finds_a_needle_in_one_enormous_line_and_pays_for_
     scripted(route, source=[haystack], critic=[review(0.5), review(1)])
     small.script = calling(
         ("read", {"path": "/inputs/.sections/2.txt"}),
+        ("read", {"path": "/inputs/.sections/2.txt", "first_line": 2, "last_line": 2}),
         ("edit", {"path": "found.txt", "new": "Found."}),
         ("search", {"pattern": "needle", "path": "/inputs/.sections"}),
     )
@@ -133,7 +134,8 @@ def test_agent_with_file_tools_finds_a_needle_in_one_enormous_line_and_pays_for_
         True,
         True,
     )
-    assert ["tools" in request.body for request in small.requests] == [True] * 8  # four turns in each of two rounds
+    assert f"}},{small.requests[2].user.rstrip()}" in haystack[250:1000]
+    assert ["tools" in request.body for request in small.requests] == [True] * 10  # five turns in each of two rounds
     assert re.findall(r"^\+\+\+ (.*)", asked(route, "critic")[-1], re.MULTILINE) == ["b/found.txt"]
 
 

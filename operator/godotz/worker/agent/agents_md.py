@@ -21,7 +21,7 @@ class AgentsMd:
     def __init__(self, step: Step, run: Run) -> None:
         self._files = run.files
         works_on_code = bool({*WORKSPACE_TOOLS, CODE_GRAPH} & set(step.built_in_tools))
-        reviews_code = any(run.grant.steps[each].node.edits for each in step.judges)
+        reviews_code = step.is_posted_as_review or any(run.grant.steps[each].node.edits for each in step.judges)
         workspace = run.grant.workspace
         self._unseen = dict(workspace.agents_md) if workspace and (works_on_code or reviews_code) else {}
         self._room = min(_MOST_BYTES, step.prompt_tokens * BYTES_PER_TOKEN // 4)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from godotz.api.agent import ASK_USER, CODE_GRAPH, PROPOSE_MUTATION
 from godotz.api.values import Json
+from godotz.swarm.prompting.input_files import FOLDER
 from godotz.swarm.run.grant import Grant, Step
 from godotz.tools.model import Answer, Function
 from godotz.worker.agent import skill_files
@@ -99,6 +100,8 @@ async def call(name: str, arguments: Json, shell: Shell) -> Answer:
         return Answer("An argument holds a NUL character.", is_error=True)
     if name == "edit":
         return await _edit(arguments["path"], arguments.get("old"), arguments["new"], shell)
+    if name == "read" and arguments["path"].startswith(f"/inputs/{FOLDER}/") and "last_line" in arguments:
+        return await _read_part(arguments, shell)
     commands = {
         "read": ['if [ -d "$1" ]; then ls -Ap -- "$1"; else cat -- "$1"; fi', arguments.get("path")],
         "search": [
@@ -118,6 +121,13 @@ async def call(name: str, arguments: Json, shell: Shell) -> Answer:
     else:
         text = printed.decode(errors="replace")
     return Answer(f"{text}\n{failure}".strip(), is_error=True) if failure else Answer(text)
+
+
+async def _read_part(arguments: Json, shell: Shell) -> Answer:
+    """Of an input, which is known to be UTF-8, and may be larger than the Sandbox lets a command print."""
+    first, last = (max(int(arguments.get(name, 1)), 1) for name in ("first_line", "last_line"))
+    printed, failure = await shell(["sed", "-n", f"{first},{last}p;{last}q", arguments["path"]], b"")
+    return Answer(failure, is_error=True) if failure else Answer(printed.decode(errors="replace"))
 
 
 def _for_crlf_too(pattern: str) -> str:
