@@ -3,8 +3,8 @@
 from godotz.api.values import Json
 from godotz.swarm.client.model_client import ModelClient
 from godotz.swarm.payloads import Task
+from godotz.swarm.planning.plans import plan_in
 from godotz.swarm.prompting import delivered_forms
-from godotz.swarm.prompting.items import work_items
 from godotz.swarm.prompting.outputs import to_output, to_review
 from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import Finished
@@ -20,7 +20,7 @@ def usable(reply: str, step: Step) -> tuple[bytes, Json]:
     output = to_output(reply, step.outputs[0], step.output_schema).encode()
     delivered_forms.check(output, step)
     if step.plans_items:
-        work_items(output)
+        plan_in(output, step.takers)
     return output, review
 
 

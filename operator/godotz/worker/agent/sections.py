@@ -2,6 +2,7 @@
 
 from godotz.swarm.client.model_client import ModelClient
 from godotz.swarm.payloads import Turn
+from godotz.swarm.planning import specialists
 from godotz.swarm.prompting.context_window import Section
 from godotz.swarm.prompting.prompts import as_text
 from godotz.swarm.run.grant import Grant, Step
@@ -29,13 +30,14 @@ async def sections_for(turn: Turn, run: Run, model: ModelClient) -> list[Section
         *_request_of_event(run.grant, run.grant.steps[task.agent]),
         *(Section.brief(name, as_text(value)) for name, value in sorted(run.grant.input.items())),
         *(Section.of_file(each.title, each.content) for each in given.inputs),
+        *specialists.sections(given.specialists),
         *([] if task.item is None else [Section.brief("Your work item", as_text(given.item))]),
         *(Section.brief(title, text) for title, text in await revision_notes(turn, run)),
         *(await Questions(task, run).settled()).values(),
     ]
     if not run.grant.memory:
         return sections
-    briefs = [each.text for each in sections[::-1] if each.is_brief]
+    briefs = [each.text for each in sections[::-1] if each.is_brief and each.title != specialists.TITLE]
     brief = "\n".join(briefs or [run.grant.steps[task.agent].prompt or ""])
     recalled = await MemoryTools(task, run, model).for_prompt(brief)
     return [*sections, Section(_RECALLED, recalled)] if recalled else sections
