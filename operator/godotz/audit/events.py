@@ -80,6 +80,10 @@ class Event(Versioned):
         return self.model_copy(update={field: masked(getattr(self, field)) for field in ("subject", "details")})
 
 
+def without_credentials(text: str) -> str:
+    return _CREDENTIAL.sub("[masked]", text)
+
+
 def masked(value: Any) -> Any:
     """And cut to a size that a row and a span can carry."""
     if isinstance(value, dict):
@@ -88,5 +92,5 @@ def masked(value: Any) -> Any:
         return list(map(masked, value))
     if not isinstance(value, str):
         return value
-    text = _CREDENTIAL.sub("[masked]", value[: 2 * LONGEST_TEXT]).encode(errors="replace").decode()
+    text = without_credentials(value[: 2 * LONGEST_TEXT]).encode(errors="replace").decode()
     return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}… ({len(value):,} characters in all)"

@@ -26,8 +26,11 @@ class Recorder:
     def has(self, event: Event) -> bool:
         return event.id in self._seen
 
-    def has_written(self, event: Event) -> bool:
-        return self.has(event) and event.id not in self.pending
+    def has_id(self, id_: str) -> bool:
+        return id_ in self._seen
+
+    def has_written(self, id_: str) -> bool:
+        return id_ in self._seen and id_ not in self.pending
 
     def record(self, event: Event) -> None:
         if event.id not in self._seen:

@@ -27,7 +27,9 @@ Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 
 MOST_ROWS = 100_000
 _NANO = 10**9
-_AUDIT = sql.table("godotz_audit", *(sql.column(name, sql.Text) for name in ("at", "kind", "namespace", "event")))
+_AUDIT = sql.table(
+    "godotz_audit", *(sql.column(name, sql.Text) for name in ("at", "kind", "namespace", "run", "actor", "event"))
+)
 
 
 class TrailQuery(FrozenModel):
@@ -73,6 +75,21 @@ def rows_of(engine: sql.Engine, report: sql.Select[Any]) -> Sequence[sql.Row[Any
         message = f"The report has over {MOST_ROWS:,} rows. Choose a shorter time, or fewer --by."
         raise StalledError("TooLarge", message)
     return rows
+
+
+def spend_on_route(engine: sql.Engine, lineage: list[tuple[str, str]], route: str) -> float:
+    """Of the agent and the run that the lineage begins with."""
+    event = _parsed_event(engine)
+    run, agent = lineage[0]
+    spent = sql.select(sql.func.sum(event["details", "costUSD"].as_float())).where(
+        _AUDIT.c.run == lineage[-1][0].split("/")[1],
+        _AUDIT.c.kind == "model",
+        _AUDIT.c.actor == agent,
+        _run_of(event) == run,
+        event["details", "route"].as_string() == route,
+    )
+    with reaching(engine) as connection:
+        return connection.scalar(spent) or 0
 
 
 def pull_request_states(engine: sql.Engine, query: TrailQuery) -> sql.Subquery:

@@ -14,6 +14,7 @@ from godotz.clients.kube import KubeApiError
 from godotz.clients.object_store import open_store
 from godotz.controllers.services.outputs_server import OutputServer
 from godotz.errors import StalledError
+from godotz.teams.stores import Served
 
 
 class Cluster:
@@ -48,7 +49,7 @@ async def cluster(trail, tmp_path):
 
 
 async def spent(cluster, **query):
-    lines = await history.served_lines(cluster, SpendQuery(by=["namespace"], **query))
+    lines = await history.served_lines(cluster, SpendQuery(by=["namespace"], **query), Served.spend)
     return {line["namespace"]: line["spentUSD"] for line in lines}
 
 
@@ -88,4 +89,4 @@ async def test_report_that_is_too_long_is_refused_and_not_cut(cluster, monkeypat
     monkeypatch.setattr("godotz.audit.spend.MOST_ROWS", 2)
 
     with pytest.raises(StalledError, match="over 2 rows"):
-        await history.served_lines(cluster, SpendQuery(by=["day"]))
+        await history.served_lines(cluster, SpendQuery(by=["day"]), Served.spend)

@@ -1,25 +1,21 @@
 """`omc spend` and `omc ledger`."""
 
-import re
-from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from godotz.api.names import DEFAULT_NAMESPACE
-from godotz.api.values import timestamp
 from godotz.cli.connection import with_cluster
-from godotz.cli.output import NamespaceOption, moment
+from godotz.cli.output import NamespaceOption
 from godotz.cli.spend.quotas import quota_rows, quota_table, show_quotas
 from godotz.cli.spend.report import ReportFormat, show_report
+from godotz.cli.spend.span import SinceOption, UntilOption, check_span, in_words
 from godotz.runs.spend import current_lines
 
 commands = typer.Typer()
 ledger = typer.Typer(help="Look after the record of spend.", no_args_is_help=True)
 commands.add_typer(ledger, name="ledger")
-
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{8}")
 
 
 class Grouping(StrEnum):
@@ -31,31 +27,13 @@ class Grouping(StrEnum):
     PULL_REQUEST = "pull-request"
 
 
-def _start(text: str) -> datetime:
-    """A date is a day in UTC, as a budget's period is."""
-    return moment(f"{text}T00:00Z" if _DATE.fullmatch(text) else text)
-
-
-def _end(text: str) -> datetime:
-    try:
-        return _start(text) + timedelta(days=1 if _DATE.fullmatch(text) else 0)
-    except OverflowError:
-        return datetime.max.replace(tzinfo=UTC)
-
-
 @commands.command()
 def spend(
     by: Annotated[
         list[Grouping] | None, typer.Option(help="What to sum by; may be repeated. Default: key, swarm and model.")
     ] = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(parser=_start, metavar="30d|DATE|TIME", help="Report from then on. A date is a day in UTC."),
-    ] = None,
-    until: Annotated[
-        datetime | None,
-        typer.Option(parser=_end, metavar="2h|DATE|TIME", help="Report up to then. A date is included."),
-    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     namespace: NamespaceOption = DEFAULT_NAMESPACE,
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
     only_quotas: Annotated[bool, typer.Option("--quotas", help="Report only the namespaces' quotas.")] = False,
@@ -69,8 +47,7 @@ def spend(
     by = by or [Grouping.KEY, Grouping.SWARM, Grouping.MODEL]
     groupings = [each.value for each in Grouping if each in by]
     only = None if everywhere else namespace or None
-    if since and until and since >= until:
-        raise typer.BadParameter(f"it must be later than --since, {timestamp(since)}", param_hint="--until")
+    check_span(since, until)
     if only_quotas:
         show_quotas(quota_rows(with_cluster(lambda kube: kube.list("VirtualKey", only or ""))), output)
     elif Grouping.PULL_REQUEST in by:
@@ -81,12 +58,13 @@ def spend(
             raise typer.BadParameter(message, param_hint="--by")
         show_spend(pull_requests(only, since, until), output, by_swarm=Grouping.SWARM in by)
     elif since or until or Grouping.DAY in by:
-        from godotz.audit.spend import SpendQuery
+        from godotz.audit.spend import SpendQuery, sum_spend
         from godotz.cli.spend.history import past_lines
+        from godotz.teams.stores import Served
 
         query = SpendQuery.model_validate({"by": groupings, "namespace": only, "since": since, "until": until})
-        span = f"from {timestamp(since) if since else 'the beginning'} until {timestamp(until) if until else 'now'}"
-        show_report(past_lines(query), groupings, output, f"These are the calls that ended {span}.")
+        lines = past_lines(query, sum_spend, Served.spend)
+        show_report(lines, groupings, output, f"These are the calls that ended {in_words(since, until)}.")
     else:
         keys = with_cluster(lambda kube: kube.list("VirtualKey", only or ""))
         quotas = quota_rows(keys)

@@ -50,7 +50,7 @@ def write_csv(columns: Sequence[str], rows: list[Json]) -> None:
 
 
 def _cell(column: str, value: str | float | None) -> str | float | None:
-    if value is not None and column.endswith("USD"):
+    if value is not None and "USD" in column:
         return f"{value:.9f}".rstrip("0").rstrip(".")
     if not isinstance(value, str) or column == "day":
         return value

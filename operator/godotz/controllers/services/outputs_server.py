@@ -34,8 +34,9 @@ Q = TypeVar("Q", bound=TrailQuery)
 
 _SEGMENT = "[A-Za-z0-9][-A-Za-z0-9._]*"
 # The log of a set-up, and warnings, go by a name that no agent can have.
-_FOLDER = r"calls|uses|uses/\(workspace\)|tasks|files|events|sessions|unfinished"
+_FOLDER = r"calls|uses|uses/\(workspace\)|tasks|attempts|files|events|sessions|unfinished"
 _READABLE = re.compile(rf"runs/({_SEGMENT})/{_SEGMENT}/{_SEGMENT}/(result\.json|({_FOLDER})(/{_SEGMENT})*)")
+_ANSWERS = re.compile(rf"trials/({_SEGMENT})(/{_SEGMENT})+")
 _WRITABLE = re.compile(rf"memory/({_SEGMENT})(/{_SEGMENT})*")
 _MOST_ENTRIES = 200
 # An ID token with many groups is longer than aiohttp's 8 KiB.
@@ -63,7 +64,7 @@ class OutputServer:
         return app
 
     async def _read(self, request: web.Request) -> web.Response:
-        path = await self._own_path(request, _READABLE, _WRITABLE)
+        path = await self._own_path(request, _READABLE, _ANSWERS, _WRITABLE)
         action = request.match_info["action"]
         if action != "files":
             asked, after = request.query["path"], request.query.get("after", "")

@@ -1,0 +1,1 @@
+"""How often work is accepted, and what an accepted result costs."""
