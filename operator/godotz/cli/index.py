@@ -61,6 +61,7 @@ COMMANDS = {
         "spend.commands",
         "Report what each key has spent, now or in the past, or what each pull request has cost.",
     ),
+    "report": Entry("report", "Report how often work is accepted, and the cost and time for each accepted result."),
     "ledger": Entry("spend.commands", "Look after the record of spend."),
     "alert": Entry("alert", "Try an Alert's webhook."),
     "audit": Entry(

@@ -17,7 +17,7 @@ from godotz.controllers.runtime.slow_work import UnderWay
 from godotz.controllers.shared import parent_runs, retention, trials
 from godotz.controllers.shared.notifications import notify, settings_of
 from godotz.controllers.shared.runs import offer_outputs
-from godotz.controllers.swarmrun import approvals, daily_note, pausing, proposals, wakeups
+from godotz.controllers.swarmrun import approvals, daily_note, pausing, proposals, results, wakeups
 from godotz.controllers.swarmrun.deadlines import key_expiry, next_deadline
 from godotz.controllers.swarmrun.delivery import deliver, has_something
 from godotz.controllers.swarmrun.grant import is_superseded, issue_grant, renew_policy_lease
@@ -59,7 +59,8 @@ async def reconcile(run: SwarmRun, context: Context) -> Ready:
         await files.put_result(result)
         if not parent_runs.is_trial(run, context):
             metrics.RUNS_ENDED.labels(run.namespace, run.spec.swarm, result.phase).inc()
-    if not result.is_settled:
+    has_just_ended = not result.is_settled
+    if has_just_ended:
         await withdraw(run.metadata, context)
         result = await with_cost(result, run, context)
         wakeups.wake_parent(run, context)
@@ -70,6 +71,8 @@ async def reconcile(run: SwarmRun, context: Context) -> Ready:
     if result.notification is None:
         result = await _notified(run, result, context)
     report_result(run, result)
+    if result.is_settled:
+        await results.record(run.id, run.spec.swarm, result, context, has_just_ended=has_just_ended)
     await retention.expire(run, result, context)
     return Ready(result.phase, result.message)
 
@@ -103,8 +106,11 @@ async def _tell_of_deletion(metadata: Metadata, context: Context) -> None:
             result = result or ending(
                 grant, await context.temporal.describe(run.id), "Cancelled", "Deleted", "It was deleted."
             )
-            audit_events.run_ended(run, await with_cost(result, run, context), context)
+            result = await with_cost(result, run, context)
+            audit_events.run_ended(run, result, context)
         above = result.above if result else []
+        if raw and result:
+            await results.record_before_deletion(files.id, raw["spec"]["swarm"], result, context)
     audit_events.run_deleted(metadata, above, context)
 
 

@@ -23,6 +23,7 @@ c<n> after it for the nth of an agent's attempts, and c<n>-<subject> for a revie
     sessions/, continued/, events/, asked/, said/   of coding agents; see `session_files`
     files/<sha256>
     delivered.json                what it has pushed and opened so far
+    tally                         sealed; its entry for reports, once it has ended; see `results.files`
     result.json                   how the run ended
 """
 
