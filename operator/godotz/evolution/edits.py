@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any, Self
 
 from godotz.api.base import Ref
@@ -51,6 +52,12 @@ class Edit(FrozenModel):
     def fits(self, document: Json) -> bool:
         is_orphan = self.path[0] == "agents" and self.path[2:] and not _child(document.get("agents"), self.path[1])
         return not is_orphan and bool(self.value_in(document) == self.before)
+
+
+def overlap(edits: list[Edit], others: list[Edit]) -> bool:
+    """Any change to the graph may rest on any other."""
+    pairs = product(edits, others)
+    return any(a.path[: len(b.path)] == b.path[: len(a.path)] or a.is_of_graph & b.is_of_graph for a, b in pairs)
 
 
 def ref_of(target: Target, namespace: str) -> Ref:

@@ -6,7 +6,6 @@ declared value is still the one that it replaced. Rolled back, it is live the ot
 
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
-from itertools import product
 from typing import Any, Self
 
 from pydantic import Field
@@ -17,7 +16,8 @@ from godotz.api.values import Json
 from godotz.audit.actors import Actor
 from godotz.clients.state_configmaps import StateRecord
 from godotz.common.versioned import FrozenModel
-from godotz.evolution.edits import Edit, Path, applied
+from godotz.evolution.edits import Edit, Path, applied, overlap
+from godotz.evolution.rivals import Entrant
 from godotz.evolution.safeguards import bypass
 from godotz.evolution.trial_plan import Measurements
 
@@ -52,11 +52,6 @@ class Promotion(FrozenModel):
     @property
     def live_edits(self) -> list[Edit]:
         return [self.edits[index] for index in self.live]
-
-    def touches(self, others: list[Edit]) -> bool:
-        """Any change to the graph may rest on any other."""
-        pairs = product(self.edits, others)
-        return any(a.path[: len(b.path)] == b.path[: len(a.path)] or a.is_of_graph & b.is_of_graph for a, b in pairs)
 
 
 class Overlay(StateRecord):
@@ -110,7 +105,7 @@ class Overlay(StateRecord):
         promotions = []
         undone = list(first.edits)
         for each in self.promotions:
-            if not each.rollback and each.version >= first.version and each.touches(undone):
+            if not each.rollback and each.version >= first.version and overlap(each.edits, undone):
                 why = message if each.version == first.version else f"It was built on {first.mutation}. {message}"
                 ended = {
                     "rollback": (reason, why),
@@ -195,6 +190,14 @@ class Review(StateRecord):
     ending: tuple[str, str, str] | None = None
     """The phase, reason and message, if it is not to be promoted."""
     has_yielded: bool = False
-    """Whether its rivals may go ahead."""
+    """Whether it has been offered for approval, or has ended. No rival holds it up then."""
+    entrants: list[Entrant] = Field(default_factory=list)
+    """Itself, and then those that it is measured with. Empty until its trials begin."""
+    answers_until: datetime | None = None
+    """When what its trials have answered is deleted."""
     written_back: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The reason and message, of the promotion and of the rollback."""
+
+    @property
+    def entrant(self) -> Entrant:
+        return self.entrants[0]

@@ -1,7 +1,8 @@
-"""Whether a change to a Swarm's graph would get around a sign-off or a condition, without touching either."""
+"""Whether a change to a Swarm's graph would get around a sign-off, a condition, escalate or attempts."""
 
 from collections.abc import Collection, Iterator
 from graphlib import CycleError
+from itertools import product
 
 from godotz.api.agent import Agent
 from godotz.api.swarm import SwarmSpec
@@ -15,6 +16,7 @@ class _Order:
         self.graph = graph = Graph(spec)
         groups = review_groups(spec, graph)
         self.waits = ancestry({agent.id: waits_for(agent, groups, graph) for agent in spec.agents})
+        self.reviewers = {id_: {*each.verifiers, *each.critics} for each in groups for id_ in each.subjects}
         self.conditions: dict[str, set[str]] = {}
         """The agents whose `when`, if all are false, skips each one. Empty if nothing can."""
         for id_ in graph.ancestors:  # each after its deps
@@ -26,11 +28,16 @@ class _Order:
 
 
 def safeguards_of(spec: Json, asking: Collection[str]) -> list[str]:
-    """Each as `<id>.when` or `<id>.approval`. `asking` are child Swarms with a sign-off."""
+    """Each as `<id>.<field>`. `asking` are child Swarms with a sign-off."""
     agents = spec.get("agents", ())
     sign_offs = (agent for agent in agents if agent.get("approval") is not None or agent.get("swarm") in asking)
     conditions = (agent for agent in agents if agent.get("when"))
-    return [f"{agent['id']}.approval" for agent in sign_offs] + [f"{agent['id']}.when" for agent in conditions]
+    return [
+        *(f"{agent['id']}.approval" for agent in sign_offs),
+        *(f"{agent['id']}.when" for agent in conditions),
+        *(f"{agent['id']}.escalate" for agent in agents if agent.get("escalate")),
+        *(f"{agent['id']}.attempts" for agent in agents if agent.get("attempts", 1) != 1),
+    ]
 
 
 def bypass(before: Json, after: Json, asking: Collection[str] = (), ignored: Collection[str] = ()) -> str | None:
@@ -45,7 +52,7 @@ def bypass(before: Json, after: Json, asking: Collection[str] = (), ignored: Col
         return None
     sign_offs = (agent for agent in old.graph.agents.values() if f"{agent.id}.approval" in safeguards)
     found = [fault for sign_off in sign_offs for fault in _around_sign_off(sign_off, old, new)]
-    return next(iter([*found, *_around_conditions(old, new, safeguards)]), None)
+    return next(iter([*found, *_around_conditions(old, new, safeguards), *_around_tries(old, new, safeguards)]), None)
 
 
 def _around_sign_off(sign_off: Agent, old: _Order, new: _Order) -> Iterator[str]:
@@ -71,3 +78,15 @@ def _around_conditions(old: _Order, new: _Order, safeguards: set[str]) -> Iterat
             yield f"the condition of '{min(had - has or had)}' would no longer decide whether '{id_}' runs"
         elif has - had and f"{id_}.approval" in safeguards:
             yield f"the condition of '{min(has - had)}' could skip the sign-off '{id_}'"
+
+
+def _around_tries(old: _Order, new: _Order, safeguards: set[str]) -> Iterator[str]:
+    """Both fields work through the agent's reviewers, and count only if others go on from its work."""
+    for id_, field in product(old.graph.agents, ("attempts", "escalate")):
+        if f"{id_}.{field}" not in safeguards:
+            continue
+        if gone := old.reviewers.get(id_, set()) - new.reviewers.get(id_, set()):
+            yield f"'{min(gone)}' would no longer review '{id_}', which has {field}"
+        for other in old.graph.agents:
+            if id_ in old.waits[other] and id_ not in new.waits.get(other, {id_}):
+                yield f"'{other}' would no longer go on from '{id_}', which has {field}"

@@ -5,13 +5,13 @@ from collections import defaultdict
 from statistics import fmean
 from typing import NamedTuple
 
+from godotz.api.evaluation import MOST_CASES
 from godotz.api.mutation import CaseScores
 from godotz.api.securitygate import MutationPolicy
 from godotz.errors import count
 
 # Each bettor's stake, and share of the capital. The boldest lets five wins be enough, and is ruined by one full loss.
 _BETTORS = {1.0: 0.8, 0.7: 0.12, 0.4: 0.08}
-_MOST_CASES = 200
 _FEWEST_FAILURES = 3
 # Low, because it is asked again after every run.
 _BY_CHANCE = 0.004
@@ -26,17 +26,23 @@ class Verdict(NamedTuple):
     """The phase, reason and message."""
 
 
-def too_few(cases: int, policy: MutationPolicy) -> tuple[str, str, str] | None:
+def too_few(cases: int, policy: MutationPolicy, rivals: int = 0) -> tuple[str, str, str] | None:
     """Even a win in each of them could be chance."""
-    enough = (n for n in range(1, _MOST_CASES) if _confidence([1] * n, policy.min_improvement) >= policy.confidence)
-    needed = next(enough, _MOST_CASES)
+    least = policy.min_improvement
+    enough = (n for n in range(1, MOST_CASES) if _confidence([1] * n, least, rivals) >= policy.confidence)
+    needed = next(enough, MOST_CASES)
     if cases >= needed:
         return None
-    message = f"{count(cases, 'case')} cannot show a gain with confidence {policy.confidence:g}; that takes {needed}."
-    return "Inconclusive", "TooFewCases", f"{message} Add cases, held out if any are, and propose it again."
+    message = f"{count(cases, 'case')} cannot show a gain with confidence {policy.confidence:g}{_beside(rivals)}"
+    advice = "Add cases, held out if any are, and propose it again."
+    return "Inconclusive", "TooFewCases", f"{message}; that takes {needed}. {advice}"
 
 
-def judge(cases: list[CaseScores], policy: MutationPolicy) -> Verdict:
+def _beside(rivals: int) -> str:
+    return f" beside {count(rivals, 'rival')}" if rivals else ""
+
+
+def judge(cases: list[CaseScores], policy: MutationPolicy, rivals: int = 0) -> Verdict:
     """A proposer may have fitted the open cases, so held-out ones decide where there are any."""
     groups = defaultdict(list)
     least = policy.min_improvement
@@ -44,26 +50,30 @@ def judge(cases: list[CaseScores], policy: MutationPolicy) -> Verdict:
         groups[each.swarm, each.held_out].append(each.candidate - each.incumbent)
     deciding = [each.candidate - each.incumbent for each in [it for it in cases if it.held_out] or cases]
     gain = fmean(deciding)
-    confidence = _confidence(deciding, least)
+    confidence = _confidence(deciding, least, rivals)
     figures = f"The gain is {gain:+.3f} on {count(len(deciding), 'case')}"
-    objection = too_few(len(deciding), policy)
+    objection = too_few(len(deciding), policy, rivals)
     if not objection and gain <= least:
         objection = "Rejected", "NoImprovement", f"{figures}, and must exceed {least:g}."
     if not objection and (loser := next((name for (name, _), each in groups.items() if fmean(each) < -least), None)):
         objection = "Rejected", "NoImprovement", f"{figures}, but other cases of '{loser}' get worse."
     if not objection and confidence < policy.confidence:
-        message = f"{figures}, with confidence {confidence:.3f} of the {policy.confidence:g} needed. Add cases."
+        shown = f"{confidence:.3f}{_beside(rivals)}"
+        message = f"{figures}, with confidence {shown} of the {policy.confidence:g} needed. Add cases."
         objection = "Inconclusive", "NotConfident", message
     return Verdict(round(gain, 4), math.floor(confidence * 10**4) / 10**4, objection)
 
 
-def _confidence(differences: list[float], least: float) -> float:
-    """That their true mean exceeds `least`. Otherwise no bet on them wins on average, whatever their distribution."""
+def _confidence(differences: list[float], least: float, rivals: int) -> float:
+    """That their true mean exceeds `least`. Otherwise no bet on them wins on average, whatever their distribution.
+
+    Any of the rivals could have been the lucky one, so the chance is multiplied by their number, after Bonferroni.
+    """
 
     def wealth(stake: float) -> float:
         return min(math.prod(1 + stake * (each - least) / (1 + least) for each in differences), 1e9)
 
-    return 1 - 1 / max(sum(share * wealth(stake) for stake, share in _BETTORS.items()), 1)
+    return 1 - 1 / max(sum(share * wealth(stake) for stake, share in _BETTORS.items()) / (1 + rivals), 1)
 
 
 def has_regressed(failed: int, total: int, baseline: tuple[int, int]) -> bool:

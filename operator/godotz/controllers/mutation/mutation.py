@@ -1,18 +1,20 @@
 """A Mutation is classified, measured, approved where it must be, and promoted. Status is only a report of that."""
 
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import cast
 
 from godotz.api import Mutation, Swarm
 from godotz.api.base import Metadata, Ref
-from godotz.api.mutation import MutationPhase, Report
+from godotz.api.mutation import MutationPhase
 from godotz.api.values import digest
 from godotz.controllers.mutation import promotions, trial_runs, verification
 from godotz.controllers.runtime import audit_events, overlays
 from godotz.controllers.runtime.context import Context, Controller, Ready
-from godotz.errors import StalledError, WaitingError
+from godotz.errors import StalledError, UnavailableError, WaitingError
 from godotz.evolution import classify
+from godotz.evolution.answers import Answers
 from godotz.evolution.approval import Approval, patch_digest
 from godotz.evolution.edits import Edit, ref_of
 from godotz.evolution.overlay import Promotion, Review
@@ -27,14 +29,14 @@ async def reconcile(mutation: Mutation, context: Context) -> Ready:
     status = mutation.status
     patch = patch_digest(mutation)
     review = context.objects.state(Review, mutation.ref)
-    review = review if review and review.uid == mutation.metadata.uid else None
+    review = await _without_old_answers(review if review and review.uid == mutation.metadata.uid else None, context)
     # Once it is promoted, an edit of its target must not hide the promotion from a rollback.
     for target in filter(None, [review.target if review else None, ref_of(mutation.spec.target, mutation.namespace)]):
         if promotion := context.policy.overlay(target).promotion_of(mutation.ref, mutation.metadata.uid, patch):
             review = review or Review(about=mutation.ref, uid=mutation.metadata.uid, patch=patch, target=target)
             return await promotions.reconcile_promotion(mutation, target, promotion.version, review, context)
     if not (review and review.patch == patch):
-        await trial_runs.delete_all(review, context)
+        await _discard_trials(review, context)
         review = Review(about=mutation.ref, uid=mutation.metadata.uid, patch=patch, target=target)
     status.phase = "Verifying"
     status.approvers = None
@@ -86,19 +88,37 @@ async def _advance(mutation: Mutation, review: Review, context: Context) -> Revi
     edits, users, base = _against_base(mutation, review.target, context)
     if review.base != base:
         mutation.status.base_digest = mutation.status.report = None
-        await trial_runs.delete_all(review, context)
-        _wait_for_turn(mutation, review.target, context)
+        await _discard_trials(review, context)
         review = Review(about=review.about, uid=review.uid, patch=review.patch, target=review.target)
         review = review.model_copy(update={"base": base, "attempt": uuid.uuid4().hex})
         await _put(review, context)
-    if review.report is None:
-        report = Report(changes=[edit.shown for edit in edits])
-        report, objection = await verification.measured(mutation, review, users, report, context)
-        review = review.model_copy(update={"report": report, "measurements": None})
-        if objection:
-            return await _ended(review, objection, context)
+    was_measured = review.report is not None
+    review, objection = await verification.verified(mutation, review, edits, users, context)
+    if objection:
+        return await _ended(review, objection, context)
+    if not was_measured:
         await _put(review, context)
         await trial_runs.delete_all(review, context)
+    verification.wait_for_verdicts(review, context)
+    return review
+
+
+async def _discard_trials(review: Review | None, context: Context) -> None:
+    await trial_runs.delete_all(review, context)
+    if review and review.entrants:
+        await Answers(context.store, review.about).delete()
+
+
+async def _without_old_answers(review: Review | None, context: Context) -> Review | None:
+    if not (review and review.answers_until):
+        return review
+    if datetime.now(UTC) < review.answers_until:
+        context.recheck_at(review.answers_until)
+        return review
+    with suppress(UnavailableError):  # a rollback must not wait for the store
+        await Answers(context.store, review.about).delete()
+        review = review.model_copy(update={"answers_until": None})
+        await _put(review, context)
     return review
 
 
@@ -113,19 +133,6 @@ def _against_base(mutation: Mutation, target: Ref, context: Context) -> tuple[li
         classify.check_safeguards(document, edits, overlays.children_with_sign_offs(target, context))
     read = {swarm.name: verification.digest_of(swarm, context) for swarm in users}
     return edits, users, digest([None if target.kind == "Swarm" else document, read])
-
-
-def _wait_for_turn(mutation: Mutation, target: Ref, context: Context) -> None:
-    """Behind older ones that are being measured. One that waits for a person holds up nobody."""
-    for ref in context.objects.refs("Mutation", f"{target.kind}/{target.name}", "readiness"):
-        rival = (context.objects.raw(ref) or {})["metadata"]
-        review = context.objects.state(Review, ref)
-        is_older = (rival["creationTimestamp"], ref) < (mutation.metadata.creation_timestamp, mutation.ref)
-        if not is_older or rival.get("deletionTimestamp") or target.namespace not in ("", ref.namespace):
-            continue
-        is_new = "conditions" not in (context.objects.raw(ref, "readiness") or {}).get("status", {})
-        if (not review.has_yielded) if review else is_new:
-            raise WaitingError("Queued", f"{ref} is being verified on the same target, and goes first.")
 
 
 def _need_for_approval(target: Ref, edits: list[Edit], users: list[Swarm], context: Context) -> str | None:
@@ -194,7 +201,7 @@ async def _promote(
 async def finalize(metadata: Metadata, context: Context) -> None:
     """A promotion stays."""
     ref = Ref("Mutation", metadata.namespace, metadata.name)
-    await trial_runs.delete_all(context.objects.state(Review, ref), context)
+    await _discard_trials(context.objects.state(Review, ref), context)
     await context.objects.delete_state(Review, ref)
 
 

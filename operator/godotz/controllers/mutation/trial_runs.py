@@ -1,5 +1,6 @@
 """The SwarmRuns that are a Mutation's trials: creates them, reads how they ended, and deletes them."""
 
+from contextlib import suppress
 from http import HTTPStatus
 
 from godotz.api import Mutation, SwarmRun
@@ -9,6 +10,9 @@ from godotz.api.values import Json, short_hash
 from godotz.clients.kube import KubeApiError
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared.runs import new_run
+from godotz.errors import StalledError
+from godotz.evolution import answers
+from godotz.evolution.answers import Outcome
 from godotz.evolution.overlay import Review
 from godotz.evolution.trial_plan import PlannedTrial, TrialResult
 from godotz.swarm.run.run_files import RunFiles
@@ -17,7 +21,7 @@ from godotz.swarm.run.run_files import RunFiles
 _SETTLING_SECONDS = 1
 
 
-def manifest_of(trial: PlannedTrial, mutation: Mutation, review: Review) -> Json:
+def manifest_of(trial: PlannedTrial, case_name: str | None, mutation: Mutation, review: Review) -> Json:
     """The name must not change between releases, or trials under way would be paid for twice."""
     attempt = f"mutation/{mutation.namespace}/{mutation.name}/{review.attempt}"
     identity = [attempt, trial.swarm, trial.case, trial.is_candidate]
@@ -26,7 +30,7 @@ def manifest_of(trial: PlannedTrial, mutation: Mutation, review: Review) -> Json
     name = f"{mutation.name[:48].rstrip('.-')}-{short_hash(identity, 12)}"
     manifest = new_run(mutation, trial.swarm, Ref("SwarmRun", mutation.namespace, name))
     manifest["metadata"]["labels"][MUTATION] = mutation.name
-    manifest["spec"]["trial"] = {"case": trial.case, "usd": trial.usd}
+    manifest["spec"]["trial"] = {"case": trial.case, "usd": trial.usd} | ({"caseName": case_name} if case_name else {})
     if trial.is_candidate:
         manifest["spec"]["trial"]["change"] = mutation.spec.change.as_written()
     return manifest
@@ -62,6 +66,16 @@ async def result_of(manifest: Json, context: Context) -> TrialResult | None:
         context.recheck_in(_SETTLING_SECONDS)
         return None
     return TrialResult(score=result.score, cost_usd=result.cost_usd, reason=result.reason, message=result.message)
+
+
+async def outcome_of(manifest: Json, agent: str, context: Context) -> Outcome | None:
+    """Of one that has ended. None if it has left nothing that can be read."""
+    raw = context.objects.raw(Ref.of(manifest), "readiness") or await context.kube.get(Ref.of(manifest))
+    files = RunFiles(context.store, SwarmRun.without_input(raw).id) if raw else None
+    with suppress(StalledError):
+        if files and (result := await files.result()):
+            return await answers.outcome_of(result, files, agent)
+    return None
 
 
 async def delete_all(review: Review | None, context: Context) -> None:

@@ -1,23 +1,24 @@
 """Measures a Mutation on the Swarms that use its target."""
 
-import asyncio
-from collections.abc import Mapping
-
 from godotz.api import Mutation, Swarm
 from godotz.api.base import Ref
-from godotz.api.evaluation import Evaluation
 from godotz.api.mutation import Report
+from godotz.api.securitygate import MutationPolicy
 from godotz.api.values import Json, digest
-from godotz.controllers.mutation import trial_runs
+from godotz.controllers.mutation import contest as contests
+from godotz.controllers.mutation import measuring
+from godotz.controllers.mutation.contest import Contest
 from godotz.controllers.runtime import overlays
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.shared import trials
 from godotz.controllers.shared.preflight import admit, spec_named
 from godotz.controllers.shared.routes import RoutesInForce
+from godotz.controllers.shared.skills import skill_versions
 from godotz.errors import StalledError, WaitingError
-from godotz.evolution import verdict
+from godotz.evolution import rivals, verdict
+from godotz.evolution.edits import Edit
 from godotz.evolution.overlay import Review
-from godotz.evolution.trial_plan import Measurements, after_batch, next_batch
+from godotz.evolution.trial_plan import Measurements
 from godotz.swarm.run.grant import spec_digest
 
 Ending = tuple[str, str, str]
@@ -64,52 +65,79 @@ def digest_of(swarm: Swarm, context: Context) -> str:
     texts: list[Json] = [
         overlays.effective(ref, context) for ref in overlays.texts_of(swarm) if context.objects.raw(ref)
     ]
-    return digest([spec_digest(swarm.spec), swarm.spec.evaluation and swarm.spec.evaluation.as_written(), texts])
+    skills = skill_versions(swarm.spec, swarm.namespace, context)
+    evaluation = swarm.spec.evaluation and swarm.spec.evaluation.as_written()
+    return digest([spec_digest(swarm.spec), evaluation, texts, *skills])
 
 
-async def measured(
-    mutation: Mutation, review: Review, users: list[Swarm], report: Report, context: Context
-) -> tuple[Report, Ending | None]:
-    """Raises `WaitingError` until the trials are over."""
-    evaluations = {swarm.name: swarm.spec.evaluation for swarm in users if swarm.spec.evaluation}
-    cases = [case for each in evaluations.values() for case in each.cases]
+async def verified(
+    mutation: Mutation, review: Review, edits: list[Edit], users: list[Swarm], context: Context
+) -> tuple[Review, Ending | None]:
+    """With its report, which is not stored yet. Raises `WaitingError` until its trials, and its rivals', are over."""
+    specs = {swarm.name: swarm.spec for swarm in users if swarm.spec.evaluation}
+    cases = [case for spec in specs.values() if spec.evaluation for case in spec.evaluation.cases]
+    deciding = sum(case.held_out for case in cases) or len(cases)
     policy = context.policy.gate().mutations
-    if review.measurements is None:
+    report = Report(changes=[edit.shown for edit in edits])
+    if not (review.report or review.entrants or review.measurements):
         await _check_runnable(mutation, users, context)
-        if not cases:
-            return report, None
-        if objection := verdict.too_few(sum(case.held_out for case in cases) or len(cases), policy):
-            return report, objection
-    progress = await _run_trials(mutation, review, evaluations, context)
-    if next_batch(evaluations, progress):
-        message = f"{len(progress.scores)} of {len(cases)} cases have been run with and without it."
-        raise WaitingError("Verifying", message)
-    report = report.model_copy(update={"cases": progress.scores, "cost_usd": round(progress.cost_usd, 9)})
-    if failure := progress.failure:
-        advice = " Raise evaluation.budget." if failure.reason == "BudgetExceeded" else ""
-        return report, ("Inconclusive", failure.reason, f"A case could not be measured. {failure.message}{advice}")
-    gain, confidence, objection = await asyncio.to_thread(verdict.judge, progress.scores, policy)
-    return report.model_copy(update={"gain": gain, "confidence": confidence}), objection
+        objection = verdict.too_few(deciding, policy) if cases else None
+        if objection or not cases:
+            return _with(report, review), objection
+    if not review.report:
+        if not review.entrants:
+            review = await contests.enter(mutation, review, edits, (len(cases), deciding), context)
+        review = await measuring.advance(mutation, review, specs, len(cases), context)
+        progress = review.measurements or Measurements()
+        report = report.model_copy(update={"cases": progress.scores, "cost_usd": round(progress.cost_usd, 9)})
+        if failure := progress.failure:
+            advice = " Raise evaluation.budget." if failure.reason == "BudgetExceeded" else ""
+            which = f"The case '{failure.case}'" if failure.case else "A case"
+            message = f"{which} could not be measured. {failure.message}{advice}"
+            return _with(report, review), ("Inconclusive", failure.reason, message)
+        if len(progress.scores) < len(cases):
+            message = f"{len(progress.scores)} of {len(cases)} cases have been run with and without it."
+            raise WaitingError("Verifying", message)
+    if not review.entrants:  # it is unmeasured, or an earlier release has measured it
+        return review, None
+    return _judged(contests.contest_of(review, len(cases), context), review.report or report, policy)
 
 
-async def _run_trials(
-    mutation: Mutation, review: Review, evaluations: Mapping[str, Evaluation], context: Context
-) -> Measurements:
-    """Goes on until it would have to wait for a run. Runs come before their record, and have fixed names."""
-    progress = review.measurements or Measurements()
-    while batch := next_batch(evaluations, progress):
-        manifests = [trial_runs.manifest_of(trial, mutation, review) for trial in batch]
-        if not progress.has_started_batch:
-            if refusal := await trial_runs.create(manifests, context):
-                return progress.model_copy(update={"failure": refusal})
-            progress = progress.model_copy(update={"has_started_batch": True})
-            await context.objects.put_state(review.model_copy(update={"measurements": progress}))
-        results = [await trial_runs.result_of(manifest, context) for manifest in manifests]
-        ended = [result for result in results if result]
-        if len(ended) < len(batch):
-            break
-        progress = after_batch(evaluations, progress, batch, ended)
-    return progress
+def _with(report: Report, review: Review) -> Review:
+    return review.model_copy(update={"report": report, "measurements": None})
+
+
+def _judged(contest: Contest, report: Report, policy: MutationPolicy) -> tuple[Review, Ending | None]:
+    review = contest.own
+    if contest.unmeasured:
+        if review.report and review.has_yielded:  # an offer stands until a later rival has done better
+            return review, None
+        raise WaitingError("Verifying", f"Its cases have been run. It waits for those of {_names(contest.unmeasured)}.")
+    objection = None
+    if not review.report:
+        gain, confidence, objection = contest.verdict_on(review, policy)
+        names = [each.name for each in contest.rivals(review)] or None
+        report = report.model_copy(update={"gain": gain, "confidence": confidence, "rivals": names})
+    standings = {each.attempt: contest.standing(each, policy) for each in (review, *contest.live)}
+    winner = rivals.beaten_by(review.entrant, standings.values())
+    if winner is None:
+        return _with(report, review), objection
+    beaten = f"Its rival '{winner.name}' is offered in its place, with a gain of {standings[winner.attempt].gain:+.3f}."
+    phase, reason, message = objection or ("Rejected", "Outperformed", f"The gain is {report.gain:+.3f}.")
+    return _with(report.model_copy(update={"beaten_by": winner.name}), review), (phase, reason, f"{message} {beaten}")
+
+
+def wait_for_verdicts(review: Review, context: Context) -> None:
+    """A promotion changes the base, so a rival that had not seen its defeat by then would be measured again."""
+    if review.has_yielded or not (review.entrants and review.report):
+        return
+    live = contests.contest_of(review, len(review.report.cases), context).live
+    if undecided := [each for each in live if not each.report or review.entrant.is_rival_of(each.entrant)]:
+        raise WaitingError("Verifying", f"It has passed, and waits for the verdict on {_names(undecided)}.")
+
+
+def _names(reviews: list[Review]) -> str:
+    return ", ".join(f"'{each.about.name}'" for each in reviews)
 
 
 async def _check_runnable(mutation: Mutation, users: list[Swarm], context: Context) -> None:
