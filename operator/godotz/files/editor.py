@@ -11,11 +11,16 @@ from godotz.errors import StalledError
 from godotz.files import json_strings
 from godotz.files.documents import Node, Unreadable, parse
 from godotz.files.scalars import resolve
+from godotz.files.writer import to_yaml
 
 _LINE = re.compile("[^\r\n\x85\u2028\u2029]*(?:\r\n|[\r\n\x85\u2028\u2029]|$)")
 # To YAML, a no-break space and its like are text.
 _BLANKS = " \t\r\n\x85\u2028\u2029"
 _FITS_A_BLOCK = re.compile(r"(?=.*\n)\S(.*\S)?\n?", re.DOTALL)
+
+
+class _BlockList(list[Any]):
+    """Is written with a dash for each item."""
 
 
 def locate(text: str, node: Node) -> FieldPath:
@@ -51,6 +56,18 @@ def insert(text: str, path: FieldPath, value: Any, *, plain: bool = False) -> st
     return _checked(text, path, lambda holder: holder.insert(path[-1], value), lambda it, top: it.add(top, path, entry))
 
 
+def append(text: str, path: FieldPath, value: Any) -> str:
+    """To the list at the path, which is made if there is none. It is written as a block where YAML allows that."""
+    place = (*path, len(value_at(text, path) or ()))
+    if not place[-1]:
+        with suppress(StalledError):
+            return set_value(text, path, _BlockList([value]))
+        return set_value(text, path, [value])
+    with suppress(StalledError):  # a block scalar at its end can take in the lines that follow
+        return _checked(text, place, lambda holder: holder.append(value), lambda it, top: it.append(top, place, value))
+    return insert(text, place, value)
+
+
 def remove(text: str, path: FieldPath) -> str:
     return _checked(text, path, lambda holder: holder.pop(path[-1]), lambda it, top: it.remove(top, path))
 
@@ -63,6 +80,10 @@ def _plain(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_key(key)}: {_plain(inner)}" for key, inner in value.items()) + "}"
     return _key(value) if isinstance(value, str) else yaml_json.dumps(value)
+
+
+def _dashed(items: list[Any], margin: str) -> list[str]:
+    return [line and margin + line for line in to_yaml([items]).removesuffix("\n").split("\n")]
 
 
 def _documents(text: str) -> Node:
@@ -129,6 +150,14 @@ class _Editor:
             return self._text[: spans[index][0]] + entry + joint + self._text[spans[index][0] :]
         at = spans[-1][1] if parent.is_flow else self._line_end(spans[-1][1])
         return self._text[:at] + joint + entry + self._text[at:]
+
+    def append(self, top: Node, path: FieldPath, value: Any) -> str:
+        parent, spans = self._spans(top, path)
+        if parent.is_flow:
+            return self.add(top, path, yaml_json.dumps(value))
+        at = self._line_end(spans[-1][1])
+        lines = _dashed([value], " " * parent.start.column)
+        return self._text[:at] + self._newline.join(["", *lines]) + self._text[at:]
 
     def remove(self, top: Node, path: FieldPath) -> str:
         parent, spans = self._spans(top, path)
@@ -225,6 +254,8 @@ class _Editor:
     def _block(self, value: Any, indent: int) -> list[str]:
         """What follows a key's colon, and the lines below it."""
         margin = " " * (indent + 2)
+        if isinstance(value, _BlockList):
+            return ["", *_dashed(list(value), margin)]
         if isinstance(value, dict) and len(value) == 1:
             ((key, inner),) = value.items()
             first, *more = self._block(inner, indent + 2)

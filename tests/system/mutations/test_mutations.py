@@ -141,15 +141,14 @@ def test_approval_covers_neither_another_patch_nor_a_forged_report(lab, team, cl
     assert lab.prompt_in_force() == BETTER
 
 
-def test_rivals_go_in_turn_and_small_edits_do_not_add_up_unapproved(lab):
+def test_small_edits_do_not_add_up_unapproved(lab):
     lab.route.script = lambda request: "+" * (len(request.system.split()) - len(POOR.split())) + "."
     small, larger = f"{POOR} a b", f"{POOR} a b c d"
     lab.start([case(number, contains="+" * length) for number, length in enumerate([2, 2, 2, 4, 4, 4])])
 
-    first, second = lab.propose(small, name="a"), lab.propose(larger, name="b")
+    assert lab.outcome(lab.propose(small), "Promoted")["report"]["gain"] == 0.5
+    status = lab.outcome(lab.propose(larger), "AwaitingApproval")
 
-    assert lab.outcome(first, "Promoted")["report"]["gain"] == 0.5
-    status = lab.outcome(second, "AwaitingApproval")
     assert status["report"]["changes"][0]["before"] == small
     assert "33% of the words" in status["message"]
 
@@ -208,9 +207,9 @@ def test_evolve_never_sees_a_held_out_case_and_submits_its_winner(lab, team, she
     errors = [Answer("no", status=400)]  # one provider error does not end the search
     writer.script = lambda request: errors.pop() if errors else f"```\n{BETTER}\n```"
     lab.start([case(0), case(1), case("-secret-1", held_out=True), case("-secret-2", held_out=True)])
-    evolve = ("mutation", "evolve", "job", "--model", writer.alias, "-n", team.namespace)
+    evolve = ("evolve", "job", "--model", writer.alias, "-n", team.namespace)
 
-    assert "budget is spent" in shell.omc(*evolve, "--budget", CALL_USD, "--archive=first", status=1).stderr
+    assert "budget is spent" in shell.omc("mutation", *evolve, "--budget", CALL_USD, "--archive=first", status=1).stderr
     shown = shell.omc(*evolve, "--wait").stdout
 
     assert ": Promoted" in shown

@@ -9,6 +9,7 @@ import typer
 
 from godotz.api import KINDS, Mutation
 from godotz.api.base import Ref
+from godotz.api.evaluation import case_label
 from godotz.api.mutation import Report
 from godotz.api.names import API_VERSION, SIGNATURES
 from godotz.api.values import Json, dollars
@@ -18,6 +19,7 @@ from godotz.cli.trust import trust_root
 from godotz.clients.kube import Kube
 from godotz.common.binaries import ssh_keygen
 from godotz.errors import StalledError, UnavailableError, suggest
+from godotz.evolution.answers import KEPT_FOR, Answer, Answers
 from godotz.evolution.approval import Approval
 from godotz.files.documents import Text, Unreadable, parse
 from godotz.trust import signing
@@ -65,6 +67,19 @@ async def propose(kube: Kube, namespace: str, name: str | None, spec: Json, wait
 async def diff(kube: Kube, ref: Ref, output: Format) -> None:
     mutation = await _until(kube, ref, lambda _: True)
     show(output, {"name": ref.name, **mutation.spec.as_written(), **mutation.status.as_written()}, _text(mutation))
+
+
+async def answers(kube: Kube, ref: Ref) -> list[Answer]:
+    from godotz.teams.stores import store_of
+
+    if await kube.get(ref) is None:
+        raise await _missing(kube, ref)
+    async with store_of(ref.namespace, kube) as store:
+        kept = await Answers(store, ref).all()
+    if not kept:
+        cause = f"None of its trials has ended, or the last one ended more than {KEPT_FOR.days} days ago."
+        raise StalledError("NotFound", f"There are no answers of {ref}. {cause}")
+    return kept
 
 
 async def approve(kube: Kube, ref: Ref, key: Path, *, ask: bool) -> None:
@@ -143,9 +158,16 @@ def _report(report: Report) -> list[str]:
         for each in report.changes
     ]
     rows = [
-        (it.swarm, it.case, "yes" if it.held_out else "no", f"{it.incumbent:g}", f"{it.candidate:g}")
+        (
+            it.swarm,
+            case_label(it.case, it.name),
+            "yes" if it.held_out else "no",
+            f"{it.incumbent:g}",
+            f"{it.candidate:g}",
+        )
         for it in report.cases
     ]
     parts += [table([("SWARM", "CASE", "HELD OUT", "BEFORE", "AFTER"), *rows])] if rows else []
     gain = "Unmeasured" if report.gain is None else f"Gain {report.gain:+.3f}, with confidence {report.confidence}"
+    gain += f", corrected for its rivals {', '.join(report.rivals)}" if report.rivals else ""
     return [*parts, f"{gain}. The verification cost {dollars(report.cost_usd)}."]

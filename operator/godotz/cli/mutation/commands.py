@@ -8,6 +8,7 @@ import typer
 from godotz.api.base import Ref
 from godotz.api.names import DEFAULT_NAMESPACE
 from godotz.cli.connection import with_cluster
+from godotz.cli.evaluation.commands import CasesOption, HeldOutOption, a_number
 from godotz.cli.output import Format, FormatOption, NamespaceOption
 from godotz.common.extras import Extra
 
@@ -35,10 +36,13 @@ def propose(
         raise typer.Exit(1)
 
 
+@commands.command()
 @mutation.command()
 def evolve(
     swarm: str,
-    budget: Annotated[float, typer.Option(min=0, max=1_000_000, help="US dollars for the whole search.")] = 1,
+    budget: Annotated[
+        float, typer.Option(min=0, max=1_000_000, callback=a_number, help="US dollars for the whole search.")
+    ] = 1,
     runs: Annotated[int, typer.Option(min=1, help="About how many runs of a case to make.")] = 100,
     agent: Annotated[list[str] | None, typer.Option(help="Whose prompt. Default: all with one in the spec.")] = None,
     model: Annotated[str, typer.Option(help="The route that writes new prompts.")] = "omp/orchestrator",
@@ -61,6 +65,22 @@ def diff(name: str, namespace: NamespaceOption = DEFAULT_NAMESPACE, output: Form
     from godotz.cli.mutation import actions
 
     with_cluster(lambda kube: actions.diff(kube, Ref("Mutation", namespace, name), output))
+
+
+@mutation.command()
+def answers(
+    name: str,
+    case: CasesOption = None,
+    held_out: HeldOutOption = False,
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Show what each trial has answered, with and without the change. Answers are kept for 30 days."""
+    from godotz.cli.evaluation import views
+    from godotz.cli.mutation import actions
+
+    kept = with_cluster(lambda kube: actions.answers(kube, Ref("Mutation", namespace, name)))
+    views.show_answers(kept, case or [], held_out, output)
 
 
 @mutation.command()

@@ -2,27 +2,22 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
-from godotz.api import Swarm, SwarmRun
+from godotz.api import Swarm
 from godotz.api.base import Ref
 from godotz.api.values import Json, dollars
+from godotz.cli.evaluation.subject import BASELINE, Subject, Variant
+from godotz.cli.evaluation.trials import Job, Trials, interruptible, trial_of
 from godotz.cli.mutation import actions
 from godotz.cli.output import complain
-from godotz.cli.swarm import runs
 from godotz.clients.kube import Kube
 from godotz.errors import StalledError, count, suggest
+from godotz.evolution.answers import Outcome
 from godotz.evolution.search import ARCHIVE_VERSION, Archive, Halt, Prompts, Tried, search
-from godotz.evolution.trial_plan import RETRIES, WORTH_A_RETRY
-from godotz.swarm.spec.evaluation import subject_of
-from godotz.teams.stores import files_of
-
-T = TypeVar("T")
 
 _WRITER = "You improve the instructions of language models. Do as the task says."
 
@@ -41,88 +36,61 @@ class _Lab:
     """gepa calls it from a thread of its own."""
 
     def __init__(self, kube: Kube, swarm: Swarm, wish: Wish, seed: Prompts) -> None:
-        self._kube = kube
-        self._swarm = swarm
+        self._subject = Subject(swarm, is_file=False)
         self._wish = wish
         self._seed = seed
         self._loop = asyncio.get_running_loop()
-        self.spent = 0.0
+        self._under_way: asyncio.Task[Any] | None = None
+        self._is_stopped = False
+        self.trials = Trials(kube, swarm.namespace, wish.usd)
 
     def patch_for(self, prompts: Prompts) -> Json:
         return {"agents": [{"id": id_, "prompt": text} for id_, text in prompts.items() if text != self._seed[id_]]}
 
     def try_out(self, prompts: Prompts, cases: list[int]) -> list[Tried]:
-        assert self._swarm.spec.evaluation
-        tried = list[Tried]()
-        size = 2 * self._swarm.spec.evaluation.max_concurrency
-        for wave in (cases[start : start + size] for start in range(0, len(cases), size)):
-            usd = self._left / len(wave)
-            tried += self._finish([self._trial(prompts, case, usd) for case in wave])
-        complain(f"{sum(each.score for each in tried):g} of {len(tried)}, and {dollars(self.spent)} spent.")
+        subject = self._subject
+        patch = self.patch_for(prompts)
+        variant = Variant("candidate", patch, {}) if patch["agents"] else BASELINE
+        jobs = [trial_of(subject.trial(case, variant), subject.agent) for case in cases]
+        size = 2 * subject.evaluation.max_concurrency
+        ended = [each for start in range(0, len(jobs), size) for each in self._finish(jobs[start : start + size])]
+        tried = [Tried(each.score or 0, each.output or each.message) for each in ended]
+        complain(f"{sum(each.score for each in tried):g} of {len(tried)}, and {dollars(self.trials.spent)} spent.")
         return tried
 
     def reflect(self, task: Any) -> str:
+        swarm = self._subject.swarm
+
         def spec_for(usd: float) -> Json:
-            inline: Json = {"virtualKey": self._swarm.spec.virtual_key, "budget": {"usd": usd}}
+            inline: Json = {"virtualKey": swarm.spec.virtual_key, "budget": {"usd": usd}}
             inline |= {"agents": [{"id": "writer", "model": self._wish.model, "prompt": _WRITER}]}
-            return {"swarm": f"{self._swarm.name}-evolve", "inline": inline, "input": {"task": task}}
+            return {"swarm": f"{swarm.name}-evolve", "inline": inline, "input": {"task": task}}
 
-        return self._finish([self._run(spec_for, self._left, "writer")])[0][1]
+        return self._finish([Job(spec_for, "writer")])[0].output
 
-    @property
-    def _left(self) -> float:
-        return max(self._wish.usd - self.spent, 0)
+    async def stop(self) -> None:
+        """Returns once its runs have been deleted."""
+        self._is_stopped = True
+        if self._under_way:
+            self._under_way.cancel()
+            await asyncio.wait([self._under_way])
 
-    def _finish(self, works: list[Coroutine[Any, Any, T]]) -> list[T]:
-        async def together() -> list[T | BaseException]:
-            return await asyncio.gather(*works, return_exceptions=True)
-
+    def _finish(self, jobs: list[Job]) -> list[Outcome]:
         try:
-            endings = asyncio.run_coroutine_threadsafe(together(), self._loop).result()
-        except (CancelledError, RuntimeError) as error:  # the command is being interrupted
+            return asyncio.run_coroutine_threadsafe(self._together(jobs), self._loop).result()
+        except Exception as error:
             raise Halt from error
-        if failure := next((each for each in endings if isinstance(each, BaseException)), None):
-            raise Halt from failure
-        return cast(list[T], endings)
 
-    async def _trial(self, prompts: Prompts, case: int, usd: float) -> Tried:
-        patch = self.patch_for(prompts)
-        change = {"target": {"kind": "Swarm", "name": self._swarm.name}, "patch": patch}
-        trial: Json = {"case": case} | ({"change": change} if patch["agents"] else {})
-        subject = subject_of(self._swarm.spec)
-
-        def spec_for(usd: float) -> Json:
-            return {"swarm": self._swarm.name, "trial": trial | {"usd": usd}}
-
-        try:
-            run, output = await self._run(spec_for, usd, subject)
-        except StalledError as error:
-            if error.reason != "InvalidPatch":
-                raise
-            return Tried(0, error.message)
-        return Tried(run.status.score or 0, output or _why_no_output(run, subject))
-
-    async def _run(self, spec_for: Callable[[float], Json], usd: float, agent: str) -> tuple[SwarmRun, str]:
-        """With the agent's output. After a provider's failure it runs again, on what is left of `usd`."""
-        for retries_left in reversed(range(RETRIES + 1)):
-            run = await runs.to_its_end(self._kube, self._swarm.namespace, spec_for(usd))
-            self.spent += run.status.cost_usd or 0
-            usd = max(usd - (run.status.cost_usd or 0), 0)
-            async with files_of(run, self._kube) as files:
-                texts = [await files.text(next(iter(each.outputs.values()))) for each in await files.finished(agent)]
-            await self._kube.delete(run.ref)
-            ending = run.status.condition("Succeeded")
-            if run.status.score is not None or not ending or ending.status == "True":
-                break
-            if not (retries_left and ending.reason in WORTH_A_RETRY):
-                raise StalledError(ending.reason, f"A run of the search failed. {ending.message}")
-        return run, "\n".join(texts)
-
-
-def _why_no_output(run: SwarmRun, subject: str) -> str:
-    """For the model that writes the prompts: the scored agent may have been skipped, or have failed."""
-    own = [agent.message for agent in run.status.agents or () if agent.id == subject and agent.message]
-    return own[0] if own and run.status.phase == "Succeeded" else run.status.summary
+    async def _together(self, jobs: list[Job]) -> list[Outcome]:
+        if self._is_stopped:
+            raise asyncio.CancelledError
+        self._under_way = asyncio.current_task()
+        ended = await self.trials.together(jobs)
+        for each in ended:
+            # A candidate that is not valid scores 0, and its writer is told why.
+            if each.score is None and each.reason not in ("Succeeded", "InvalidPatch"):
+                raise StalledError(each.reason, f"A run of the search failed. {each.message}")
+        return ended
 
 
 async def search_and_propose(kube: Kube, wish: Wish, wait: bool) -> bool:
@@ -136,15 +104,20 @@ async def search_and_propose(kube: Kube, wish: Wish, wait: bool) -> bool:
     if not (swarm.spec.evaluation and not all(case.held_out for case in swarm.spec.evaluation.cases)):
         raise StalledError("NoEvaluation", f"{swarm.ref} has no evaluation case that is not held out. Add some.")
     lab = _Lab(kube, swarm, wish, seed)
+    cases = swarm.spec.evaluation.cases
     try:
-        await asyncio.to_thread(search, seed, swarm.spec.evaluation.cases, lab.try_out, lab.reflect, wish.runs, archive)
+        with interruptible():
+            try:
+                await asyncio.to_thread(search, seed, cases, lab.try_out, lab.reflect, wish.runs, archive)
+            finally:
+                await lab.stop()
     except Halt as halt:
         cause = halt.__cause__
         if not (isinstance(cause, StalledError) and cause.reason == "BudgetExceeded"):
             raise cause or halt from None
         complain("The budget is spent.")
     finally:
-        _keep(archive, lab.spent, wish)
+        _keep(archive, lab.trials.spent, wish)
     winner = archive.winner
     if winner is None:
         complain("No candidate has beaten the present prompts, so nothing is proposed.")

@@ -78,16 +78,11 @@ async def start_and_wait(kube: Kube, manifest: Json) -> SwarmRun:
     return started
 
 
-async def to_its_end(kube: Kube, namespace: str, spec: Json) -> SwarmRun:
-    """A run of that spec, without a word. It is deleted if the wait is given up."""
-    run = await run_commands.start(kube, run_commands.manifest_of(spec, namespace))
-    try:
-        run = await _wait_for_start(kube, run)
-        while not run.is_finished:
-            run = await _refreshed(kube, run)
-    except asyncio.CancelledError:
-        await kube.delete(run.ref)
-        raise
+async def to_its_end(kube: Kube, run: SwarmRun) -> SwarmRun:
+    """Waits without a word, for one that has just been created."""
+    run = await _wait_for_start(kube, run)
+    while not run.is_finished:
+        run = await _refreshed(kube, run)
     return run
 
 
@@ -123,6 +118,8 @@ async def _wait_for_start(kube: Kube, run: SwarmRun) -> SwarmRun:
     began = loop.time()
     while run.status.phase in (None, "Pending") and not run.status.holds("Paused"):
         ready = run.status.condition("Ready")
+        if ready and ready.reason == "Fetching":  # a clone has a time limit of its own
+            began = loop.time()
         waited = loop.time() - began
         timeout = _SETTLE_SECONDS if ready and ready.reason not in _PASSING_REASONS else _OUTAGE_SECONDS
         if run.status.holds("Stalled") or waited > timeout:
