@@ -242,7 +242,9 @@ OF_KIND = {
     },
     "Mutation": {
         "Verifying": _waits("Its cases are being run with and without the patch."),
-        "Queued": _waits("An older Mutation of the same target goes first."),
+        "Queued": _waits(
+            "Too many Mutations of its target are being measured, or the cases are too few for another rival."
+        ),
         "TargetNotFound": _waits("Its target is not in force."),
         "AwaitingApproval": _ready("A person must run `omc mutation approve`."),
         "Promoted": _ready("It lies over its target."),
@@ -251,6 +253,7 @@ OF_KIND = {
         "InvalidPatch": _ready("Rejected: the patched target would not be valid."),
         "NoChange": _ready("Rejected: the target is already so."),
         "NoImprovement": _ready("Rejected: the score does not rise enough, or other cases get worse."),
+        "Outperformed": _ready("Rejected: a rival of the same fields has gained more."),
         "NotConfident": _ready("Inconclusive: the gain may be chance."),
         "TooFewCases": _ready("Inconclusive: the evaluation is too small to tell."),
         "BudgetExceeded": _ready(

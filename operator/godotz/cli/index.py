@@ -50,6 +50,10 @@ COMMANDS = {
     "resume": Entry("pause", "Lift the pause of a namespace or the cluster."),
     "trigger": Entry("trigger.commands", "Try a Swarm's trigger."),
     "mutation": Entry("mutation.commands", "Propose, measure, approve and undo changes to swarms."),
+    "evolve": Entry(
+        "mutation.commands", "Search for better prompts on the cases that are not held out, and propose the best."
+    ),
+    "eval": Entry("evaluation.commands", "Run a swarm's cases, compare variants, and capture new cases."),
     "sign": Entry("trust.commands", "Show what each object changes, and sign it in place."),
     "verify": Entry("trust.commands", "Check signatures as the operator would."),
     "trust": Entry("trust.commands", "Edit the trust root: who may sign."),
