@@ -157,9 +157,7 @@ class Run:
         self.replies, self.conflicts, self.hosts = replies or {}, conflicts, hosts
         self.held, self.released = set(hold), threading.Event()
         self.selects, self.untils, self.answers = selects or {}, untils or {}, {}
-        self.version = (
-            2 if any(each.uses_flow or each.has_harness for each in map(parsed, (spec, *children.values()))) else 1
-        )
+        self.version = 2 if any(each.needs_version_2 for each in map(parsed, (spec, *children.values()))) else 1
         self.grants = {self.id: grant_for(parsed(spec), self.version)}
         self.child_grants = {name: grant_for(parsed(text), self.version) for name, text in children.items()}
         self._call, self._client = swarms.call, swarms.client
