@@ -1,6 +1,7 @@
 """From one in-process operator to another, whose objects get new uids, and whose seal key is its own."""
 
 import os
+import shutil
 import time
 from datetime import timedelta
 from itertools import count
@@ -16,6 +17,7 @@ from godotz.memory.recall import Memo, Shelf
 from godotz.swarm.run.records import ApprovalDecision
 from tests.support.cluster import SYSTEM, manifest
 from tests.support.in_process.reconciling import NAMESPACE, signed
+from tests.support.repository import Repository
 from tests.unit.controllers.manifests import ONLY, config_map, key, route, run, sandbox, secret, swarm, template
 
 ANSWER = ApprovalDecision(approve=True, reason="Go on.")
@@ -255,3 +257,19 @@ def test_alert_keeps_its_secret_and_what_it_has_yet_to_send(old, empty):
     site.restore(saved)
 
     assert site.operator.expect("Alert", "chat", "InvalidSecret")["pending"] == 1
+
+
+def test_skill_from_git_comes_back_without_its_repository(old, empty, offline):
+    repository = Repository(offline, None)
+    commit = repository.push({"style/SKILL.md": "Use tabs."})
+    git = {"url": str(repository.origin), "ref": commit, "path": "style"}
+    old.operator.apply(route(), key(), manifest("Skill", "style", {"git": git}, NAMESPACE))
+    old.operator.until(lambda: "Ready" in old.operator.holds("Skill", "style"))
+    saved, site = old.backup(), empty()
+    shutil.rmtree(repository.origin)
+
+    site.restore(saved)
+    site.operator.apply(swarm(ONLY | {"skills": ["style"]}))
+
+    assert site.operator.expect("Skill", "style", "Available")["commit"] == commit
+    assert site.operator.grant("job-1").steps["only"].skills[0].description == "Use tabs."

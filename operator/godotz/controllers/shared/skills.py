@@ -41,22 +41,17 @@ def is_config_map(name: str, namespace: str, context: Context) -> bool:
     return exists and not context.policy.must_be_signed("Swarm")
 
 
-def skill_refs(spec: SwarmSpec, namespace: str, context: Context) -> list[Ref]:
-    """Of the Skills that its agents name or match."""
-    entries = (entry for agent in spec.agents for entry in _entries(agent, namespace, context))
-    return sorted({entry for entry in entries if isinstance(entry, Ref)})
-
-
 def skills_need_version_2(spec: SwarmSpec, namespace: str, context: Context) -> bool:
     """A worker of version 1 knows only the skills that are a part of the prompt."""
-    has_folder = any(is_skill_path(entry) for agent in spec.agents for entry in agent.skills)
-    return has_folder or bool(skill_refs(spec, namespace, context))
+    entries = (entry for agent in spec.agents for entry in _entries(agent, namespace, context))
+    return any(isinstance(entry, Ref) or is_skill_path(entry) for entry in entries)
 
 
 def skill_versions(spec: SwarmSpec, namespace: str, context: Context) -> list[object]:
     """Changes whenever the files of one of its Skills do."""
     versions: list[object] = []
-    for ref in skill_refs(spec, namespace, context):
+    entries = (entry for agent in spec.agents for entry in _entries(agent, namespace, context))
+    for ref in sorted({entry for entry in entries if isinstance(entry, Ref)}):
         if skill := context.policy.in_force(Skill, ref):
             record = last_fetched(skill, context)
             versions.append(
@@ -105,7 +100,10 @@ def _entries(agent: Agent, namespace: str, context: Context) -> Iterator[Ref | s
         ref = Ref("Skill", namespace, entry)
         if is_skill_pattern(entry):
             refs = context.objects.refs("Skill", in_namespace(namespace))
-            yield from [each for each in refs if fnmatchcase(each.name, entry) and _is_live(each, context)] or [entry]
+            matched = [each for each in refs if fnmatchcase(each.name, entry) and _is_live(each, context)]
+            yield from matched
+            if not matched:
+                yield entry
         elif not is_skill_path(entry) and context.objects.raw(ref) and not is_config_map(entry, namespace, context):
             yield ref
         else:
