@@ -12,7 +12,7 @@ from godotz.errors import StalledError
 from godotz.memory import recall
 from godotz.swarm.run.run_files import is_sealed, seal_purpose
 
-FOLDERS = ("runs", "memory", "tools", "skills", "prices", "nodes", "audit", "audit-unreadable")
+FOLDERS = ("runs", "memory", "tools", "skills", "trials", "prices", "nodes", "audit", "audit-unreadable")
 _SEALED, _PLAIN = "sealed", "plain"
 _AT_ONCE = 8
 

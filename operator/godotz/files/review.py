@@ -95,11 +95,10 @@ def _likely_slips(
     for index, agent in enumerate(swarm.spec.agents):
         if agent.calls_no_model or (agent.is_command and not agent.model):  # a command need not call a model at all
             continue
-        model = swarm.spec.model_of(agent)
-        if not catalog.resolve(model) and (similar := nearest(model, catalog.by_alias)):
-            yield manifest.problem(
-                ("spec", "agents", index, "model"), f"no route here serves '{model}'; did you mean '{similar}'?"
-            )
+        for field, model in zip(("model", "escalate"), swarm.spec.models_of(agent), strict=False):
+            if not catalog.resolve(model) and (similar := nearest(model, catalog.by_alias)):
+                message = f"no route here serves '{model}'; did you mean '{similar}'?"
+                yield manifest.problem(("spec", "agents", index, field), message)
     for path, kind, name in (
         (("virtualKey",), "VirtualKey", swarm.spec.virtual_key),
         (("sandbox",), "Sandbox", swarm.spec.sandbox_name),

@@ -84,7 +84,8 @@ class Lapses:
         for agent in spec.agents:
             if agent.swarm and agent.swarm not in seen:
                 yield from self._needs_of_swarm(namespace, agent.swarm, None, seen)
-            if not agent.calls_no_model and (route := self._routes.resolve(spec.model_of(agent))):
+            models = [] if agent.calls_no_model else spec.models_of(agent)
+            for route in filter(None, map(self._routes.resolve, models)):
                 yield route.ref
                 if any(deployment.cloud_identity for deployment in route.spec.deployments):
                     yield GATE

@@ -24,6 +24,7 @@ from godotz.errors import StalledError
 from godotz.files import editor
 from godotz.files.documents import Text, Unreadable
 from godotz.files.loader import Manifest
+from godotz.files.replacing import replace_file
 from godotz.files.writer import to_yaml
 from godotz.trust import signing
 from godotz.trust.records import ALWAYS_SIGNED, GATE, Verified
@@ -111,7 +112,7 @@ def write_signed(signed: list[tuple[Manifest, int | None, dict[str, str]]]) -> N
             content = editor.set_value(content, (*place, "metadata", "annotations", name), value)
         texts[manifest.file] = texts[manifest.file]._replace(content=content)
     for file, text in texts.items():
-        _replace_file(Path(file).resolve(), text.encode())
+        replace_file(Path(file).resolve(), text.encode())
 
 
 def _signable(manifests: list[Manifest]) -> list[Manifest]:
@@ -149,13 +150,6 @@ def _sorted(value: object) -> object:
     if isinstance(value, dict):
         return {key: _sorted(value[key]) for key in sorted(value)}
     return [_sorted(item) for item in value] if isinstance(value, list) else value
-
-
-def _replace_file(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.chmod(path.stat().st_mode)
-    partial.replace(path)
 
 
 def verify_files(
