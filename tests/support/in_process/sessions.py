@@ -47,8 +47,10 @@ TASK = Task("coder")
 
 
 class CodingAgent:
-    def __init__(self, gateway, route, folder, files=None, sandbox=None, usd=10, spec=None, input=None, **fields):
-        """`files` are its repository's, `sandbox` is a Sandbox's spec, and `fields` are the agent's."""
+    def __init__(
+        self, gateway, route, folder, files=None, sandbox=None, usd=10, spec=None, input=None, folders=(), **fields
+    ):
+        """`files` are its repository's, `sandbox` a Sandbox's spec, `folders` its Skills, and `fields` the agent's."""
         folder = folder / unique("agent")
         self._runs = Runs(Folder(f"file://{folder}/store"), Seal(b"k" * 32), gateway.url)
         self.files = SessionFiles(self._runs.store, f"team/{unique('job')}/uid")
@@ -68,7 +70,7 @@ class CodingAgent:
             permissions=permissions,
         )
         gateway.key(usd=1000)
-        skills = [skill_of(each.contents, each.path) for each in swarm.skill_folders]
+        skills = [*folders, *(skill_of(each.contents, each.path) for each in swarm.skill_folders)]
         for skill in skills:
             asyncio.run(self.files.put_file(skill.archive))
         granted = [skill.granted for skill in skills]
