@@ -14,6 +14,7 @@ from godotz.swarm import payloads
 from godotz.swarm.payloads import Turn, TurnResult
 from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import Finished, ToolCallRecord
+from godotz.worker.agent import skill_files
 from godotz.worker.command_line import command_line
 from godotz.worker.run_context import Run, Runs
 from godotz.worker.workspace.workspace import TaskWorkspace, Workspaces
@@ -44,7 +45,7 @@ class CommandActivities:
         assert step.permissions
         command, variables = command_line(turn.task, initial_files.given, run)
         config = initial_files.around(await step.permissions.sandbox_config(run.gateway(turn.task)))
-        config = replace(config, environment=config.environment | variables)
+        config = await skill_files.mounted(replace(config, environment=config.environment | variables), step, run.files)
         services = task_workspace.services
 
         await run.until_permitted()
