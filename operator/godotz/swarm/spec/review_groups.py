@@ -52,7 +52,7 @@ def _planner(subjects: set[str], reviewers: set[str], graph: Graph) -> str | Non
         others = (id_ for id_ in followers - subjects - reviewers if not graph.ancestors[id_] & (subjects | reviewers))
         if (
             candidate.effective_role == "orchestrator"
-            and not candidate.for_each
+            and not (candidate.for_each or candidate.plan)
             and subjects <= followers
             and not any(others)
         ):

@@ -11,6 +11,7 @@ from godotz.common.surrogates import without_halves
 from godotz.errors import StalledError
 from godotz.swarm import payloads
 from godotz.swarm.payloads import ChildEnding, Task, Turn, TurnResult
+from godotz.swarm.planning.specialists import sections
 from godotz.swarm.prompting.context_window import Section
 from godotz.swarm.run.grant import Child, Grant
 from godotz.swarm.run.records import ChildInput
@@ -95,7 +96,8 @@ def _input(child: Child, task: Task, given: Given, run: Run) -> Json:
     if child.input is not None:
         return {key: templates.filled(template, value) for key, template in child.input.items()}
     files = {each.title: Section.of_file(each.title, each.content).text for each in given.inputs}
-    return run.grant.input | files | ({} if task.item is None else {"item": given.item})
+    specialists = {each.title: each.text for each in sections(given.specialists)}
+    return run.grant.input | files | specialists | ({} if task.item is None else {"item": given.item})
 
 
 def _joined(name: str, contents: list[bytes]) -> bytes:

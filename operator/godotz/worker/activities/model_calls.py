@@ -42,6 +42,8 @@ class ModelActivities:
         step = run.grant.steps[turn.task.agent]
         if step.node.flow and step.node.flow.chooses and (verdict := await run.files.finished_task(turn.task)):
             return verdict.result  # it has judged this very work as one of several attempts
+        if step.plan:
+            return (await run.finish_with_files(turn.task, {step.outputs[0]: step.plan.encode()})).result
         if step.checks_schema_only:
             return (await _check_schema(turn.task, run)).result
         earlier = await self._conversations.before(turn, run.files)

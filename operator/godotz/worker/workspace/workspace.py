@@ -177,6 +177,8 @@ async def _initial_files(turn: Turn, run: Run, base: Path | None) -> InitialFile
     fixed = {"input.json": json.dumps(run.grant.input, ensure_ascii=False).encode(errors="replace")}
     if turn.task.item is not None:
         fixed["item.json"] = json.dumps(given.item).encode()
+    if given.specialists:
+        fixed["specialists.json"] = json.dumps(given.specialists).encode()
     if prompt := run.grant.steps[turn.task.agent].prompt:
         fixed["prompt.md"] = prompt.encode()
     if notes := await revision_notes(turn, run):
