@@ -8,6 +8,7 @@ from godotz.api.delivery import Delivery
 from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
 from godotz.errors import StalledError
+from godotz.routing import reporting
 from godotz.routing.catalog import Catalog
 from godotz.routing.deployments import upstream_of
 from godotz.routing.prices import to_usd
@@ -22,14 +23,14 @@ def dry_run(spec: SwarmSpec, catalog: Catalog[ModelRoute], run_input: Json | Non
     budget = spec.effective_budget
     agents = []
     embedding_model = spec.memory.embedding_model if spec.memory else None
-    is_free = not embedding_model or _is_free(_upstreams(embedding_model, catalog))
+    is_free = not embedding_model or _is_free(embedding_model, catalog)
     for agent, described in zip(spec.agents, topology(spec)["agents"], strict=True):
         upstreams = [] if agent.calls_no_model else _upstreams(spec.model_of(agent), catalog)
         needs_route = described["model"] or agent.model  # a command need not call a model at all
-        if agent.swarm or ((upstreams or needs_route) and not _is_free(upstreams)):
+        if agent.swarm or ((upstreams or needs_route) and not _is_free(spec.model_of(agent), catalog)):
             is_free = False
         escalated = _upstreams(agent.escalate, catalog) if agent.escalate else []
-        if agent.escalate and not _is_free(escalated):
+        if agent.escalate and not _is_free(agent.escalate, catalog):
             is_free = False
         models: Json = {
             "servedBy": [each.model for each in upstreams],
@@ -84,6 +85,7 @@ def _upstreams(model: str, catalog: Catalog[ModelRoute]) -> list[Upstream]:
     return upstreams
 
 
-def _is_free(upstreams: list[Upstream]) -> bool:
-    """With none, the price is not known."""
-    return bool(upstreams) and not any(upstream.tariff.most(10**6, 10**6) for upstream in upstreams)
+def _is_free(model: str, catalog: Catalog[ModelRoute]) -> bool:
+    """With no route, the price is not known."""
+    route = catalog.resolve(model)
+    return route is not None and reporting.is_free(catalog.with_fallbacks(route, for_images_too=True))
