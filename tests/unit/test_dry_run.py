@@ -19,6 +19,7 @@ from tests.unit.controllers.manifests import deployment, route, table
 REPOSITORY = {"sandbox": "default", "workspace": {"git": {"url": "https://git.example/app.git"}}}
 LOOP = {"retries": 2, "repeat": {"until": "false", "max": 5}}
 CRITIC = {"id": "critic", "deps": ["a"]}
+SUITE = {"id": "verifier", "deps": ["a"], "cmd": "true"}
 PLAN = {"id": "plan", "role": "orchestrator", "outputs": ["plan.json"]}
 
 
@@ -38,8 +39,22 @@ def spec(*agents, **fields):
         "review of what is left": (spec({"id": "a", "continueOnError": True}, CRITIC), {"a": (1, 3), "critic": (1, 4)}),
         "conflicts": (spec({"id": "a", "cmd": "true", "retries": 1}, **REPOSITORY), {"a": (1, 8)}),
         "planned items": (
-            spec(PLAN, {"id": "a", "deps": ["plan"]}, CRITIC, {"id": "verifier", "deps": ["a"], "cmd": "true"}),
+            spec(PLAN, {"id": "a", "deps": ["plan"]}, CRITIC, SUITE),
             {"plan": (1, 3), "a": (None, 3), "critic": (None, 3), "verifier": (1, 3)},
+        ),
+        "escalate": (spec({"id": "a", "escalate": "omp/b"}, CRITIC), {"a": (1, 4), "critic": (1, 3)}),
+        "attempts": (spec({"id": "a", "attempts": 3}, CRITIC), {"a": (1, 5), "critic": (1, 6)}),
+        "attempts that may conflict": (
+            spec({"id": "a", "cmd": "true", "attempts": 3}, CRITIC, **REPOSITORY),
+            {"a": (1, 15), "critic": (1, 6)},
+        ),
+        "attempts for each plan": (
+            spec(PLAN, {"id": "a", "deps": ["plan"], "attempts": 2}, CRITIC, SUITE),
+            {"plan": (1, 3), "a": (None, 6), "critic": (None, 9), "verifier": (None, 9)},
+        ),
+        "test suite for each attempt of each item": (
+            spec({"id": "a", "forEach": "input.repos", "attempts": 2}, SUITE),
+            {"a": (2, 4), "verifier": (1, 7)},
         ),
         "lists": (
             spec(
@@ -64,6 +79,10 @@ def test_conflicts_are_counted_as_the_workflow_redoes_them():
     {
         "free": (spec({"id": "a", "model": "omp/free"} | LOOP, {"id": "ship", "approval": {}}, budget={"usd": 7}), 0),
         "priced": (spec({"id": "a"} | LOOP, budget={"usd": 7}), 7),
+        "free until it escalates": (
+            spec({"id": "a", "model": "omp/free", "escalate": "omp/worker"}, budget={"usd": 7}),
+            7,
+        ),
         "no route": (spec({"id": "a", "model": "omp/gone"}, budget={"usd": 7}), 7),
         "child": (spec({"id": "a", "swarm": "other"}, budget={"usd": 7}), 7),
         "command that may call": (spec({"id": "a", "cmd": "true"}, budget={"usd": 7}), 7),

@@ -101,3 +101,14 @@ def test_listed_models_that_name_their_maker_have_its_family():
     assert len(named) > 600
     assert {name: infer_family(name) for name in named if infer_family(name) != named[name]} == {}
     assert sum(infer_family(name) is None for name in models) < 0.04 * len(models)
+
+
+@pytest.mark.parametrize(("worker", "critic"), [({"escalate": "omp/opus"}, {}), ({}, {"escalate": "omp/indirect"})])
+def test_rule_covers_the_route_that_either_side_escalates_to(worker, critic):
+    agents = [{"id": "a", "model": "omp/glm"} | worker, {"id": "critic", "model": "omp/sonnet", "deps": ["a"]} | critic]
+    spec = SwarmSpec.parse({"agents": agents})
+
+    (finding,) = family_rule.findings(spec, Catalog(ROUTES), {})
+
+    assert (finding.reason, finding.message.endswith("escalate names counts too.")) == ("EchoChamber", True)
+    assert bool(family_rule.judge_conflict("omp/sonnet", spec, Catalog(ROUTES), {})) == bool(worker)

@@ -59,15 +59,15 @@ class Transcript:
         return await _call(source, files, self._with_prompts)
 
     async def _outcomes(self, run: SwarmRun, files: RunFiles) -> AsyncIterator[Item]:
-        """What leaves no call behind: failed tasks, skips and approved sign-offs."""
+        """What leaves no call behind: failed tasks, skips, approved sign-offs and choices among attempts."""
         for agent in (each for each in run.status.agents or () if self._agent in (None, each.id)):
             skip = Skip(agent.id, explanation(agent, run))
             if agent.phase == "Skipped" and agent.reason and skip not in self._skips:
                 self._skips.add(skip)
                 yield Item(short_hash(list(skip), 16), skip)
-            if agent.failed or agent.phase == "Failed" or (agent.sign_off and agent.done):
+            if agent.failed or agent.phase == "Failed" or (agent.sign_off and agent.done) or agent.attempts:
                 for finished in await self._feed.finished(agent.id, files):
-                    if finished.failure is not None or agent.sign_off:
+                    if finished.failure is not None or agent.sign_off or finished.choice:
                         yield Item(short_hash([finished.task.path, finished.failure is None], 16), finished)
 
 
@@ -83,6 +83,12 @@ def _part_of(record: Call | ToolCallRecord) -> str | int:
 async def _outcome(finished: Finished, files: RunFiles) -> Json:
     if finished.failure is not None:
         return {"kind": "failure", "failure": finished.failure}
+    if finished.choice:
+        attempts = [
+            {"attempt": each.candidate, "outcome": each.outcome, "scores": each.scores, "failure": each.failure}
+            for each in finished.choice.standings
+        ]
+        return {"kind": "choice", "chosen": finished.choice.candidate, "attempts": attempts}
     return {"kind": "approval", "approval": json.loads(await files.text(next(iter(finished.outputs.values()))))}
 
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from godotz.api import SwarmRun
 from godotz.api.values import Json, dollars, timestamp
 from godotz.runs.transcript import Item, Skip, Transcript
-from godotz.swarm.payloads import Task
+from godotz.swarm.payloads import Standing, Task
 from godotz.swarm.prompting.prompts import text_of
 from godotz.swarm.run.notes import title_of
 from godotz.swarm.run.records import Call, Finished, ToolCallRecord
@@ -13,6 +13,7 @@ from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.transcripts import Entry
 
 _PREFIXES = {"prompt": "  user> ", "instruction": "  user> ", "tool_call": "  > ", "notice": "  ! "}
+_OUTCOMES = {"Chosen": "was chosen", "PassedOver": "was passed over", "Rejected": "was rejected", "Failed": "failed"}
 
 
 class RunLog:
@@ -66,9 +67,18 @@ def _text(record: Call | ToolCallRecord, shown: Json) -> str:
 def _outcome(finished: Finished, shown: Json) -> str:
     if finished.failure is not None:
         return "\n".join([f"{title_of(finished.task)} failed:", *_quoted("  ! ", finished.failure)])
+    if finished.choice:
+        heading = f"{title_of(finished.task)} goes on with attempt {finished.choice.candidate}:"
+        return "\n".join([heading, *(line for each in finished.choice.standings for line in _standing(each))])
     answer = shown["approval"]
     heading = f"{title_of(finished.task)} was approved" + (f" by {answer['by']}" if answer["by"] else "")
     return "\n".join([heading, *_quoted("  | ", answer["reason"])])
+
+
+def _standing(standing: Standing) -> list[str]:
+    scores = ", ".join(f"{reviewer} {score:g}" for reviewer, score in standing.scores.items())
+    line = f"  attempt {standing.candidate} {_OUTCOMES[standing.outcome]}" + (f" ({scores})" if scores else "")
+    return [line, *_quoted("  ! ", standing.failure or "")]
 
 
 def _quoted(prefix: str, content: str) -> list[str]:

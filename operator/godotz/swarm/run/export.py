@@ -105,6 +105,9 @@ async def _flow_summary(agent: AgentProgress, run: SwarmRun, files: RunFiles) ->
         "tolerated": is_tolerated(agent, run),
         "rounds": agent.rounds or 0,
         "retries": agent.retries or 0,
+        "attempts": agent.attempts or 1,
+        "chosenAttempt": agent.chosen_attempt,
+        "escalatedItems": agent.escalated or 0,
         "skippedItems": agent.skipped or 0,
         "failures": [{"item": each.task.item, "message": each.failure} for each in failed],
     }

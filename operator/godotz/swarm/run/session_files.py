@@ -176,6 +176,8 @@ class SessionFiles(QuestionFiles):
         for task, state in last_tries.items():
             if (task.subject or task.agent) in redo or not await self._stands(task, earlier):
                 continue
+            if task.is_escalated and not (task.round or await earlier.finished_task(task)):
+                continue  # the new run begins on the first route, whose model cannot take that session over
             fresh = {"task": task, "asked": [], "told": [], "seconds": 0, "tool_calls": 0}
             await self.put_state(state.model_copy(update=fresh))
             kept[state.task] = task

@@ -52,7 +52,7 @@ def _of_escalate(agent: Agent) -> Iterator[tuple[str, str]]:
 
 
 def _of_attempts(agent: Agent, spec: SwarmSpec, graph: Graph) -> Iterator[str]:
-    if agent.attempts == 1:
+    if agent.attempts == 1 or agent.plan:  # `fixed_plans` refuses that
         return
     if agent.is_reviewer:
         yield "nobody could choose among a reviewer's verdicts; move attempts to the work, or add critics and a quorum"

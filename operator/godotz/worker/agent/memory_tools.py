@@ -1,16 +1,15 @@
 """An agent's use of memory: the matches in its prompt, and the memory tools. A trial writes nothing that lasts."""
 
-from datetime import UTC, datetime
-
 from godotz.api.values import Json, seconds
 from godotz.errors import StalledError
 from godotz.memory import recall
-from godotz.memory.recall import Embedding, Match, Memo, Shelf
-from godotz.memory.vault import Draft, Vault
+from godotz.memory.recall import Embedding, Match, Memo
+from godotz.memory.vault import Draft
 from godotz.swarm.client.model_client import ModelClient
 from godotz.swarm.payloads import Task
 from godotz.swarm.run.records import Recalled
 from godotz.tools.model import Answer
+from godotz.worker.held_notes import Notes
 from godotz.worker.run_context import Run
 
 _LONGEST_QUERY = 4000
@@ -25,10 +24,7 @@ class MemoryTools:
         self._run = run
         self._model = model
         self._settings = run.grant.memory
-        self._own = Shelf.of_run(run.store, run.files.id)
-        folder = run.grant.memory_folder or run.namespace
-        self._lasting = Shelf.of_namespace(run.store, folder)
-        self._vault = Vault(run.store, folder)
+        self._notes = Notes(task, run)
         self._source = f"{run.files.id.split('/')[1]}/{task.agent}"
 
     async def for_prompt(self, brief: str) -> str:
@@ -54,16 +50,12 @@ class MemoryTools:
             case "memory_remember":
                 return await self._remember(arguments)
             case "vault_search":
-                found = await self._vault.search(arguments["query"], _NOTES_SHOWN)
+                found = await self._notes.vault.search(arguments["query"], _NOTES_SHOWN)
                 return "\n\n".join(f"{path}:\n{text}" for _, path, text in found) or "Nothing matches."
         draft = Draft(
             self._settings.project or "", arguments["topic"], arguments["title"], arguments["text"], self._source
         )
-        return (
-            "Written."
-            if self._run.grant.trial
-            else f"Wrote {await self._vault.write(draft, datetime.now(UTC).date())}."
-        )
+        return "Written." if self._run.grant.trial else f"Wrote {await self._notes.write(draft)}."
 
     async def _remember(self, arguments: Json) -> str:
         memo = Memo(
@@ -74,11 +66,12 @@ class MemoryTools:
             source=self._source,
             embedding=await self._embedding(f"{arguments['key']}: {arguments['text']}"),
         )
-        await (self._own if arguments.get("this_run_only") or self._run.grant.trial else self._lasting).remember(memo)
+        is_for_this_run = arguments.get("this_run_only") or self._run.grant.trial
+        await (self._notes.of_run if is_for_this_run else self._notes.lasting).remember(memo)
         return "Remembered."
 
     async def _recall(self, query: str, top: int) -> list[Match]:
-        held = {each.memo.key: each for shelf in (self._lasting, self._own) for each in await shelf.held()}
+        held = {each.memo.key: each for shelf in self._notes.readable for each in await shelf.held()}
         embedding = await self._embedding(query) if held else None
         matches = recall.best(list(held.values()), query[:_LONGEST_QUERY], embedding, top, self._settings.min_relevance)
         if not self._run.grant.trial:
