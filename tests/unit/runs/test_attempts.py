@@ -8,6 +8,7 @@ from godotz.memory.vault import Draft
 from godotz.swarm.payloads import Adoption, Choice, Task
 from godotz.swarm.run.records import Finished
 from godotz.swarm.run.run_files import held_notes
+from godotz.swarm.run.session_files import SessionFiles, SessionState
 from godotz.worker.activities.choices import ChoiceActivities
 from godotz.worker.held_notes import Notes
 from godotz.worker.inputs import given_to
@@ -91,6 +92,31 @@ async def test_retry_before_the_choice_keeps_the_attempts_that_stand_and_their_r
     tasks = (FIRST, review("verifier", FIRST), SECOND, review("verifier", SECOND))
     assert [bool(await run.files.finished_task(task)) for task in tasks] == [False, False, True, True]
     assert not (await run.activity(ChoiceActivities(runs).recall_choice, WRITER)).is_finished
+
+
+async def test_attempts_keep_their_places_in_a_runs_folder(start, runs):
+    run = await with_attempts(start)
+    root = f"runs/{run.files.id}/"
+
+    assert sorted(path.removeprefix(root) for path in await runs.store.paths(f"{root}attempts")) == [
+        "attempts/verifier/all/0.0c1-writer.json",
+        "attempts/verifier/all/0.0c2-writer.json",
+        "attempts/writer/all/0.0_1_0c2.json",
+        "attempts/writer/all/0.0c1.json",
+        "attempts/writer/all/0.0c2.json",
+    ]
+    assert held_notes(run.files.id, replace(SECOND, retry=1)) == f"{root}held/writer/all/0.0c2"
+
+
+async def test_retry_resumes_each_attempts_session_but_none_that_had_escalated_before_its_result(start, runs):
+    earlier, run = await start(AGENTS), await start(AGENTS)
+    before, after = (SessionFiles(runs.store, each.files.id) for each in (earlier, run))
+    for task in (FIRST, SECOND, Task("other", retry=1, is_escalated=True)):
+        await before.put_state(SessionState(task=task, session_id=task.path))
+
+    await after.take_over_sessions(before, run.grant)
+
+    assert {state.task for state in await after.states()} == {FIRST, SECOND}
 
 
 async def test_notes_of_an_attempt_and_of_its_child_run_count_only_once_it_is_chosen(start, runs):

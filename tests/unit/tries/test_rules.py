@@ -5,6 +5,7 @@ import yaml
 
 from godotz.api.swarm import SwarmSpec
 from godotz.errors import StalledError
+from godotz.swarm.spec.flow_rules import child_findings
 from godotz.swarm.spec.validation import findings
 from tests.unit.mutations.test_evolution import edits
 
@@ -39,6 +40,23 @@ def test_field_that_could_do_nothing_is_refused_with_the_fix(agents, field, advi
     (finding,) = findings(SwarmSpec.parse({"sandbox": "default", "agents": yaml.safe_load(f"[{agents}]")}), "job")
 
     assert (finding.path[-1], advice in finding.message) == (field, True)
+
+
+def test_child_swarm_that_would_deliver_every_attempt_is_refused():
+    def spec(*agents, **fields):
+        return SwarmSpec.parse({"agents": list(agents)} | fields)
+
+    delivering = {"workspace": {"git": {"url": "https://git.example/app.git"}}, "deliver": {}}
+    children = {
+        "outer": spec({"id": "a", "swarm": "inner"}),
+        "inner": spec({"id": "a", "swarm": "outer"}, **delivering),
+    }
+
+    (finding,) = child_findings(
+        spec({"id": "a", "swarm": "inner"}, {"id": "b", "swarm": "outer", "attempts": 2}), children
+    )
+
+    assert (finding.path, finding.message.startswith("Swarm 'inner'")) == (("agents", 1, "attempts"), True)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from godotz.cli.connection import glance, with_cluster
 from godotz.cli.output import Format, complain, show, table
 from godotz.errors import StalledError
 from godotz.routing.catalog import Catalog
-from godotz.swarm.spec import family_rule, input_schema
+from godotz.swarm.spec import family_rule, flow_rules, input_schema
 from godotz.swarm.spec.dry_run import dry_run
 from godotz.swarm.spec.topology import flow_phrases, mermaid, topology
 from godotz.swarm.spec.validation import findings
@@ -57,6 +57,7 @@ def show_dry_run(target: str, given: Json, namespace: str, output: Format) -> No
     spec, children = _spec(target, namespace)
     known = cluster_routes([namespace])
     catalog = Catalog(known.routes)
+    refuse(flow_rules.child_findings(spec, children))
     refuse(family_rule.findings(spec, catalog, children))
     report = dry_run(spec, catalog, _input_of(spec, given))
     report["notServing"] = _not_serving(report, catalog, known.out_of_service)

@@ -1,6 +1,6 @@
 """Where a sign-off, escalate and attempts may stand, and what would do nothing. `Agent.rules` has simpler checks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from godotz.api.agent import Agent
 from godotz.api.findings import Finding
@@ -23,6 +23,18 @@ def findings(spec: SwarmSpec, graph: Graph) -> Iterator[Finding]:
             faults += [("attempts", message) for message in _of_attempts(agent, spec, graph)]
         for field, message in faults:
             yield Finding(("agents", index, field), "InvalidSpec", message)
+
+
+def child_findings(spec: SwarmSpec, children: Mapping[str, SwarmSpec]) -> Iterator[Finding]:
+    """A child delivers as it ends, and so before anybody has chosen among the attempts."""
+    for index, agent in enumerate(spec.agents):
+        below = [agent.swarm] if agent.swarm and agent.attempts > 1 else []
+        for name in below:
+            child = children.get(name)
+            if child and child.deliver:
+                message = f"Swarm '{name}' would deliver every attempt; move attempts to its agents, or remove deliver"
+                yield Finding(("agents", index, "attempts"), "InvalidSpec", message)
+            below += sorted({each.swarm for each in (child.agents if child else ()) if each.swarm} - {*below})
 
 
 def _of_sign_off(agent: Agent) -> Iterator[tuple[str, str]]:
