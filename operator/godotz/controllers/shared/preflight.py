@@ -26,7 +26,7 @@ from godotz.sandbox.permissions import Permissions, is_provider_key
 from godotz.swarm.payloads import ReviewGroup
 from godotz.swarm.run.compile import freeze
 from godotz.swarm.run.grant import Grant, GrantedTool, Step
-from godotz.swarm.spec import family_rule, harness_limits, validation
+from godotz.swarm.spec import family_rule, flow_rules, harness_limits, validation
 from godotz.swarm.spec.graph import Graph
 from godotz.swarm.spec.review_groups import review_groups
 
@@ -153,6 +153,7 @@ async def _admit_one(
     _check_permissions(spec, sandbox, asked)
     refuse(harness_limits.findings(spec, sandbox.limits))
     catalog = RoutesInForce(context.policy)
+    refuse(flow_rules.child_findings(spec, children))
     refuse(family_rule.findings(spec, catalog, children))
     skills = await skills_by_agent(spec, namespace, context)
     prompts = {
