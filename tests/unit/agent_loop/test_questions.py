@@ -204,3 +204,8 @@ def test_say_never_guesses_who_is_meant(asked, coders, agent, id_, expected):
         with pytest.raises(StalledError) as raised:
             question_meant([parsed], agent, id_)
         assert expected in raised.value.message
+
+
+def test_attempts_that_ask_in_the_same_words_share_the_question(asking):
+    first, second = (Task("asker", candidate=number) for number in (1, 2))
+    assert asking.put("Which port?", first) == asking.put("Which port?", second) != asking.put("What port?", second)
