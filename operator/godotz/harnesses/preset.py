@@ -83,6 +83,8 @@ class Preset:
     """Patterns for the names of optional packages that it does not need, such as a second copy of its program."""
     excluded_tools: tuple[str, ...] = ()
     """Its own that are turned off, if that hides an MCP server's tool of the same name too."""
+    skills_share: float | None = None
+    """Of the context window, beyond which it cuts skills' descriptions, if no setting lifts that."""
 
     @property
     def package(self) -> str:

@@ -94,4 +94,4 @@ def launch(settings: Settings) -> Launch:
     )
 
 
-PRESET = Preset({"@openai/codex": "0.177.3", "@agentclientprotocol/codex-acp": "2.14.1"}, launch)
+PRESET = Preset({"@openai/codex": "0.177.3", "@agentclientprotocol/codex-acp": "2.14.1"}, launch, skills_share=0.02)

@@ -4,9 +4,10 @@ from base64 import b64decode
 
 from godotz.api.agent import ANY_HARNESS, ASK_USER
 from godotz.api.skill_folder import INSTRUCTIONS
+from godotz.harnesses.catalog import PRESETS
 from godotz.harnesses.preset import Launch
 from godotz.swarm.prompting import prompts
-from godotz.swarm.prompting.context_window import BYTES_PER_TOKEN, Section
+from godotz.swarm.prompting.context_window import BYTES_PER_TOKEN, Section, size_of
 from godotz.swarm.prompting.input_files import FOLDER, Filed, as_files
 from godotz.swarm.run.grant import Step
 from godotz.swarm.run.records import ApprovalDecision, ToolCall
@@ -64,12 +65,14 @@ def opening(step: Step, sections: list[Section]) -> str:
 
 
 def _skills(step: Step) -> str:
-    """A preset's harness lists its skills itself. Any other program may not look for them."""
-    if not (step.skills and step.harness and step.harness.name == ANY_HARNESS):
+    """A preset's harness lists its skills itself, if it has room. Any other program may not look for them."""
+    if not (step.skills and step.harness):
         return ""
     folder = f"/home/agent/{Launch.skills_folder}"
     lines = [f"- {skill.name} ({folder}/{skill.name}/{INSTRUCTIONS}): {skill.description}" for skill in step.skills]
-    return "\n".join([_SKILLS, *lines])
+    listing = "\n".join([_SKILLS, *lines])
+    share = 0 if step.harness.name == ANY_HARNESS else PRESETS[step.harness.name].skills_share
+    return listing if share is not None and size_of(listing) > share * step.prompt_tokens * BYTES_PER_TOKEN else ""
 
 
 def revision(step: Step, sections: list[Section]) -> str:
