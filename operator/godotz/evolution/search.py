@@ -20,6 +20,8 @@ _MINIBATCH = 3
 class Tried(NamedTuple):
     score: float
     output: str
+    check: str = ""
+    """What a cmd scorer has printed."""
 
 
 class Halt(BaseException):
@@ -65,6 +67,7 @@ class _Adapter:
                 "Generated Outputs": tried.output[:4000],
                 "Feedback": f"Score {tried.score:g} of 1. Expected: {self.cases[case].expect.as_written()}",
             }
+            | ({"Output of the check": tried.check[-2000:]} if tried.check else {})
             for case, tried in eval_batch.trajectories
         ]
         return dict.fromkeys(components_to_update, examples)

@@ -70,14 +70,15 @@ def test_case_is_scored_on_its_own_files_without_a_forge(lab, team, sandbox, she
     assert (trial["score"], "+fixed" in trial["patch"]) == (1, True)
 
 
-def test_cancelled_job_leaves_no_run(lab, team, cluster, shell):
+@pytest.mark.parametrize(("words", "stop"), [(("eval", "run"), signal.SIGTERM), (("evolve",), signal.SIGINT)])
+def test_command_that_is_stopped_leaves_no_run(lab, team, cluster, shell, words, stop):
     lab.start()
-    command = ["omc", "eval", "run", "job", "-n", team.namespace]
+    command = ["omc", *words, "job", "-n", team.namespace]
     with lab.route.holding(), shell.start(*command) as process:
         try:
             lab.route.wait_for(2)
         finally:
-            process.send_signal(signal.SIGTERM)
+            process.send_signal(stop)
         assert process.wait() == 130
 
     eventually(lambda: cluster.names("SwarmRun") == [])

@@ -9,6 +9,8 @@ import pytest
 from godotz.api.swarm import SwarmSpec
 from godotz.errors import StalledError
 from godotz.evolution.other_harnesses import with_harnesses
+from godotz.swarm.payloads import Task
+from godotz.swarm.run.records import ChildInput
 from godotz.swarm.spec import evaluation
 from tests.support.cluster import condition
 from tests.support.in_process.reconciling import signed
@@ -140,6 +142,28 @@ def test_trial_cannot_leave_what_is_signed(operator, spec, reason, words):
     operator.apply(run(**spec))
 
     operator.expect("SwarmRun", "mine", reason, words)
+
+
+def test_judge_without_a_route_is_named(operator):
+    operator.apply(route(), key(), template(evaluation={"cases": [case(expect={"judge": "Is it right?"})]}))
+
+    operator.apply(run(trial={"case": 0}))
+
+    operator.expect("SwarmRun", "mine", "RouteNotFound", "evaluation.judgeModel: no route serves 'omp/critic'")
+
+
+def test_child_swarm_on_the_same_repository_gets_the_cases_files(operator, tmp_path):
+    own = case(workspace={"files": {"a.txt": "a"}}, env={"TEST": "true"})
+    swarm = template({"id": "part", "swarm": "child"}, sandbox="default", evaluation={"cases": [own]}, **ON_A_FORGE)
+    child = template(CODER, name="child", workspace={"repository": "app"})
+    grant = granted(operator, tmp_path / "tree", swarm=swarm, more=[child])
+    given = ChildInput(task=Task("part"), input={})
+    operator.run(operator.files("mine").put_child_input("below", given, operator.backends.seal))
+
+    operator.apply(run("below", swarm="child", parent="mine"))
+
+    below = operator.until(lambda: operator.grant("below"), 15)
+    assert (below.workspace.commit, below.steps["coder"].permissions.env) == (grant.workspace.commit, {"TEST": "true"})
 
 
 @table(

@@ -150,6 +150,16 @@ def test_case_is_added_to_a_file_whose_comments_stay(tmp_path, text, answer):
     assert file.read_bytes().decode() == after
 
 
+def test_trial_with_a_lifetime_is_deleted_after_it(operator):
+    operator.apply(route(), key(), template(evaluation={"cases": CASES}))
+    operator.apply(run("kept", trial={"case": 0}), run("left", trial={"case": 0}, ttlSecondsAfterFinished=0))
+
+    operator.end("kept")
+    operator.end("left")
+
+    operator.until(lambda: operator.names("SwarmRun") == ["kept"])
+
+
 def measured(**scores):
     """The last case is held out."""
     answers = [

@@ -14,6 +14,7 @@ from godotz.evolution.answers import Answers
 from godotz.evolution.edits import Edit
 from godotz.evolution.overlay import Review
 from godotz.evolution.rivals import Entrant, Standing, beaten_by
+from godotz.evolution.trial_plan import Measurements
 from godotz.swarm.payloads import Task
 from godotz.swarm.run.records import Finished
 from tests.support.cluster import manifest
@@ -183,6 +184,19 @@ def test_trials_that_a_restore_has_left_out_are_started_again(operator, bench):
     bench.finish()
 
     operator.expect("Mutation", "only", "AwaitingApproval")
+
+
+def test_batch_that_the_last_release_has_started_is_not_run_again(operator, bench):
+    bench.start()
+    bench.propose(only="wins 4")
+    review = operator.context.objects.state(Review, Ref("Mutation", NAMESPACE, "only"))
+    released = {"entrants": [], "measurements": Measurements(has_started_batch=True)}
+
+    operator.apply(stored_as(review.model_copy(update=released)))
+    bench.finish()
+
+    operator.expect("Mutation", "only", "AwaitingApproval")
+    assert len(bench.trials) == 8
 
 
 def _uid(operator, name):

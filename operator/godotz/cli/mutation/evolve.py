@@ -54,7 +54,7 @@ class _Lab:
         jobs = [trial_of(subject.trial(case, variant), subject.agent) for case in cases]
         size = 2 * subject.evaluation.max_concurrency
         ended = [each for start in range(0, len(jobs), size) for each in self._finish(jobs[start : start + size])]
-        tried = [Tried(each.score or 0, each.output or each.message) for each in ended]
+        tried = [Tried(each.score or 0, each.output or each.message, each.check) for each in ended]
         complain(f"{sum(each.score for each in tried):g} of {len(tried)}, and {dollars(self.trials.spent)} spent.")
         return tried
 

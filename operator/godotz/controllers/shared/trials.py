@@ -14,7 +14,7 @@ from godotz.controllers.runtime.policy import Policy
 from godotz.controllers.shared.parent_runs import Parent
 from godotz.controllers.shared.preflight import Admitted, children_of, spec_named
 from godotz.controllers.shared.routes import RoutesInForce
-from godotz.errors import StalledError
+from godotz.errors import StalledError, WaitingError, suggest
 from godotz.evolution import classify, scoring
 from godotz.evolution.edits import ref_of
 from godotz.evolution.other_harnesses import with_harnesses
@@ -98,6 +98,9 @@ def for_case(
     spec = with_harnesses(spec, trial.harnesses or {})
     catalog = RoutesInForce(context.policy)
     children = children_of(spec, namespace, context, inline)
+    if case.expect.judge and not catalog.resolve(judge_model):
+        hint = suggest(judge_model, catalog.by_alias, "apply a ModelRoute for it, or name another.")
+        raise WaitingError("RouteNotFound", f"evaluation.judgeModel: no route serves '{judge_model}'; {hint}")
     if case.expect.judge and (conflict := family_rule.judge_conflict(judge_model, spec, catalog, children)):
         raise StalledError(conflict[0], f"evaluation.judgeModel: {conflict[1]}")
     budget = spec.budget.model_copy(
