@@ -11,11 +11,11 @@ import typer
 
 from godotz.api import SwarmRun
 from godotz.api.names import DEFAULT_NAMESPACE
-from godotz.api.values import timestamp
+from godotz.api.values import Json, timestamp
 from godotz.cli.connection import with_cluster
-from godotz.cli.output import Format, FormatOption, NamespaceOption, say, shortened, show, table
+from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, one_line, say, shortened, show, table
 from godotz.cli.swarm.commands import RunArgument
-from godotz.errors import count
+from godotz.errors import GodotzError, count
 from godotz.swarm.run.notes import AWAITING_APPROVAL
 from godotz.tasks.beads import issues
 from godotz.tasks.forecast import Forecast, forecast
@@ -24,6 +24,12 @@ if TYPE_CHECKING:
     from godotz.clients.kube import Kube
 
 commands = typer.Typer()
+
+_STORE_SECONDS = 10
+_MOST_ROWS = 100
+_LONGEST_LIST = 24
+_LONGEST_TITLE = 80
+_IN_OTHER_COLUMNS = ("agent", "priority", "dependsOn", "files")
 
 
 @commands.command()
@@ -59,9 +65,49 @@ def tasks(
         if beads:
             print("\n".join(map(json.dumps, issues(run, outlook, now))))
         else:
-            show(output, {"run": run.name, **outlook.as_json()}, _text(run, outlook, now))
+            items = await _items(run, kube)
+            text = "\n\n".join(filter(None, [_text(run, outlook, now), _items_text(items)]))
+            show(output, {"run": run.name, **outlook.as_json(), "items": items}, text)
 
     with_cluster(look)
+
+
+async def _items(run: SwarmRun, kube: "Kube") -> list[Json]:
+    """The rest needs only the run's status, and is shown also to someone who cannot reach its files."""
+    from godotz.tasks.items import assigned_lists, items_of
+    from godotz.teams.stores import files_of
+
+    try:
+        async with files_of(run, kube) as files:
+            lists = await asyncio.wait_for(assigned_lists(run, files), _STORE_SECONDS)
+            return [item for listed in lists for item in await items_of(listed, run, files)]
+    except (GodotzError, TimeoutError) as error:
+        complain(f"note: no work items are listed, since the run's files cannot be read. {error}".strip())
+        return []
+
+
+def _items_text(items: list[Json]) -> str:
+    rows = [
+        (
+            each["item"],
+            each["agent"],
+            each["state"],
+            each["priority"],
+            shortened(", ".join(map(str, each["dependsOn"])), _LONGEST_LIST) or "-",
+            shortened(", ".join(map(str, each["sharesFilesWith"])), _LONGEST_LIST) or "-",
+            shortened(one_line(_title(each["work"])), _LONGEST_TITLE),
+        )
+        for each in items[:_MOST_ROWS]
+    ]
+    heading = ("ITEM", "AGENT", "STATE", "PRIORITY", "DEPENDS ON", "FILES AFTER", "WORK")
+    rest = f"\n-o json lists the other {len(items) - _MOST_ROWS:,}." if items[_MOST_ROWS:] else ""
+    return table([heading, *rows]) + rest if rows else ""
+
+
+def _title(work: object) -> str:
+    if isinstance(work, dict):
+        work = {field: value for field, value in work.items() if field not in _IN_OTHER_COLUMNS}
+    return work if isinstance(work, str) else json.dumps(work, ensure_ascii=False)
 
 
 async def _sync(url: str, run: SwarmRun, outlook: Forecast) -> int:

@@ -15,9 +15,9 @@ from godotz.api.findings import explain, spell
 from godotz.api.names import SIGNATURES
 from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
-from godotz.audit.events import without_credentials
 from godotz.cli import validate
 from godotz.cli.evaluation.variants import text_of
+from godotz.cli.masking import MASKED, masked_data
 from godotz.cli.output import complain
 from godotz.cli.swarm import runs
 from godotz.clients.kube import Kube
@@ -37,8 +37,6 @@ _LONGEST_EXACT = 80
 _LONGEST_REFERENCE = 20_000
 # All of a Swarm must fit in one object of the API server.
 _LARGEST_CASE = 256 * 2**10
-_MASKED = "[masked]"
-_SECRET_KEY = re.compile(r"(password|passwd|secret|token|(api|access|private)[-_]?key|authorization)$", re.IGNORECASE)
 _RUBRIC = (
     "Give 1 if the work agrees in substance with the accepted answer below, 0 if it contradicts that or misses its "
     "main points, and a score in between if it has only some. The wording does not matter.\n\nThe accepted answer:\n"
@@ -84,10 +82,10 @@ async def _applied(kube: Kube, ref: Ref) -> SwarmSpec:
 def case_of(found: Recorded, name: str | None, expect: str | None, held_out: bool) -> Json:
     own_name = re.sub("[^a-z0-9]+", "-", found.run.name if found.run.name[0].isalpha() else f"run-{found.run.name}")
     told = {"input": found.input, "expect": _expectation(found, expect)}
-    safe = {"input": _masked(told["input"]), "expect": _masked(told["expect"])}
+    safe = {"input": masked_data(told["input"]), "expect": masked_data(told["expect"])}
     if safe != told:
         complain(
-            f"warning: what looks like a credential has been replaced by {_MASKED}. Check that the case still works."
+            f"warning: what looks like a credential has been replaced by {MASKED}. Check that the case still works."
         )
     case: Json = {"name": name or own_name[:63].rstrip("-"), "input": safe["input"]}
     case |= {"workspace": found.workspace} if found.workspace else {}
@@ -101,17 +99,6 @@ def case_of(found: Recorded, name: str | None, expect: str | None, held_out: boo
         faults = "; ".join(f"{spell(each.path)}: {each.message}" for each in explain(Case, error))
         raise StalledError("InvalidSpec", f"The case would not be valid. {faults}") from None
     return case
-
-
-def _masked(value: Any, key: str = "") -> Any:
-    """The operator has taken out the run's own secrets. These are the ones that it was never told about."""
-    if isinstance(value, dict):
-        return {without_credentials(name): _masked(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, key) for item in value]
-    if not isinstance(value, str):
-        return value
-    return _MASKED if value and _SECRET_KEY.search(key) else without_credentials(value)
 
 
 def _expectation(found: Recorded, written: str | None) -> Json:

@@ -12,7 +12,7 @@ from godotz.api.swarm import LONGEST_TTL
 from godotz.api.swarmrun import LONGEST_INSTRUCTION, LONGEST_REASON, Decision
 from godotz.api.values import seconds
 from godotz.cli.connection import with_cluster
-from godotz.cli.output import Format, FormatOption, NamespaceOption, complain
+from godotz.cli.output import Format, FormatOption, NamespaceOption, complain, say_json
 from godotz.cli.pause import run_commands as pause_commands
 from godotz.cli.validate import PathsArgument, read, report
 
@@ -246,6 +246,23 @@ def retry(
         has_succeeded = with_cluster(lambda kube: runs.retry(kube, namespace, name, ceilings, ttl, to, output))
     if not has_succeeded:
         raise typer.Exit(1)
+
+
+@swarm.command()
+def promote(
+    name: Annotated[str, typer.Argument(metavar="RUN", help="A run that has succeeded, or a Swarm for its newest.")],
+    namespace: NamespaceOption = DEFAULT_NAMESPACE,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Print a run's plan as a Swarm, which does the same work again with no planning call."""
+    from godotz.cli.swarm import promotion
+    from godotz.files.writer import to_yaml
+
+    manifest = with_cluster(lambda kube: promotion.promote(kube, namespace, name))
+    if output is Format.JSON:
+        say_json(manifest)
+    else:
+        print(to_yaml([manifest]), end="")
 
 
 @swarm.command()

@@ -68,7 +68,7 @@ def _assigned(listed: WorkItems, team: Team, fields: list[ItemFields], named: li
     priorities = {value: rank for rank, value in enumerate(sorted({each.priority for each in fields}, reverse=True))}
     ranks = [priorities[each.priority] for each in fields]
     waits = team.waits()
-    order = _in_order(listed.needs, ranks, [each[0] for each in takers], waits)
+    order = in_order(listed.needs, ranks, [each[0] for each in takers], waits)
     patterns = {path: patterns_in(path) for path in {path for each in fields for path in each.files}}
     files = {item: [each for path in fields[item].files for each in patterns[path]] for item in order}
     before = turns({item: own for item, own in files.items() if own})
@@ -82,9 +82,7 @@ def _assigned(listed: WorkItems, team: Team, fields: list[ItemFields], named: li
     )
 
 
-def _in_order(
-    needs: dict[int, list[int]], ranks: list[int], agents: list[str], waits: dict[str, set[str]]
-) -> list[int]:
+def in_order(needs: dict[int, list[int]], ranks: list[int], agents: list[str], waits: dict[str, set[str]]) -> list[int]:
     """An order that dependsOn and the agents' deps allow. Turns follow it, so they can never wait in a circle."""
     graph: TopologicalSorter[int | _Boundary] = TopologicalSorter()
     for agent, earlier in waits.items():

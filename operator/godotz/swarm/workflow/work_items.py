@@ -86,12 +86,12 @@ class WorkItems:
 
     def needed_by(self, node: Node, task: Task) -> set[str]:
         """The names of the tasks of the items that its item depends on, whoever takes those."""
-        if task.item is None or not node.sharers:
-            return set()
         listed = self.list_of(task)
+        if task.item is None or task.item not in listed.needs or not node.sharers:
+            return set()
         needed = [
             replace(task, agent=maker, item=item, since=max(task.since, listed.since.get(maker, 0)))
-            for item in listed.needs.get(task.item, ())
+            for item in listed.needs[task.item]
             if (maker := listed.maker_of(item, task.item, node))
         ]
         if late := next((each for each in needed if each.agent in node.later_sharers), None):
