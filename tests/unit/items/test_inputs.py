@@ -1,9 +1,11 @@
 """What the tasks of specialists are given, and what `omc tasks` says of them."""
 
 import asyncio
+from dataclasses import replace
 
 from godotz.api import SwarmRun
 from godotz.swarm.payloads import Task
+from godotz.swarm.run.session_files import SessionFiles
 from godotz.tasks.items import assigned_lists, items_of
 from godotz.worker.inputs import given_to, value_of
 from tests.unit.items.teams import BACK, FRONT, PLAIN, spec_of
@@ -34,6 +36,19 @@ def test_later_stage_gets_nothing_that_a_specialist_made_for_an_earlier_plan(sto
     job.made(Task("front", "plan", 0, 1, 1), "new")
 
     assert texts(job, Task("plain", "plan", 0)) == ["new"]
+
+
+def test_retry_of_a_run_keeps_the_assignment_and_what_other_specialists_have_made(stored):
+    job = stored(spec_of(BACK, FRONT))
+    plan = job.made("plan", ITEMS)
+    job.made(Task("back", "plan", 1), "the api")
+    earlier, job.files = job.files, SessionFiles(job.run.store, "team/job-2/uid")
+    job.run = replace(job.run, files=job.files)
+
+    asyncio.run(job.files.take_over(earlier, job.run.grant))
+
+    assert asyncio.run(job.files.finished_task(Task("plan"))).result.assignment == plan.assignment
+    assert texts(job, Task("front", "plan", 0)) == ["the api"]
 
 
 def test_list_is_read_once_for_all_tasks_of_an_agent(stored, tmp_path):
