@@ -6,6 +6,7 @@ import json
 from tests.support.coding_agents.scripts import ACP_AGENT, in_turn, told
 from tests.support.coding_agents.scripts import shell as command
 from tests.support.scripts import asked, review, scripted
+from tests.support.stand_ins.provider import Answer
 
 
 def test_invalid_output_and_failed_verifier_each_move_their_item_to_the_other_route(team, route):
@@ -97,3 +98,24 @@ def test_coding_agents_attempts_are_tested_apart_and_the_best_is_revised_on_the_
     assert repository.git(*git, "ls-tree", "--name-only", branch).split() == ["3.txt", "README.md"]
     assert repository.git(*git, "show", f"{branch}:3.txt").split() == ["done", "polished"]
     assert (len(asked(route, "critic")), "more salt" in told(strong.requests[0])) == (3, True)
+
+
+def test_attempts_of_a_child_swarm_are_checked_by_item_and_a_retry_pays_for_none_again(
+    team, cluster, route, sandbox, shell
+):
+    answers = iter(["wrong", "right"])
+    scripted(route, helper=lambda _: next(answers), next=[Answer("No.", status=400), "done"])
+    cluster.apply(team.swarm(route, [{"id": "helper"}], name="child", input=None))
+    agents = [
+        {"id": "solver", "swarm": "child", "forEach": '["right"]', "attempts": 2},
+        {"id": "verifier", "deps": ["solver"], "cmd": "echo {{outputs.solver}} | grep {{item}}"},
+        {"id": "next", "deps": ["solver"]},
+    ]
+    team.start(route, agents, sandbox=sandbox())
+    assert team.failure()[0] == "ProviderError"
+
+    retry = json.loads(shell.omc("swarm", "retry", "job-1", "-n", team.namespace, "-o", "json").stdout)
+
+    team.ended(name=retry["run"])
+    assert len(asked(route, "helper")) == 2
+    assert [("right" in text, "wrong" in text) for text in asked(route, "next")] == [(True, False)] * 2

@@ -9,11 +9,12 @@ import yaml
 
 from godotz.api.swarm import SwarmSpec
 from godotz.swarm.payloads import Selection
+from godotz.swarm.spec.most_tries import most_tries
 from godotz.swarm.spec.validation import findings
-from tests.support.in_process.interpreter import DONE, SKIP, each, failure, items, score
+from tests.support.in_process.interpreter import DONE, SKIP, each, failure, items, parsed, score
 
 SEEDS = range(int(os.environ.get("GODOTZ_SEEDS", "6")))
-BROKEN = failure("CommandFailed")
+BROKEN, INVALID = failure("CommandFailed"), failure("InvalidOutput")
 WORKSPACE = {"git": {"url": "https://git.example/project.git"}}
 
 
@@ -57,6 +58,28 @@ def random_swarm(seed):
             continue
 
 
+def with_attempts(seed):
+    """One in which some agent has attempts, and others may escalate."""
+    rng = random.Random(seed)
+    while True:
+        text, script = random_swarm(rng.random())
+        spec = yaml.safe_load(text)
+        for agent in spec["agents"]:
+            agent |= {"escalate": "omp/strong"} if rng.random() < 0.5 else {}
+            if agent["role"] in ("worker", "orchestrator"):
+                agent["attempts"] = 2
+                if list(findings(SwarmSpec.parse(spec), "job")):
+                    del agent["attempts"]
+        for task, replies in list(script["replies"].items()):
+            result = next((reply for reply in replies if reply is not BROKEN), DONE)  # the last is what is adopted
+            for name in (task, f"{task}~1", f"{task}~2"):
+                chances = [INVALID if rng.random() < 0.1 else rng.choice(replies) for _ in replies]
+                script["replies"][name] = [*chances, result]
+        # Two subjects' attempts would share their reviewer's replies, in whatever order they ask.
+        if sum("attempts" in agent for agent in spec["agents"]) == 1:
+            return yaml.safe_dump(spec), script
+
+
 def outcome(run):
     reason = run.finished().reason
     agents = {state.id: (state.phase, state.done, state.failed, state.skipped) for state in run.progress.agents}
@@ -64,8 +87,9 @@ def outcome(run):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_run_ends_the_same_wherever_its_history_is_cut(swarms, seed):
-    spec, script = random_swarm(seed)
+@pytest.mark.parametrize("make", [random_swarm, with_attempts])
+def test_run_ends_the_same_wherever_its_history_is_cut(swarms, make, seed):
+    spec, script = make(seed)
     whole = swarms.start(spec, **script)
     has_succeeded, agents, tasks = outcome(whole)
     # These end a run at once, so what else has run by then is a matter of chance.
@@ -73,6 +97,8 @@ def test_run_ends_the_same_wherever_its_history_is_cut(swarms, seed):
         return
     assert {phase for phase, *_ in agents.values()} <= {"Succeeded", "Skipped", "Failed"}, spec
     assert set(tasks.values()) <= {1}, spec
+    for agent, most in most_tries(parsed(spec), None).items():
+        assert len(whole.turns(agent)) <= most.per_item * (most.items or 3), spec
     if not tasks:
         return
     place = random.Random(seed).randrange(len(tasks))
