@@ -22,6 +22,7 @@ from bench import (
     tool_loop,
     waiting,
 )
+from bench.models import demo_model, tries
 
 BENCHES = [
     *(objects.push, objects.at_rest, objects.validate, runs.chain, runs.long_chain, runs.skipped, runs.items),
@@ -30,7 +31,7 @@ BENCHES = [
     *(lifecycle.start, lifecycle.recovery, lifecycle.rollback, lifecycle.demo, lifecycle.sandbox),
     *(disks.disks, repositories.mirror, label.label),
     *(nodes.fleet, memory.recap, memory.code, install.size, harnesses.harness),
-    *(idle_repositories.idle_repositories, serve.serve),
+    *(idle_repositories.idle_repositories, serve.serve, demo_model.demo_model, tries.tries),
 ]
 by_name, all_met = {bench.__name__: bench for bench in BENCHES}, True
 if unknown := set(sys.argv[1:]) - by_name.keys():

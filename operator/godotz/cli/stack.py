@@ -23,7 +23,7 @@ def up(
         Path | None, typer.Option(exists=True, dir_okay=False, help="Use this cluster in place of the embedded one.")
     ] = None,
     small_model: Annotated[
-        bool, typer.Option("--small-model", help="Also serve SmolLM2-135M, for trying things without a provider.")
+        bool, typer.Option("--small-model", help="Also serve SmolLM2-360M, for trying things without a provider.")
     ] = False,
     store: Annotated[
         str | None,

@@ -170,7 +170,7 @@ def _temporal(home: Home, stack: StackFile) -> Component:
 
 
 def _model(stack: StackFile) -> Component:
-    command = small_model.server_command(LOOPBACK, stack.ports["model"])
+    command = small_model.MODEL.server_command(LOOPBACK, stack.ports["model"])
     return Component("model", command, answers(f"http://{stack.address('model')}/health"))
 
 

@@ -39,7 +39,7 @@ def prepare(
         for extra in extras:
             cached_extras.fetch(extra)
     if with_small_model:
-        small_model.install()
+        small_model.MODEL.install()
     if sys.platform == "linux":
         binaries.BUBBLEWRAP.install()
     if not shutil.which("ssh"):

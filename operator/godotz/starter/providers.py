@@ -62,7 +62,7 @@ def casting(providers: list[Provider]) -> dict[Role, Deployment]:
 def small_model_casting(address: str) -> dict[Role, Deployment]:
     """It costs nothing to run. The made-up price gives budgets something to count."""
     deployment = Deployment(
-        model=f"openai/{small_model.NAME}",
+        model=f"openai/{small_model.MODEL.name}",
         api_base=f"http://{address}/v1",
         price=Price(input_per_mtok=1, output_per_mtok=5),
         max_output_tokens=160,

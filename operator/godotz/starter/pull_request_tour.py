@@ -9,11 +9,11 @@ from godotz.starter.gitea_project import BOT, Project
 from godotz.starter.terminal import Terminal
 
 _LABEL = "agent"
-_README = "# Handbook\n\nWe back up the database every night.\n"
-_ISSUE = "Say in the README why backups matter"
-_REVIEW = "Please cut it to two sentences, and mention restores."
+README = "# Handbook\n\nWe keep backups for 7 days.\n"
+ISSUE = "Keep the backups for 30 days"
+REVIEW = "The auditors want 90 days."
 
-_FIXER = """\
+FIXER = """\
 apiVersion: {api_version}
 kind: Repository
 metadata: {{name: handbook}}
@@ -28,13 +28,19 @@ spec:
   trigger:
     events: [{{type: IssueLabeled, label: {label}}}, {{type: ChangesRequested}}]
   agents:
-    - {{id: reader, cmd: cat README.md}}
-    - id: writer
+    - id: reader
+      cmd: (echo {{{{input.event.comment}}}} | grep . || echo {{{{input.event.title}}}}) > request.md
+      outputs: [request.md]
+    - id: extractor
       deps: [reader]
-      prompt: >-
-        Write the new text of the README, and nothing else.
-        Do as the event's title and its comment ask.
-    - {{id: saver, deps: [writer], cmd: cp /inputs/writer/output.md README.md}}
+      prompt: Extract from the request the number of days. Reply with a JSON object whose only key is "days".
+      outputs: [days.json]
+    - id: verifier    # the request must really say so
+      deps: [reader, extractor]
+      cmd: grep -w "$(tr -dc 0-9 < /inputs/extractor/days.json) days" /inputs/reader/request.md
+    - id: editor
+      deps: [extractor]
+      cmd: sed -i "s/[0-9]* days/$(tr -dc 0-9 < /inputs/extractor/days.json) days/" README.md
   deliver: {{pullRequest: true}}
 """
 
@@ -44,11 +50,11 @@ def show_pull_request(terminal: Terminal, directory: Path, *, has_small_model: b
         project = Project(server)
         _connect(project, terminal)
         terminal.say(
-            "\nA model writes the text, and two commands in the Sandbox read and save the file. For work on code, "
-            "name a coding agent in their place, as in `harness: claude-code`."
+            "\nA model reads the request, and commands in the Sandbox check its answer and edit the file. For work on "
+            "code, name a coding agent in their place, as in `harness: claude-code`."
         )
         if has_small_model:
-            terminal.say("The small model cannot drive one, and it will hardly do as it is asked here.")
+            terminal.say("The small model cannot drive one.")
         issue, pull_request = _label(project, terminal)
         _review(pull_request, project, terminal)
         _merge(issue, pull_request, project, terminal)
@@ -59,10 +65,10 @@ def show_pull_request(terminal: Terminal, directory: Path, *, has_small_model: b
 
 
 def _connect(project: Project, terminal: Terminal) -> None:
-    project.create(_README, _LABEL)
+    project.create(README, _LABEL)
     terminal.create_secret(DEFAULT_NAMESPACE, "forge", LOOPBACK, {"token": project.add_bot()})
     terminal.say(f"Gitea serves {project.url}, and the Secret 'forge' has the token of its account {BOT}.")
-    terminal.write("swarms/fixer.yaml", _FIXER.format(api_version=API_VERSION, url=f"{project.url}.git", label=_LABEL))
+    terminal.write("swarms/fixer.yaml", FIXER.format(api_version=API_VERSION, url=f"{project.url}.git", label=_LABEL))
     terminal.push("Work on the issues of the handbook")
     terminal.wait("swarm/fixer", '.status.conditions[?(@.type=="Ready")].status', "True")
     terminal.run("kubectl", "get", "repository/handbook", "swarm/fixer")
@@ -70,8 +76,8 @@ def _connect(project: Project, terminal: Terminal) -> None:
 
 def _label(project: Project, terminal: Terminal) -> tuple[int, int]:
     """Returns the numbers of the issue and of its pull request."""
-    issue = project.open_issue(_ISSUE, _LABEL)
-    terminal.say(f'\nYou open the issue "{_ISSUE}" and label it {_LABEL}: {project.url}/issues/{issue}')
+    issue = project.open_issue(ISSUE, _LABEL)
+    terminal.say(f'\nYou open the issue "{ISSUE}" and label it {_LABEL}: {project.url}/issues/{issue}')
     run = _follow_next_run(terminal, "")
     terminal.quote("The README in the pull request", project.readme(terminal.field(run, ".status.branch")))
     return issue, int(terminal.field(run, ".status.pullRequest").rpartition("/")[2])
@@ -79,12 +85,10 @@ def _label(project: Project, terminal: Terminal) -> tuple[int, int]:
 
 def _review(pull_request: int, project: Project, terminal: Terminal) -> None:
     first = terminal.field("swarm/fixer", ".status.lastRun.name")
-    project.request_changes(pull_request, _REVIEW)
-    terminal.say(f'\nYou ask for changes: "{_REVIEW}"')
-    if branch := terminal.field(_follow_next_run(terminal, first), ".status.branch"):
-        terminal.quote("The README after a second commit to the same pull request", project.readme(branch))
-    else:
-        terminal.say("The model has written the same text again, so there is no second commit.")
+    project.request_changes(pull_request, REVIEW)
+    terminal.say(f'\nYou ask for changes: "{REVIEW}"')
+    branch = terminal.field(_follow_next_run(terminal, first), ".status.branch")
+    terminal.quote("The README after a second commit to the same pull request", project.readme(branch))
 
 
 def _merge(issue: int, pull_request: int, project: Project, terminal: Terminal) -> None:

@@ -5,6 +5,7 @@ import base64
 import json
 import os
 import shlex
+import shutil
 import signal
 import sys
 import tempfile
@@ -19,10 +20,33 @@ from godotz.local import small_model, stack
 from godotz.local.home import Home
 from godotz.starter.providers import SMALL_MODEL, Provider
 from godotz.starter.pull_request_tour import show_pull_request
-from godotz.starter.repository import SWARM
 from godotz.starter.terminal import Pause, Terminal
 
-_RUN = f"{SWARM}-1"
+INCIDENT_SWARM = f"""\
+apiVersion: {API_VERSION}
+kind: Swarm
+metadata: {{name: incident}}
+spec:
+  budget: {{usd: 1}}
+  input:
+    report: The nightly backup failed on the host db-3, because its disk was full.
+  agents:
+    - id: extractor
+      prompt: Extract the facts from the report. Reply with a JSON object whose only keys are "host" and "cause".
+      outputs: [answer.json]
+    - id: verifier    # it sends a wrong answer back, and needs no model
+      deps: [extractor]
+      schema:
+        type: object
+        required: [host, cause]
+        properties: {{host: {{const: db-3}}, cause: {{type: string, pattern: "[Dd]isk"}}}}
+    - id: writer
+      deps: [extractor]
+      inputs: []
+      prompt: Write a short title for this incident.
+      outputs: [title.md]
+"""
+_RUN = "incident-1"
 
 _SMALL_KEY = f"""\
 apiVersion: {API_VERSION}
@@ -83,7 +107,7 @@ class _Tour:
         """Start Kubernetes, Temporal, Redis, LiteLLM and the operator on loopback"""
         self._repository.mkdir()
         if not self._providers:
-            self._say(f"No provider is in use, so llama.cpp serves {small_model.NAME}.")
+            self._say(f"No provider is in use, so llama.cpp serves {small_model.MODEL.name}.")
         self._terminal.run("omc", "up", "--detach", *([] if self._providers else ["--small-model"]))
         settings = self.home.settings(self.home.load())
         self._terminal.environment |= {name.value: value for name, value in settings.items()}
@@ -97,7 +121,10 @@ class _Tour:
         self._terminal.quietly("omc", "init", ".", *(f"--provider={name}" for name in names))
         self._terminal.quietly("git", "init", "--bare", "--initial-branch=main", "../origin.git")
         self._terminal.quietly("git", "remote", "add", "origin", "../origin.git")
-        self._terminal.run("cat", f"swarms/{SWARM}.yaml")
+        # The starter's own Swarm gives advice, which no verifier could check.
+        shutil.rmtree(self._repository / "swarms")
+        (self._repository / "swarms").mkdir()
+        self._terminal.write("swarms/incident.yaml", INCIDENT_SWARM)
         self._terminal.push("Start with godotz")
         self._terminal.run("omc", "source", "add", "agents", "../origin.git", "--interval=1s")
 
@@ -110,15 +137,13 @@ class _Tour:
         self._terminal.run("omc", "swarm", "status", _RUN, "--watch")
 
     def results(self) -> None:
-        """Its outputs and its cost"""
+        """Its outputs, the verifier's verdict and its cost"""
         self._terminal.run("omc", "swarm", "outputs", _RUN)
-        for path in ("planner/plan.md", "editor/advice.md"):
+        for path in ("extractor/answer.json", "verifier/output.md", "writer/title.md"):
             text = (self._repository / ".omc/swarm-outputs" / _RUN / path).read_text()
             self._terminal.quote(path, text)
         if not self._providers:
-            self._say(
-                "\nThese answers are a small model's (135M parameters), and its price is made up. Expect nonsense.\n"
-            )
+            self._say("\nThese answers are a small model's, and its price is made up.\n")
         self._terminal.run("kubectl", "get", "swarms")
 
     def budget(self) -> None:

@@ -1,0 +1,1 @@
+"""Benchmarks on real models, which llama.cpp serves on loopback."""
