@@ -68,6 +68,7 @@ def demo_model(scratch):
 
 def _passes(cluster, alias, agents, run_input):
     swarm = unique("demo")
-    spec = {"agents": agents, "maxRounds": 0, "defaults": {"model": alias, "timeoutSeconds": 600}}
+    spec = {"agents": agents, "sandbox": "default", "maxRounds": 0, "defaults": {"model": alias, "timeoutSeconds": 600}}
     cluster.apply(manifest("Swarm", swarm, spec))
+    cluster.wait("Swarm", swarm)
     return sum(ended(cluster, swarm, input=run_input)["status"]["phase"] == "Succeeded" for _ in range(REPEATS))

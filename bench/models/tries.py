@@ -70,6 +70,7 @@ def _swarm(tasks, coder, revisions=None):
     ]
     return {
         "agents": [{"id": "coder", "prompt": _PROMPT} | coder, *([] if revisions is None else [verifier])],
+        "sandbox": "default",
         "maxRounds": revisions or 0,
         "defaults": {"timeoutSeconds": 900},
         "evaluation": {"agent": "coder", "cases": cases},
