@@ -83,13 +83,13 @@ def test_demo_fetches_its_extras_runs_a_real_model_and_leaves_nothing_behind(use
 
     shown = user.run(venv / "bin/omc", "demo").stdout
 
-    expected = ["omc demo --use-keys", "git push", "kill -9", "debate-1: Succeeded, $0.00", "a small model's", "\n429 "]
-    expected += ["Blocked", "Verified", "/handbook/issues/1", "The README in the pull request", "You ask for changes"]
+    expected = ["omc demo --use-keys", "git push", "kill -9", "incident-1: Succeeded, $0.00", '| {"score": 1', "\n429 "]
+    expected += ["Blocked", "Verified", "/handbook/issues/1", "| We keep backups for 30 days.", "You ask for changes"]
+    expected += ["| We keep backups for 90 days."]
     expected += ["/handbook/pulls/2, which was merged", "omc spend --by pull-request", "omc init ~/agents"]
     positions = [shown.index(text) for text in expected]
     assert positions == sorted(positions)
-    advice = shown.partition("editor/advice.md:")[2].partition("These answers")[0]
-    assert len(advice.split()) > 5
+    assert '"db-3"' in shown.partition("extractor/answer.json:")[2].partition("verifier/output.md:")[0]
     assert not list(scratch.glob("godotz-*"))
     assert packages_of(user) == packages
     (tmp_path / "shop").mkdir()
