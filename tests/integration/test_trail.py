@@ -8,12 +8,14 @@ from godotz.audit import copying
 from godotz.audit.database import migrate, reaching
 from godotz.audit.entries import TRAIL, Anchor, Filter
 from godotz.audit.events import Event, masked
-from godotz.audit.spend import SpendQuery, sum_spend
+from godotz.audit.results import ResultQuery, agent_records, sum_results
+from godotz.audit.spend import SpendQuery, spend_on_route, sum_spend
 from godotz.audit.trail import Trail
 from godotz.errors import StalledError, UnavailableError
 from tests.support import servers
 from tests.support.waiting import at_once
-from tests.unit.spend.history import HISTORY
+from tests.unit.results import history as results
+from tests.unit.spend.history import HISTORY, call
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +153,7 @@ def test_copy_of_a_broken_chain_is_still_broken(trail):
 
 
 def empty(trail):
-    execute(trail, *(f"DROP TABLE godotz_{name}" for name in ("audit", "cursors", "schema")))
+    execute(trail, *(f"DROP TABLE godotz_{name}" for name in ("audit", "cursors", "results", "schema")))
     if trail.engine.dialect.name != "sqlite":
         execute(trail, "DROP FUNCTION godotz_refuse")
     migrate(trail.engine)
@@ -168,3 +170,30 @@ def test_spend_is_summed_to_the_billionth(trail):
         ("2030-01-31", "default", "default/app", None, "glm", 1, 10, 20, 0.000000001),
         ("2030-02-01", "default", "default/app", None, "glm", 1, 10, 20, 3000),
     }
+
+
+def test_results_are_summed_alike_in_each_database_and_come_along_in_a_backup(trail, tmp_path):
+    saved = Trail(f"sqlite:///{tmp_path}/saved.db")
+    for each in (saved, trail):
+        migrate(each.engine)
+    saved.append(results.HISTORY)
+    trail.append(results.HISTORY[:2])
+
+    for page in [*copying.pages(saved)] * 2:
+        copying.take_in(trail, page)
+
+    for by in (["swarm"], ["agent", "harness", "model"]):
+        restored, expected = (sorted(sum_results(each.engine, ResultQuery(by=by)), key=str) for each in (trail, saved))
+        assert restored == expected != []
+    assert agent_records(trail.engine, "default", "fix", None) == {"coder": (3, 3)}
+    saved.engine.dispose()
+
+
+def test_an_agents_spend_on_one_route_leaves_out_its_other_route_and_other_runs(trail):
+    def on(route, usd, *runs):
+        made = call("2030-01-01T00:00Z", "default/pool", "glm", usd, *runs)
+        return made.model_copy(update={"actor": "agent", "details": made.details | {"route": route}})
+
+    trail.append([on("cheap", 1, "job"), on("cheap", 2, "job"), on("dear", 4, "job"), on("cheap", 8, "child", "job")])
+
+    assert spend_on_route(trail.engine, [("default/job/uid", "agent")], "cheap") == 3

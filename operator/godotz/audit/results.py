@@ -9,12 +9,13 @@ from pydantic import Field
 from godotz.api.values import Json
 from godotz.audit.database import reaching
 from godotz.audit.result_lines import RESULTS
-from godotz.audit.spend import TrailQuery, pull_request_states, rows_of
+from godotz.audit.spend import TrailQuery, pull_request_entries, rows_of
 from godotz.audit.trail import sortable
 
 Dimension = Literal["swarm", "agent", "harness", "model"]
 DIMENSIONS: tuple[Dimension, ...] = ("swarm", "agent", "harness", "model")
 
+_FIGURES = ("accepted", "rejected", "failed", "stopped", "tries", "usd", "seconds")
 # Each is also summed as a product, such as `results*usd`.
 _PAIRS = (
     *(("results", other) for other in ("results", "accepted", "usd", "seconds")),
@@ -45,7 +46,7 @@ class ResultQuery(TrailQuery):
 def sum_results(engine: sql.Engine, query: ResultQuery) -> list[Json]:
     """A line for each group and kind of work. Those of several namespaces can be added."""
     names = [*query.names, "work"]
-    clusters = (_of_runs(engine, query) if query.counts_runs else _of_tasks(query)).where(*_within(query)).subquery()
+    clusters = (_of_runs(engine, query) if query.counts_runs else _of_tasks(query)).subquery()
     columns = clusters.c
     sums = {name: sql.func.sum(column) for name, column in columns.items() if name not in names}
     sums |= {f"{a}*{b}": sql.func.sum(sql.cast(columns[a], sql.Double) * columns[b]) for a, b in _PAIRS}
@@ -70,36 +71,46 @@ def agent_records(engine: sql.Engine, namespace: str, swarm: str, since: datetim
 
 def _of_tasks(query: ResultQuery) -> sql.Select[Any]:
     """The tasks of a run, and of the runs below it, share an input and a plan, so they are one cluster."""
+    sums: _Columns = {name: sql.func.sum(_LINE[name]) for name in (*_FIGURES, "escalated")}
+    results = sums["accepted"] + sums["rejected"] + sums["failed"]
     # A task that went on to another route is a miss for the first. For its agent it is still one task.
-    missed = _LINE.escalated if "model" in query.by else sql.literal(0)
-    figures: _Columns = {"accepted": _LINE.accepted, "rejected": _LINE.rejected, "escalated": _LINE.escalated}
-    figures["results"] = _LINE.accepted + _LINE.rejected + _LINE.failed + missed
-    return _clusters(query, figures, _LINE.topmost_run).where(_LINE.agent != "")
+    sums["results"] = results + sums["escalated"] if "model" in query.by else results
+    names = [*query.names, "work"]
+    shown = {name: _qualified_swarm(RESULTS) if name == "swarm" else _LINE[name] for name in names}
+    clusters = sql.select(*_labelled(shown | sums)).where(_LINE.agent != "", *_within(query))
+    return clusters.group_by(_LINE.topmost_run, _LINE.namespace, *(_LINE[name] for name in names))
 
 
 def _of_runs(engine: sql.Engine, query: ResultQuery) -> sql.Select[Any]:
     """The runs on one pull request share its fate, so they are one cluster."""
-    known = pull_request_states(engine, query)
-    is_its = (
-        (known.c.namespace == _LINE.namespace) & (known.c.swarm == _LINE.swarm) & (known.c.url == _LINE.pull_request)
-    )
-    is_in = {state: sql.case((known.c.state == state, 1), else_=0) for state in ("merged", "closed")}
-    turned_down = _LINE.accepted * is_in["closed"]
-    figures: _Columns = {"accepted": _LINE.accepted - turned_down, "rejected": _LINE.rejected + turned_down}
-    figures["results"] = _LINE.accepted + _LINE.rejected + _LINE.failed
-    clusters = _clusters(query, figures, sql.func.coalesce(known.c.url, _LINE.topmost_run))
-    fates = [sql.func.max(column).label(state) for state, column in is_in.items()]
-    return clusters.add_columns(*fates).select_from(RESULTS.outerjoin(known, is_its)).where(_LINE.agent == "")
+    both = _runs_and_pull_requests(engine, query)
+    last_news, work = sql.func.max(both.c.news), sql.func.max(both.c.work)
+    sums: _Columns = {name: sql.func.sum(both.c[name]) for name in _FIGURES}
+    sums |= {state: sql.case((last_news.endswith(state), 1), else_=0) for state in ("merged", "closed")}
+    sums["results"] = sums["accepted"] + sums["rejected"] + sums["failed"]
+    turned_down = sums["accepted"] * sums["closed"]
+    sums |= {"accepted": sums["accepted"] - turned_down, "rejected": sums["rejected"] + turned_down}
+    clusters = sql.select(*_labelled({"swarm": _qualified_swarm(both), "work": work} | sums))
+    return clusters.group_by(both.c.cluster, both.c.namespace, both.c.swarm).having(work != "")
 
 
-def _clusters(query: ResultQuery, figures: _Columns, cluster: sql.ColumnElement[Any]) -> sql.Select[Any]:
-    names = [_LINE[name] for name in (*query.names, "work")]
-    labelled = [
-        _LINE.namespace.concat("/").concat(each).label("swarm") if each.name == "swarm" else each for each in names
-    ]
-    figures = figures | {name: _LINE[name] for name in ("failed", "stopped", "tries", "usd", "seconds")}
-    sums = [sql.func.sum(column).label(name) for name, column in figures.items()]
-    return sql.select(*labelled, *sums).group_by(cluster, _LINE.namespace, *names)
+def _runs_and_pull_requests(engine: sql.Engine, query: ResultQuery) -> sql.Subquery:
+    """Not a join, for which SQLite would compare each run with each pull request. News sorts by its time."""
+    nothing, zero = sql.literal_column("''", sql.Text), sql.literal_column("0", sql.Integer)
+    cluster = sql.func.coalesce(sql.func.nullif(_LINE.pull_request, nothing), _LINE.topmost_run).label("cluster")
+    figures = [_LINE[name] for name in _FIGURES]
+    runs = sql.select(_LINE.namespace, _LINE.swarm, cluster, _LINE.work, nothing.label("news"), *figures)
+    entry = pull_request_entries(engine, query).c
+    news = sql.select(entry.namespace, entry.swarm, entry.url, nothing, entry.at + entry.state, *[zero] * len(figures))
+    return sql.union_all(runs.where(_LINE.agent == "", *_within(query)), news).subquery()
+
+
+def _qualified_swarm(source: sql.FromClause) -> sql.ColumnElement[str]:
+    return source.c.namespace.concat("/").concat(source.c.swarm)
+
+
+def _labelled(columns: _Columns) -> list[sql.Label[Any]]:
+    return [column.label(name) for name, column in columns.items()]
 
 
 def _within(query: TrailQuery) -> list[sql.ColumnElement[bool]]:

@@ -78,12 +78,11 @@ def rows_of(engine: sql.Engine, report: sql.Select[Any]) -> Sequence[sql.Row[Any
 
 
 def spend_on_route(engine: sql.Engine, lineage: list[tuple[str, str]], route: str) -> float:
-    """Of the agent and the run that the lineage begins with."""
+    """Of the agent and the run that the lineage begins with. Naming the kind could make SQLite read every call."""
     event = _parsed_event(engine)
     run, agent = lineage[0]
     spent = sql.select(sql.func.sum(event["details", "costUSD"].as_float())).where(
         _AUDIT.c.run == lineage[-1][0].split("/")[1],
-        _AUDIT.c.kind == "model",
         _AUDIT.c.actor == agent,
         _run_of(event) == run,
         event["details", "route"].as_string() == route,
@@ -92,14 +91,11 @@ def spend_on_route(engine: sql.Engine, lineage: list[tuple[str, str]], route: st
         return connection.scalar(spent) or 0
 
 
-def pull_request_states(engine: sql.Engine, query: TrailQuery) -> sql.Subquery:
-    """The namespace, swarm, url and last known state of each pull request that a Swarm has opened."""
+def pull_request_entries(engine: sql.Engine, query: TrailQuery) -> sql.Subquery:
+    """The time, namespace, swarm, url and state of each entry about a pull request that a Swarm has opened."""
     event = _parsed_event(engine)
-    swarm, url, state = (event["details", name].as_string().label(name) for name in ("swarm", "url", "state"))
-    age = sql.func.row_number().over(partition_by=(_AUDIT.c.namespace, swarm, url), order_by=_AUDIT.c.at.desc())
-    columns = sql.select(_AUDIT.c.namespace, swarm, url, state, age.label("age"))
-    entries = columns.where(*_entries("pull-request", query)).subquery()
-    return sql.select(entries).where(entries.c.age == 1).subquery()
+    details = [event["details", name].as_string().label(name) for name in ("swarm", "url", "state")]
+    return sql.select(_AUDIT.c.at, _AUDIT.c.namespace, *details).where(*_entries("pull-request", query)).subquery()
 
 
 def _parsed_event(engine: sql.Engine) -> sql.ColumnElement[Any]:

@@ -122,6 +122,7 @@ def _lines(agent: AgentProgress, grant: Grant, figures: _Figures, first_usd: flo
     for (is_escalated, work), line in sorted(figures.items()):
         share = line[measure] / totals[measure] if totals[measure] else 1 / len(figures)
         alias = step.escalation.alias if is_escalated and step.escalation else step.alias
+        alias = None if step.cmd and not agent.calls else alias  # it has a route by default, and may not use it
         names = {"agent": agent.id, "harness": _harness(step), "model": alias or "", "work": work}
         amounts = {"usd": round(usd * share, 9), "seconds": round(line["seconds"], 3)}
         yield ResultLine.model_validate(names | line | amounts)

@@ -38,7 +38,9 @@ def listing(wanted: Filter, with_earlier: bool, output: Format) -> None:
 
 
 def story(run: str, namespace: str, with_earlier: bool, output: Format) -> None:
-    entries = sorted(find(Filter(namespace=namespace, run=run), with_earlier), key=lambda entry: entry.event.at)
+    found = find(Filter(namespace=namespace, run=run), with_earlier)
+    # A result only sums up what the other entries tell.
+    entries = sorted((entry for entry in found if entry.event.kind != "result"), key=lambda entry: entry.event.at)
     if not entries:
         raise StalledError(
             "NotFound", f"The trail has no run '{run}' in '{namespace}'. `omc audit --kind run` lists them."
