@@ -26,3 +26,9 @@ export function relativeTime(time: number, now: number): string {
 export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en-US")} ${noun}${number === 1 ? "" : "s"}`;
 }
+
+/** Only all and none are 100% and 0%. */
+export function percent(share: number): string {
+  const rounded = Math.round(share * 100);
+  return `${share === 0 || share === 1 ? rounded : Math.min(Math.max(rounded, 1), 99)}%`;
+}

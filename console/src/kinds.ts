@@ -14,6 +14,7 @@ export const KINDS: Record<Kind, KindInfo> = {
   Mutation: { title: "Mutations", path: "mutations", group: "Work", isNamespaced: true },
   Repository: { title: "Repositories", path: "repositories", group: "Work", isNamespaced: true },
   Tool: { title: "Tools", path: "tools", group: "Work", isNamespaced: true },
+  Skill: { title: "Skills", path: "skills", group: "Work", isNamespaced: true },
   VirtualKey: { title: "Virtual keys", path: "virtualkeys", group: "Models and money", isNamespaced: true },
   ModelRoute: { title: "Model routes", path: "modelroutes", group: "Models and money", isNamespaced: false },
   Alert: { title: "Alerts", path: "alerts", group: "Models and money", isNamespaced: true },

@@ -19,6 +19,7 @@ export function Navigation({ onChoose }: { onChoose?: () => void }) {
     <nav aria-label="Pages" className="navigation">
       {link({ title: "Overview", path: "" })}
       {link({ title: "Spend", path: "spend" })}
+      {link({ title: "Results", path: "results" })}
       {[...GROUPS].map(([group, kinds]) => (
         <div key={group} role="group" aria-label={group}>
           <p aria-hidden>{group}</p>

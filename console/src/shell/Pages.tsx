@@ -6,6 +6,7 @@ import { KIND_NAMES, KINDS } from "../kinds";
 import { ListPage } from "../pages/objects/ListPage";
 import { ObjectPage } from "../pages/objects/ObjectPage";
 import { OverviewPage } from "../pages/overview/OverviewPage";
+import { ResultsPage } from "../pages/results/ResultsPage";
 import { RunPage } from "../pages/run/RunPage";
 import { SpendPage } from "../pages/spend/SpendPage";
 
@@ -15,6 +16,7 @@ export function Pages() {
       <Switch>
         <Route path="/" component={OverviewPage} />
         <Route path="/spend" component={SpendPage} />
+        <Route path="/results" component={ResultsPage} />
         <Route path="/runs/:namespace/:name">{(run) => <RunPage namespace={run.namespace} name={run.name} />}</Route>
         {KIND_NAMES.map((kind) => (
           <Route key={kind} path={`/${KINDS[kind].path}`}>

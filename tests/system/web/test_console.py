@@ -1,5 +1,7 @@
 """The console in Chromium, on what one night has left behind."""
 
+import itertools
+import json
 import re
 import threading
 
@@ -10,7 +12,9 @@ from playwright.sync_api import expect
 from godotz.api import KINDS
 from godotz.common.settings import Setting
 from tests.support.cluster import Cluster, manifest, unique
+from tests.support.scripts import review
 from tests.support.team import Team
+from tests.support.tools import calling
 from tests.support.waiting import eventually
 from tests.support.web import night
 from tests.support.web.browser import (
@@ -188,6 +192,58 @@ def test_a_person_answers_and_a_signed_sign_off_shows_the_command(page, team):
     expect(page.get_by_text(team.ended(name="release-1")["status"]["branch"], exact=True)).to_be_visible()
     page.get_by_role("tab", name="Changes").click()
     expect(region(page, "Edits to the workspace")).to_contain_text("settings.toml  +1 −1")  # noqa: RUF001
+
+
+def test_a_question_is_answered_and_the_attempts_and_results_of_that_run_are_shown(page, team, stack):
+    cheap, dear, critic = team.route(), team.route(), team.claude()
+    ask, drafts = calling(("ask_user", {"question": f"Which tone? {MARKUP}"})), itertools.count(1)
+    cheap.script = lambda request: ask(request) if request.system.startswith("brief") else f"Draft {next(drafts)}."
+    dear.script = lambda request: "A polished text."
+    critic.script = lambda request: review(0.9 if "polished" in request.user else 0.5, "It is rough.")
+    agents = [
+        {"id": "brief", "tools": ["ask_user"]},
+        {"id": "text", "deps": ["brief"], "attempts": 2, "escalate": dear.alias},
+        {"id": "edit", "deps": ["text"], "role": "critic", "model": critic.alias},
+    ]
+    team.start(cheap, agents, name="essay")
+
+    button(entry(page, "Waiting for an answer", "essay-1"), "Answer").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text(f"Which tone? {MARKUP}")
+    dialog.get_by_label("Your answer").fill("A dry one.")
+    button(dialog, "Answer").click()
+    spent = team.ended(name="essay-1")["status"]["costUSD"]
+    assert "A dry one." in team.output("brief", "essay-1")
+
+    go(page, f"/runs/{team.namespace}/essay-1?agent=text")
+    tries = region(page, "Agent text").get_by_role("article")
+    expect(tries).to_contain_text(["attempt 1", "attempt 2", "from attempt", re.compile(f"escalated.*{dear.alias}")])
+    expect(tries.filter(has_text="Chosen")).to_contain_text("edit gave 0.5")
+
+    def report(*by):
+        options = [f"--by={each}" for each in by]
+        rows = json.loads(stack.shell(stack.home.root).omc("report", "-n", team.namespace, "-ojson", *options).stdout)
+        return [row | {"swarm": row["swarm"].partition("/")[2]} for row in rows]
+
+    eventually(lambda: any(each["details"]["swarm"] == "essay" for each in team.audited("result")))
+    runs, tasks = {row["swarm"]: row for row in report("swarm")}, report()
+    assert [
+        (it["model"], it["accepted"], it["results"], it["tries"]) for it in tasks if it["agent"] == "text"
+    ] == sorted([(cheap.alias, 0, 1, 2), (dear.alias, 1, 1, 1)])
+    assert sum(it["spentUSD"] for it in tasks if it["swarm"] == "essay") == pytest.approx(spent)
+    assert (runs["essay"]["accepted"], runs["build"]["failed"], "page" in runs) == (1, 1, False)
+    assert [it["spentUSD"] for it in tasks if it["swarm"] in ("site", "page")] == [
+        pytest.approx(runs["site"]["spentUSD"])
+    ]
+
+    link(page, "Results").click()
+    expect(region(page, "Accepted runs").get_by_role("row").filter(has_text="essay")).to_contain_text("1 of 1")
+    for name in ("Agent", "Model"):
+        page.get_by_role("checkbox", name=name).click()
+    expect(region(page, "Accepted tasks").get_by_role("row").filter(has_text="1 escalated")).to_contain_text(
+        "0% to 79%"
+    )
+    check_page(page, "results")
 
 
 def test_a_run_is_started_followed_paused_cancelled_and_retried(page, team):

@@ -10,7 +10,7 @@ import pytest
 from godotz.api import SwarmRun
 from godotz.clients.object_store import Folder
 from godotz.runs.answers import waiting_in
-from godotz.swarm.payloads import Task
+from godotz.swarm.payloads import Choice, Standing, Task
 from godotz.swarm.run.records import Call, Finished, Result, ToolCall, ToolCallRecord
 from godotz.swarm.run.run_files import child_name
 from godotz.swarm.run.session_files import SessionEvent, UnfinishedEdits
@@ -172,3 +172,37 @@ async def test_sign_off_hides_no_character_and_gives_the_command_that_signs(stor
 
     assert (shown.inputs[0].text, shown.patch.text) == ("Plan.", "+a\n+b\\u202ec")
     assert (shown.needs_signature, shown.approve_command) == (True, "omc swarm approve a1 -n team --key KEY")
+
+
+async def test_attempts_come_before_the_result_of_the_chosen_one_even_if_they_have_repeated_more(stored_with):
+    stored, agent = stored_with(attempts=2)
+    first, second = replace(TASK, candidate=1), replace(TASK, candidate=2, is_escalated=True)
+    for task in (first, replace(first, iteration=1), second):
+        await put_call(stored, task)
+    standings = [Standing(1, "Failed", failure="RepeatLimit: it went on."), Standing(2, "Chosen", {"critic": 0.9})]
+    await stored.files.put_finished(Finished(task=TASK, outputs={}, choice=Choice(2, standings, [])))
+
+    detail = await item_detail(stored, agent, (await work_of(stored, agent, []))["all"])
+
+    assert detail.state == "Succeeded"
+    assert [(it.title, it.standing, it.failure, it.chosen_attempt) for it in detail.attempts] == [
+        ("scan, attempt 1", None, None, None),
+        ("scan, attempt 1, repeat round 2", "Failed", "RepeatLimit: it went on.", None),
+        ("scan, attempt 2, escalated", "Chosen", None, None),
+        ("scan", None, None, 2),
+    ]
+
+
+async def test_a_question_is_shown_with_its_hidden_characters_and_the_command_that_answers_it(stored_with):
+    asked = {"id": "q1", "agent": "scan", "tool": "ask_user", "arguments": "", "question": "Which\u202e one?"}
+    stored, _ = stored_with([asked])
+
+    detail = await detail_of(*waiting_in(stored.run), stored.files)
+
+    assert (detail.kind, detail.tool, "\u202e" in detail.message, "one?" in detail.message) == (
+        "question",
+        None,
+        False,
+        True,
+    )
+    assert detail.approve_command.startswith("omc swarm say job --question q1")

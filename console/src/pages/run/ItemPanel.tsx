@@ -1,7 +1,7 @@
 import { Group } from "@mantine/core";
 import { api } from "../../api/client";
 import { useRead } from "../../api/queries";
-import type { Attempt, Run } from "../../api/types";
+import type { Attempt, Level, Run } from "../../api/types";
 import { File } from "../../components/Diff";
 import { Loaded } from "../../components/Loaded";
 import { Notice } from "../../components/Notice";
@@ -13,6 +13,13 @@ import { count, dollars } from "../../format";
 import { CommandOutput } from "./Commands";
 import { ofRun, RUN } from "./paths";
 import { Transcript } from "./Transcript";
+
+const STANDINGS: Record<NonNullable<Attempt["standing"]>, [Level, string]> = {
+  Chosen: ["ok", "Chosen"],
+  PassedOver: ["inactive", "Passed over"],
+  Rejected: ["failed", "Rejected"],
+  Failed: ["failed", "Failed"],
+};
 
 export function ItemPanel({ run, agent, item }: { run: Run; agent: string; item: string }) {
   const { path: named, ...tie } = ofRun(run);
@@ -28,7 +35,7 @@ export function ItemPanel({ run, agent, item }: { run: Run; agent: string; item:
             </p>
           )}
           {earlierAttempts > 0 && (
-            <p className="quiet">omc swarm logs has {count(earlierAttempts, "earlier attempt")}.</p>
+            <p className="quiet">omc swarm logs has {count(earlierAttempts, "earlier result")}.</p>
           )}
           {attempts.map((attempt) => (
             <AttemptView key={attempt.title} attempt={attempt} namespace={run.namespace} shownChild={childRun} />
@@ -48,11 +55,19 @@ interface Props {
 
 function AttemptView({ attempt, namespace, shownChild }: Props) {
   const { title, score, failure, feedback, command, unusableReply, childRun, outputs, costUSD } = attempt;
+  const { route, standing, scores, chosenAttempt } = attempt;
+  const figures = [
+    chosenAttempt && `from attempt ${chosenAttempt}`,
+    route,
+    costUSD > 0 && dollars(costUSD),
+    ...Object.entries(scores).map(([reviewer, given]) => `${reviewer} gave ${given}`),
+  ].filter(Boolean);
   return (
     <article className="stack">
       <Group gap="xs">
         <h3>{title}</h3>
-        {costUSD > 0 && <span className="quiet">{dollars(costUSD)}</span>}
+        {standing && <Status level={STANDINGS[standing][0]}>{STANDINGS[standing][1]}</Status>}
+        {figures.length > 0 && <span className="quiet">{figures.join(" · ")}</span>}
         {score !== null && <Verdict score={score} />}
         {childRun && childRun !== shownChild && <ObjectLink kind="SwarmRun" namespace={namespace} name={childRun} />}
       </Group>

@@ -1,5 +1,6 @@
 import { Group } from "@mantine/core";
 import { Answer } from "../../actions/Answer";
+import { Reply } from "../../actions/Reply";
 import { runAddress } from "../../address";
 import type { Waiting } from "../../api/types";
 import { Notice } from "../../components/Notice";
@@ -7,6 +8,8 @@ import { ObjectLink } from "../../components/ObjectLink";
 import { Status } from "../../components/Status";
 import { TextBlock } from "../../components/TextBlock";
 import { Time } from "../../components/Time";
+
+const KINDS = { signOff: "Sign-off", toolCall: "Tool call", question: "Question" };
 
 export function WaitingList({ waiting }: { waiting: Waiting[] }) {
   return (
@@ -16,7 +19,7 @@ export function WaitingList({ waiting }: { waiting: Waiting[] }) {
           <Group justify="space-between" gap="xs">
             <Group gap="xs">
               <ObjectLink kind="SwarmRun" namespace={each.namespace} name={each.run} />
-              <Status level="waiting">{each.kind === "signOff" ? "Sign-off" : "Tool call"}</Status>
+              <Status level="waiting">{KINDS[each.kind]}</Status>
               <span className="quiet">
                 <a href={runAddress(each.namespace, each.run, { agent: each.agent })}>{each.agent}</a> asks ·{" "}
                 <code>{each.id}</code>
@@ -28,7 +31,7 @@ export function WaitingList({ waiting }: { waiting: Waiting[] }) {
                 )}
               </span>
             </Group>
-            <Answer waiting={each} />
+            {each.kind === "question" ? <Reply waiting={each} /> : <Answer waiting={each} />}
           </Group>
           {each.message && <blockquote>{each.message}</blockquote>}
           {each.tool && <TextBlock title={each.tool} text={each.arguments ?? ""} />}

@@ -21,6 +21,7 @@ from godotz.swarm.run.records import Call, Finished
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.transcripts import Entries, Entry
 from godotz.tasks.forecast import forecast
+from godotz.web.console.stored import in_order
 
 # Of each kind's spec. Prompts and inputs would make the overview large.
 _SHOWN = {
@@ -78,7 +79,7 @@ class Views:
             failed = {task.item for task, each in finished.items() if each.failure is not None}
             tasks = sorted(
                 {*(call.task for call in calls), *finished, *sessions},
-                key=lambda it: (it.item not in failed, it.item or 0, it.round, it.iteration, it.retry, it.attempt),
+                key=lambda it: (it.item not in failed, it.item or 0, in_order(it)),
             )
             shown = [
                 {"title": notes.title_of(task)}

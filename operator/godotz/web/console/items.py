@@ -34,7 +34,7 @@ class Work:
         last = max(self.endings, key=lambda it: (it.task.round, it.path.endswith(_FAILED), it.task.order), default=None)
         if last and last.path.endswith(_FAILED):
             return last if all(task.round <= last.task.round for task in self.tasks) else None
-        return last if last and all(task.order <= last.task.order for task in self.tasks) else None
+        return last if last and all(in_order(task.first_try) <= in_order(last.task) for task in self.tasks) else None
 
 
 async def work_of(stored: Stored, agent: AgentProgress, children: list[str], key: str = "") -> dict[str, Work]:
@@ -44,7 +44,7 @@ async def work_of(stored: Stored, agent: AgentProgress, children: list[str], key
     def work(task: Task) -> Work:
         return found.setdefault(key_of(task), Work(Task(agent.id, item=task.item)))
 
-    folders = ("tasks", "sessions") if agent.harness else ("tasks", "calls", "uses")
+    folders = ("tasks", "attempts", *(["sessions"] if agent.harness else ["calls", "uses"]))
     endings, *others = await asyncio.gather(*(stored.named(f"{it}/{agent.id}/{key}".rstrip("/")) for it in folders))
     for each in endings:
         work(each.task).endings.append(each)
@@ -109,7 +109,8 @@ def _children_by_task(run_id: str, agent: AgentProgress, known: list[Task], chil
     """A child's name ends in a hash of its task, and the record that says so is sealed."""
     by_ending = {name[name.rfind("-") :]: name for name in children}
     items = [None, *range(agent.total + (agent.skipped or 0))] if children else []
-    untried = [*known, *(Task(agent.id, item=item) for item in items)] if children else []
+    candidates = range((agent.attempts or 0) + 1)
+    untried = [*known, *(Task(agent.id, item=it, candidate=n) for it in items for n in candidates)] if children else []
     seen = set(untried)
     found = {}
     while untried:

@@ -15,6 +15,7 @@ Kind = Literal[
     "VirtualKey",
     "Repository",
     "Tool",
+    "Skill",
     "Mutation",
     "Alert",
     "ModelRoute",
@@ -128,7 +129,7 @@ class ObjectDetail(Row):
 
 
 class Waiting(View):
-    """A sign-off or a tool call that waits for a person."""
+    """A sign-off, a tool call or a question that waits for a person."""
 
     id: str
     namespace: str
@@ -136,8 +137,9 @@ class Waiting(View):
     swarm: str
     parent: str | None
     agent: str
-    kind: Literal["signOff", "toolCall"]
+    kind: Literal["signOff", "toolCall", "question"]
     message: str | None
+    """What a sign-off or an agent asks."""
     tool: str | None
     arguments: str | None
     """Long ones are only in the approval's own route, and this is then their length."""
@@ -147,6 +149,7 @@ class Waiting(View):
     needs_signature: bool
     """Then only the commands can answer it."""
     approve_command: str
+    """Of a question, the command that answers it."""
     deny_command: str
 
 
@@ -286,9 +289,17 @@ class UnusableReply(View):
 
 
 class Attempt(View):
-    """One round or try of an item."""
+    """One round, try or attempt of an item."""
 
     title: str
+    route: str | None
+    """That it ran on, once it has a result."""
+    standing: Literal["Chosen", "PassedOver", "Rejected", "Failed"] | None
+    """Of one of several attempts, once the choice is made."""
+    scores: dict[str, float]
+    """That reviewers gave that attempt."""
+    chosen_attempt: int | None
+    """The attempt that it goes on from."""
     outputs: list[Text]
     """One that is named changes.patch is a diff."""
     score: float | None

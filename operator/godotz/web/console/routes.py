@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request
 from godotz.api import KINDS
 from godotz.api.base import Ref
 from godotz.api.swarmrun import AgentProgress
+from godotz.audit.results import Dimension
 from godotz.runs import answers
 from godotz.web.caller import CurrentCaller
 from godotz.web.console import attempts, models, objects
@@ -20,10 +22,12 @@ from godotz.web.console.items import Work, page_of, work_of
 from godotz.web.console.models import Kind, Page
 from godotz.web.console.overview import failures_page, overview_of, waiting_page
 from godotz.web.console.reads import Reads, Shared, new_shared
+from godotz.web.console.results import Results, results_of
 from godotz.web.console.run_page import as_stored, page_of_run, related_runs
 from godotz.web.console.run_rows import listing_of_runs, row_of_run
 from godotz.web.console.stored import Stored
 from godotz.web.console.transcripts import CURSOR, transcript_of
+from godotz.web.console.trial_answers import TrialAnswer, answers_to
 from godotz.web.console.waiting import detail_of
 from godotz.web.errors import RequestError
 from godotz.web.live.access import CallersRuns, runs_of
@@ -35,6 +39,7 @@ _ITEM = _RUN + "/agents/{agent}/items/{item}"
 
 Limit = Annotated[int, Query(ge=1, le=200)]
 AskedNamespace = Annotated[str, Query(alias="namespace", pattern=r"^[-a-z0-9]{0,63}$")]
+Name = Annotated[str, Path(pattern=r"^[a-z0-9][-a-z0-9.]{0,252}$")]
 ItemKey = Annotated[str, Path(pattern=r"^(all|[0-9]{1,9})$")]
 
 
@@ -111,6 +116,18 @@ async def allowances(reads: CallersReads, namespace: Namespace) -> list[models.A
     return allowances_of(keys)
 
 
+@router.get("/results")
+async def results(
+    caller: CurrentCaller,
+    namespace: Namespace,
+    window: Window,
+    by: Annotated[list[Dimension], Query(default_factory=lambda: ["swarm"], min_length=1, max_length=4)],
+    days: Annotated[int | None, Query(ge=1, le=3660)] = None,
+) -> Results:
+    since = datetime.now(UTC) - timedelta(days=days) if days else None
+    return await results_of(caller, namespace, by, since, window)
+
+
 @router.get("/objects/{kind}")
 async def list_objects(
     request: Request,
@@ -142,6 +159,16 @@ async def read_object(
     else:
         found = await objects.find(reads, kind, namespace)
     return await objects.detail(reads, found, Ref(kind, namespace if KINDS[kind].namespaced else "", name))
+
+
+@router.get("/namespaces/{namespace}/mutations/{name}/answers/{swarm}/{case}")
+async def trial_answers(
+    caller: CurrentCaller, namespace: Name, name: Name, swarm: Name, case: Annotated[int, Path(ge=0, le=10**6)]
+) -> list[TrialAnswer]:
+    mutation = Ref("Mutation", namespace, name)
+    if caller.namespace not in ("", namespace) or await caller.kube.get(mutation) is None:
+        raise _not_found(f"There is no {mutation}.")
+    return await answers_to(caller, mutation, swarm, case)
 
 
 @router.get(_RUN)

@@ -1,6 +1,7 @@
 """A run's records, found by the names of their files, so that a page reads only those that it shows."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from godotz.api import SwarmRun
@@ -12,7 +13,7 @@ from godotz.swarm.run.session_files import SessionFiles
 
 S = TypeVar("S", bound=Versioned)
 
-_OF_TASK = re.compile(r"\w+/([^/]+)/(all|\d+)/(\d+)\.(\d+)(?:_(\d+)_(\d+))?[./]")
+_OF_TASK = re.compile(r"\w+/([^/]+)/(all|\d+)/(\d+)\.(\d+)(?:_(\d+)_(\d+))?(?:c(\d+)(?:-([-\w]+))?)?[./]")
 
 
 class Named(NamedTuple):
@@ -52,11 +53,12 @@ def key_of(task: Task) -> str:
     return "all" if task.item is None else str(task.item)
 
 
-def in_order(task: Task) -> tuple[int, ...]:
-    return *task.order, task.retry
+def in_order(task: Task) -> tuple[int | str, ...]:
+    """A round's attempts come before what goes on from the chosen one."""
+    return task.round, not task.candidate, task.subject or "", task.candidate, *task.order, task.retry
 
 
-def _task(agent: str, key: str, *counts: str | None) -> Task:
-    round_, attempt, iteration, retry = (int(each or 0) for each in counts)
-    item = None if key == "all" else int(key)
-    return Task(agent, item=item, round=round_, attempt=attempt, iteration=iteration, retry=retry)
+def _task(agent: str, key: str, *parts: str | None) -> Task:
+    round_, attempt, iteration, retry, candidate = (int(each or 0) for each in parts[:-1])
+    task = Task(agent, item=None if key == "all" else int(key), round=round_, attempt=attempt, iteration=iteration)
+    return replace(task, retry=retry, candidate=candidate, subject=parts[-1])

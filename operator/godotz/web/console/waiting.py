@@ -1,4 +1,4 @@
-"""The sign-offs and tool calls that wait for a person, with all that the person must see."""
+"""The sign-offs, tool calls and questions that wait for a person, with all that the person must see."""
 
 import shlex
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from godotz.common.parallel import in_parallel
 from godotz.common.visible_text import spelled_out
 from godotz.errors import StalledError
 from godotz.runs import answers
+from godotz.swarm.run import notes
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.sign_offs import Question
 from godotz.swarm.spec.graph import CHANGES
@@ -39,6 +40,9 @@ async def waiting_in(runs: LiveRuns, rows: Iterable[RunRow]) -> list[Waiting]:
 def view_of(waiting: answers.Waiting) -> Waiting:
     run, approval = waiting.run, waiting.approval
     rest = shlex.join([approval.id, "-n", run.namespace, *(["--key", "KEY"] if approval.signed else [])])
+    is_question = approval.question is not None
+    is_call = not (approval.is_sign_off or is_question)
+    message = approval.message or approval.question
     return Waiting(
         id=approval.id,
         namespace=run.namespace,
@@ -46,20 +50,22 @@ def view_of(waiting: answers.Waiting) -> Waiting:
         swarm=run.spec.swarm,
         parent=run.spec.parent,
         agent=approval.agent,
-        kind="signOff" if approval.is_sign_off else "toolCall",
-        message=approval.message and _visible(approval.message),
-        tool=None if approval.is_sign_off else _visible(approval.tool),
-        arguments=None if approval.is_sign_off else _visible(approval.arguments),
+        kind="toolCall" if is_call else "question" if is_question else "signOff",
+        message=message and _visible(message),
+        tool=_visible(approval.tool) if is_call else None,
+        arguments=_visible(approval.arguments) if is_call else None,
         expires_at=approval.expires_at,
         objection=approval.objection,
         needs_signature=bool(approval.signed),
-        approve_command=f"omc swarm approve {rest}",
+        approve_command=notes.how_to_answer(approval, run) if is_question else f"omc swarm approve {rest}",
         deny_command=f"omc swarm deny {rest}",
     )
 
 
 async def detail_of(waiting: answers.Waiting, files: RunFiles) -> WaitingDetail:
     view = dict(view_of(waiting))
+    if waiting.approval.question is not None:
+        return WaitingDetail(**view, inputs=[], more_inputs=0, patch=None)
     if not waiting.approval.is_sign_off:
         arguments = _visible(await waiting.arguments(files))
         return WaitingDetail(**view | {"arguments": arguments}, inputs=[], more_inputs=0, patch=None)
