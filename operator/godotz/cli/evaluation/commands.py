@@ -1,6 +1,5 @@
 """`omc eval`: its commands and their options."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -19,21 +18,13 @@ BELOW_THRESHOLD = 1
 UNMEASURED = 3
 _RESULTS = Path(".omc/eval")
 
-
-def a_number(value: float | None) -> float | None:
-    """No range keeps out NaN."""
-    if value is not None and math.isnan(value):
-        raise typer.BadParameter("give a number")
-    return value
-
-
 TargetArgument = Annotated[str, typer.Argument(metavar="FILE|NAME", help="A swarm file, or a Swarm in the cluster.")]
 CasesOption = Annotated[
     list[str] | None, typer.Option("--case", help="Only this case, by its name or number. Repeatable.")
 ]
 BudgetOption = Annotated[
     float | None,
-    typer.Option(min=0, max=1_000_000, callback=a_number, help="US dollars for all runs. Default: evaluation.budget."),
+    typer.Option(min=0, max=1_000_000, help="US dollars for all runs. Default: evaluation.budget."),
 ]
 ResultsOption = Annotated[Path, typer.Option("--to", help="The folder that gets the results, with the answers.")]
 HeldOutOption = Annotated[bool, typer.Option("--held-out", help="Also show the answers to held-out cases.")]
@@ -43,9 +34,7 @@ HeldOutOption = Annotated[bool, typer.Option("--held-out", help="Also show the a
 def run(
     target: TargetArgument,
     case: CasesOption = None,
-    min_score: Annotated[
-        float, typer.Option(min=0, max=1, callback=a_number, help="The mean score below which it exits with 1.")
-    ] = 1,
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="The mean score below which it exits with 1.")] = 1,
     budget: BudgetOption = None,
     junit: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write a JUnit XML report there.")] = None,
     ttl: TtlOption = None,

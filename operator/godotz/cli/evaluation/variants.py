@@ -52,11 +52,12 @@ def _patch_for(field: str, written: str, subject: Subject) -> Json:
     id_, value = named.groups() if named else (subject.agent, written)
     if id_ not in agents:
         raise StalledError("NotFound", f"--{field}: {subject.swarm.ref} has no agent '{id_}'; {suggest(id_, agents)}")
-    if not value:
+    value = text_of(value, "--prompt") if field == "prompt" else value
+    if not value.strip():
         raise typer.BadParameter("it is empty", param_hint=f"--{field}")
     if field == "prompt":
         replaced = {"promptFrom": None} if agents[id_].prompt_from else {}
-        return {"agents": [{"id": id_, "prompt": text_of(value, "--prompt")} | replaced]}
+        return {"agents": [{"id": id_, "prompt": value} | replaced]}
     is_promoted = any(each.field.endswith(".model") for each in subject.swarm.status.promoted or ())
     if field == "model" and value == subject.swarm.spec.model_of(agents[id_]) and not is_promoted:
         return {}

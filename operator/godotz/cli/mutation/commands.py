@@ -8,7 +8,7 @@ import typer
 from godotz.api.base import Ref
 from godotz.api.names import DEFAULT_NAMESPACE
 from godotz.cli.connection import with_cluster
-from godotz.cli.evaluation.commands import CasesOption, HeldOutOption, a_number
+from godotz.cli.evaluation.commands import CasesOption, HeldOutOption
 from godotz.cli.output import Format, FormatOption, NamespaceOption
 from godotz.common.extras import Extra
 
@@ -40,9 +40,7 @@ def propose(
 @mutation.command()
 def evolve(
     swarm: str,
-    budget: Annotated[
-        float, typer.Option(min=0, max=1_000_000, callback=a_number, help="US dollars for the whole search.")
-    ] = 1,
+    budget: Annotated[float, typer.Option(min=0, max=1_000_000, help="US dollars for the whole search.")] = 1,
     runs: Annotated[int, typer.Option(min=1, help="About how many runs of a case to make.")] = 100,
     agent: Annotated[list[str] | None, typer.Option(help="Whose prompt. Default: all with one in the spec.")] = None,
     model: Annotated[str, typer.Option(help="The route that writes new prompts.")] = "omp/orchestrator",
