@@ -16,6 +16,7 @@ from bench import (
     nodes,
     objects,
     pause,
+    report,
     repositories,
     runs,
     serve,
@@ -31,7 +32,7 @@ BENCHES = [
     *(lifecycle.start, lifecycle.recovery, lifecycle.rollback, lifecycle.demo, lifecycle.sandbox),
     *(disks.disks, repositories.mirror, label.label),
     *(nodes.fleet, memory.recap, memory.code, install.size, harnesses.harness),
-    *(idle_repositories.idle_repositories, serve.serve, demo_model.demo_model, tries.tries),
+    *(idle_repositories.idle_repositories, serve.serve, report.report, demo_model.demo_model, tries.tries),
 ]
 by_name, all_met = {bench.__name__: bench for bench in BENCHES}, True
 if unknown := set(sys.argv[1:]) - by_name.keys():
