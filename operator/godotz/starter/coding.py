@@ -34,22 +34,32 @@ def repository_for(given: str | None, directory: Path, *, is_local: bool) -> Wor
     if given and not Path(given).exists():
         if ":" not in given:
             raise StalledError("NotFound", f"--repository: {given} is no folder and no URL. Nothing was written.")
-        return _checked(given, "main")
-    existing = next(each for each in (directory.absolute(), *directory.absolute().parents) if each.exists())
-    places = [Path(given)] if given else [existing, Path.cwd()]
+        return checked_repository(given, "main")
+    places = [Path(given)] if given else _places_near(directory)
     top = next(filter(None, (_git(place, "rev-parse", "--show-toplevel") for place in places)), "")
     if given and not top:
         if _git(Path(given), "rev-parse", "--is-bare-repository") != "true":
             raise StalledError("NotFound", f"--repository: {given} is no git repository. Nothing was written.")
         top = str(Path(given).resolve())
     if not top:
-        return _checked(str(directory.resolve()), "main")
+        return checked_repository(str(directory.resolve()), "main")
     ref = _git(Path(top), "branch", "--show-current") or _git(Path(top), "rev-parse", "HEAD")
     origin = "" if is_local else _git(Path(top), "remote", "get-url", "origin")
-    return _checked(origin or top, ref)
+    return checked_repository(origin or top, ref)
 
 
-def _checked(url: str, ref: str) -> WorkspaceRepository:
+def origin_near(directory: Path) -> str:
+    """Of the checkout that `directory` or the user is in. One that is `directory` itself holds only manifests."""
+    tops = (_git(place, "rev-parse", "--show-toplevel") for place in _places_near(directory))
+    top = next((each for each in tops if each and Path(each) != directory.resolve()), None)
+    return _git(Path(top), "remote", "get-url", "origin") if top else ""
+
+
+def _places_near(directory: Path) -> list[Path]:
+    return [next(each for each in (directory.absolute(), *directory.absolute().parents) if each.exists()), Path.cwd()]
+
+
+def checked_repository(url: str, ref: str) -> WorkspaceRepository:
     try:
         return WorkspaceRepository(url=url, ref=ref)
     except ValidationError as error:

@@ -102,11 +102,8 @@ nameReference:
 
 
 def starter_files(models: dict[Role, Deployment], *, kustomize: bool, coding: Coding | None = None) -> dict[str, str]:
-    routes: dict[str, Deployment] = {str(role): deployment for role, deployment in models.items()}
-    files = {"routes.yaml": _routes(routes | ({CODING_SWARM: coding.model} if coding else {})), "key.yaml": _KEY}
-    files |= {
-        f"policies/{path.name}": path.read_text() for path in sorted((policies_directory() / "default").iterdir())
-    }
+    routes = {str(role): [deployment] for role, deployment in models.items()}
+    files = base_files(routes | ({CODING_SWARM: [coding.model]} if coding else {}))
     files[f"swarms/{SWARM}.yaml"] = _swarm(kustomize)
     agents = {SWARM: list(_AGENTS)}
     if coding:
@@ -120,17 +117,24 @@ def starter_files(models: dict[Role, Deployment], *, kustomize: bool, coding: Co
     return files | {".gitignore": ".omc/\n"}
 
 
-def _routes(models: Mapping[str, Deployment]) -> str:
-    routes = [
+def base_files(routes: Mapping[str, list[Deployment]]) -> dict[str, str]:
+    """What every Swarm needs: routes, a key and policies."""
+    about = "# An agent that names no model asks for omp/<role>, and each of these serves one.\n"
+    policies = sorted((policies_directory() / "default").iterdir())
+    files = {"routes.yaml": about + route_manifests(routes), "key.yaml": _KEY}
+    return files | {f"policies/{path.name}": path.read_text() for path in policies}
+
+
+def route_manifests(routes: Mapping[str, list[Deployment]]) -> str:
+    return to_yaml(
         {
             "apiVersion": API_VERSION,
             "kind": "ModelRoute",
-            "metadata": {"name": role},
-            "spec": {"deployments": [deployment.as_written()]},
+            "metadata": {"name": name},
+            "spec": {"deployments": [each.as_written() for each in deployments]},
         }
-        for role, deployment in models.items()
-    ]
-    return "# An agent that names no model asks for omp/<role>, and each of these serves one.\n" + to_yaml(routes)
+        for name, deployments in routes.items()
+    )
 
 
 def _swarm(kustomize: bool) -> str:
@@ -168,11 +172,9 @@ def _kustomization(resources: list[str], prompts: dict[str, list[str]]) -> str:
         }
         for swarm, paths in prompts.items()
     ]
-    kustomization = {
-        "apiVersion": "kustomize.config.k8s.io/v1beta1",
-        "kind": "Kustomization",
-        "resources": resources,
-        "configMapGenerator": generators,
-        "configurations": ["kustomizeconfig.yaml"],
-    }
-    return to_yaml([kustomization])
+    return kustomization_of(resources, configMapGenerator=generators, configurations=["kustomizeconfig.yaml"])
+
+
+def kustomization_of(resources: list[str], **fields: object) -> str:
+    head = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+    return to_yaml([{**head, "resources": resources, **fields}])

@@ -1,0 +1,12 @@
+# What the Swarm spec-to-pull-request is permitted. It is Blocked until this is signed: omc sign FILE --key KEY
+apiVersion: godotz.ai/v1alpha1
+kind: Sandbox
+metadata:
+  name: spec-to-pull-request
+spec:
+  namespaces: [default]
+  # conda-forge packages. Add what your tests need, such as nodejs=22, and keep python for the checks and the cases.
+  toolchain: [python=3.12, pytest]
+  # Agents reach no host. For the Swarm's workspace.setup, list your package index under setup, as host:port.
+  network: {allow: [], setup: []}
+  limits: {cpu: 2, memory: 4Gi, processes: 1024, disk: 4Gi, seconds: 3600}
