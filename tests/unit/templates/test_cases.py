@@ -26,10 +26,10 @@ def passes_schema(case, output):
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
-def test_mutation_that_wins_half_of_the_held_out_cases_reaches_the_default_confidence(template):
+def test_mutation_that_wins_six_of_the_held_out_cases_reaches_the_default_confidence(template):
     held_out = [case.get("heldOut", False) for case in cases_of(template).values()]
     scores = [
-        CaseScores(swarm=template, case=number, held_out=is_held, incumbent=number % 2, candidate=1)
+        CaseScores(swarm=template, case=number, held_out=is_held, incumbent=int(number % 3 == 0), candidate=1)
         for number, is_held in enumerate(held_out)
     ]
 
