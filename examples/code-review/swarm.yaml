@@ -1,5 +1,6 @@
 # From a goal to a pull request with a reviewed patch that passes the tests, or a notification that says why not.
 #   omc swarm run code-review --input '{"goal": "Add a password reset"}'
+# `omc init --template spec-to-pull-request` writes a fuller one, with a sign-off and specialists.
 apiVersion: godotz.ai/v1alpha1
 kind: Swarm
 metadata:

@@ -1,5 +1,6 @@
 # One question, split into topics that are researched side by side and then brought together.
 #   omc swarm run examples/fan-out/swarm.yaml --input '{"question": "How should we back up Postgres?"}'
+# It answers from what the models remember. For checked sources, use `omc init --template research`.
 name: fan-out
 budget: {usd: 2}
 agents:

@@ -1,7 +1,5 @@
 """The examples that work on a forge, on a real Gitea, with scripted models and a small agent in Claude Code's place."""
 
-import json
-
 import pytest
 import yaml
 
@@ -88,19 +86,6 @@ def test_label_issues(project, start, roles):
     comment_with("Which steps?", project, issue)
     assert (project.labels(issue), len(project.comments(issue))) == (["bug", "needs-info"], 1)
     assert 'ask "stranger" for' in worker.requests[-1].system
-
-
-def test_review_pull_requests(project, start, roles):
-    remark = {"path": "run.py", "line": 2, "body": "This runs any input."}
-    roles["critic"].script = lambda request: json.dumps({"body": "One fault.", "comments": [remark]})
-    start("review-pull-requests")
-
-    key = project.open_pull_request("feature", {"run.py": "text = input()\neval(text)\n"})
-
-    ((state, body, [(path, line, text)]),) = eventually(lambda: project.reviews(key))
-    assert (state, body.endswith("One fault.")) == ("COMMENTED", True)
-    assert (path, line, text.endswith(remark["body"])) == ("run.py", 2, True)
-    assert "+eval(text)" in roles["critic"].requests[0].user
 
 
 def test_bump_dependencies(project, start, roles, team, shell):

@@ -155,7 +155,7 @@ def test_each_template_does_its_job(gitea_server, cluster, team, shell, site, mo
 
 def script_the_first_cases(models):
     fix = answers_to("fix-issue")["last-page"]["right"]
-    test = "import pages, unittest\nclass T(unittest.TestCase):\n    def test(self): assert pages.page_count(25, 10) == 3\n"
+    test = "import pages\nassert pages.page_count(25, 10) == 3\n"
     models.says("fix-issue", "coder", command(writing(fix | {"test_more.py": test})), "Fixed.")
 
     remark = {"path": "client.py", "line": 6, "code": "timeout=TIMEOUT_SECONDS", "body": "It takes milliseconds."}
