@@ -26,7 +26,7 @@ BEHIND_AN_EXTRA = (
     "godotz.web.protocols.a2a_",
     "godotz.web.protocols.ag_ui_",
 )
-SCRIPTS = ("godotz.__main__", "godotz.audit.migrations.env")
+SCRIPTS = ("godotz.__main__", "godotz.audit.migrations.env", "godotz.starter.templates.")
 
 distributions_by_module = cache(packages_distributions)
 
