@@ -7,6 +7,8 @@ from godotz.api.base import Ref
 from godotz.api.names import CALL, CONTEXT_ID, REQUEST, THREAD
 from godotz.clients.object_store import Folder
 from godotz.clients.state_configmaps import StateRecord
+from godotz.controllers.shared.skill_contents import store_folder
+from godotz.evolution.answers import CANDIDATE, Answer, Answers
 from godotz.gateway.protocols.chat import Chat
 from godotz.gateway.protocols.embeddings import Embeddings
 from godotz.gateway.protocols.messages import Messages
@@ -85,3 +87,15 @@ async def test_openrouters_entries_keep_their_place_and_form(tmp_path):
     entries = await OpenRouterFeed(store).entries()
 
     assert (entries["a/b"].listing.pricing.request, entries["a/b"].listing.providers) == (3, 4)
+
+
+async def test_trials_answer_keeps_its_place(tmp_path):
+    store = Folder(tmp_path.as_uri())
+
+    await Answers(store, Ref("Mutation", "team", "try")).put(Answer(swarm="job", case=3, variant=CANDIDATE))
+
+    assert await store.paths("trials") == ["trials/team/try/job/3.candidate.json"]
+
+
+def test_skills_files_keep_their_folder():
+    assert store_folder(Ref("Skill", "team", "style")) == "skills/team/style"
