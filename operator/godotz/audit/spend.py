@@ -68,7 +68,7 @@ def sum_spend(engine: sql.Engine, query: SpendQuery) -> list[Json]:
     ]
 
 
-def rows_of(engine: sql.Engine, report: sql.Select[Any]) -> Sequence[sql.Row[Any]]:
+def rows_of(engine: sql.Engine, report: sql.Select[Any]) -> Sequence[Sequence[Any]]:
     with reaching(engine) as connection:
         rows = connection.execute(report.limit(MOST_ROWS + 1)).all()
     if len(rows) > MOST_ROWS:

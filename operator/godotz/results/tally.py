@@ -1,5 +1,6 @@
 """Sums a finished run's tasks by agent and route, so that its entry is small however many items it had."""
 
+import asyncio
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ class _LineKey(NamedTuple):
 
 
 _Figures = defaultdict[_LineKey, defaultdict[str, float]]
+_Counted = set[tuple[TaskKey, Outcome]]
 
 
 async def lines_of_agents(
@@ -36,16 +38,8 @@ async def lines_of_agents(
     for agent in result.agents:
         _note_fatal_failure(agent, grant.steps[agent.id], logs.by_key)
     counted = await _counted_earlier(files, grant, seal)
-    verdicts = Verdicts(grant, logs.by_key)
-    figures: defaultdict[str, _Figures] = defaultdict(lambda: defaultdict(lambda: defaultdict(float)))
-    for key, log in logs.by_key.items():
-        step = grant.steps[key.agent]
-        work, outcome = verdicts.of(key, log)
-        is_new = counted is not None and outcome != "stopped" and (key, outcome) not in counted
-        # A review that it has made no call for is a copy of an attempt's, or a check of the schema.
-        if step.sign_off or (step.child and work != "reviewed") or not (log.efforts or (is_new and not key.review)):
-            continue
-        _add(figures[key.agent], log, "delegated" if step.child else work, outcome)
+    # In a thread, since the operator must go on renewing its Lease beside a run of 400,000 tasks.
+    figures = await asyncio.to_thread(_figures_by_agent, grant, logs.by_key, counted)
     return [
         line
         for agent in result.agents
@@ -58,6 +52,22 @@ def line_of_run(grant: Grant, result: Result, seconds: float) -> ResultLine:
     reviewers = {id_ for id_, step in grant.steps.items() if step.judges or step.sign_off}
     figures = {outcome_of_run(result): 1, "tries": 1, "usd": result.cost_usd, "seconds": round(seconds, 3)}
     return ResultLine.model_validate({"work": "reviewed" if reviewers else "unreviewed", **figures})
+
+
+def _figures_by_agent(
+    grant: Grant, logs: dict[TaskKey, TaskLog], counted: _Counted | None
+) -> defaultdict[str, _Figures]:
+    verdicts = Verdicts(grant, logs)
+    figures: defaultdict[str, _Figures] = defaultdict(lambda: defaultdict(lambda: defaultdict(float)))
+    for key, log in logs.items():
+        step = grant.steps[key.agent]
+        work, outcome = verdicts.of(key, log)
+        is_new = counted is not None and outcome != "stopped" and (key, outcome) not in counted
+        # A review that it has made no call for is a copy of an attempt's, or a check of the schema.
+        if step.sign_off or (step.child and work != "reviewed") or not (log.efforts or (is_new and not key.review)):
+            continue
+        _add(figures[key.agent], log, "delegated" if step.child else work, outcome)
+    return figures
 
 
 def _note_fatal_failure(agent: AgentProgress, step: Step, logs: defaultdict[TaskKey, TaskLog]) -> None:
@@ -75,9 +85,9 @@ def _note_fatal_failure(agent: AgentProgress, step: Step, logs: defaultdict[Task
         log.endings.append(Ending(Task(agent.id, item=item, round=log.latest[0]), None, agent.reason))
 
 
-async def _counted_earlier(files: TallyFiles, grant: Grant, seal: Seal) -> set[tuple[TaskKey, Outcome]] | None:
+async def _counted_earlier(files: TallyFiles, grant: Grant, seal: Seal) -> _Counted | None:
     """The verdicts of the runs that it resumes. None if the last of them is gone, and so anything may be among them."""
-    counted: set[tuple[TaskKey, Outcome]] = set()
+    counted: _Counted = set()
     earlier_id = grant.retry_of
     while earlier_id:
         earlier = files.of_run(earlier_id)
@@ -86,10 +96,14 @@ async def _counted_earlier(files: TallyFiles, grant: Grant, seal: Seal) -> set[t
             return None if earlier_id == grant.retry_of else counted
         logs = TaskLogs(earlier_grant)
         await logs.read_endings(earlier)
-        verdicts = Verdicts(earlier_grant, logs.by_key)
-        counted |= {(key, verdicts.of(key, log)[1]) for key, log in logs.by_key.items()}
+        counted |= await asyncio.to_thread(_outcomes, earlier_grant, logs.by_key)
         earlier_id = earlier_grant.retry_of
     return counted
+
+
+def _outcomes(grant: Grant, logs: dict[TaskKey, TaskLog]) -> _Counted:
+    verdicts = Verdicts(grant, logs)
+    return {(key, verdicts.of(key, log)[1]) for key, log in logs.items()}
 
 
 def _add(figures: _Figures, log: TaskLog, work: Work, outcome: Outcome) -> None:
