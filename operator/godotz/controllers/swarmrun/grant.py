@@ -63,7 +63,9 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
         spec = within(parent.grant.key_id.partition("/")[2], parent.grant.sandbox, written, parent.child.placement)
     if trial:
         spec = trial_workspace.with_workspace_of_case(spec, trial)
-    least_version = parent.grant.version if parent else 1
+    # A worker of version 1 would give one case's files to another, since it knows a workspace only by its commit.
+    own_version = 2 if trial and trial.workspace else 1
+    least_version = parent.grant.version if parent else own_version
     admitted = await admit(spec, run.spec.swarm, run.namespace, context, inline, least_version, is_trial=bool(trial))
     if parent and admitted.version > parent.grant.version:  # it would run on its parent's queue, among older workers
         message = (
