@@ -19,7 +19,7 @@ from godotz.sandbox.permissions import Permissions
 from godotz.swarm.payloads import VERSION, Node, ReviewGroup, Task, WorkflowPlan
 from godotz.swarm.run.takers import Taker
 from godotz.swarm.spec.graph import Output, ancestry
-from godotz.tools.model import Description, Function, Launch
+from godotz.tools.model import Description, Finding, Function, Launch
 from godotz.trust.seal import Seal
 
 READ_SKILL = "read_skill"
@@ -72,6 +72,16 @@ class GrantedSkill(FrozenModel):
     description: str
     archive: str
     """The digest of its folder, among the run's files."""
+
+
+class TrustedSkill(FrozenModel):
+    """A Skill as a run has got it. The policy may take it back."""
+
+    name: str
+    """The object's."""
+    digest: str
+    findings: list[Finding]
+    """Of the scan, which the gate must go on accepting."""
 
 
 class Step(FrozenModel):
@@ -211,6 +221,7 @@ class Grant(Versioned):
     steps: dict[str, Step]
     sandbox: str | None
     tools: dict[str, GrantedTool]
+    skills: list[TrustedSkill] = Field(default_factory=list)
     panels: list[ReviewGroup]
     workspace: GrantedWorkspace | None
     deliver: Delivery | None
