@@ -11,14 +11,15 @@ from godotz.common.versioned import FrozenModel
 from godotz.errors import StalledError
 from godotz.files.documents import Unreadable
 from godotz.files.skills import skill_of
-from godotz.swarm.run.grant import GrantedSkill
+from godotz.swarm.run.grant import GrantedSkill, TrustedSkill
 from godotz.swarm.run.skills import Skill
 from godotz.tools import poisoning
 from godotz.tools.gates import trusted_entry
 from godotz.tools.model import Finding, Function
 
-_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})")
-_CODE_SPAN = re.compile(r"`[^`]*`")
+_FENCE = re.compile(r"([ \t>]*)(`{3,}|~{3,})")
+# A backtick that is escaped, or one of several, opens no such span.
+_CODE_SPAN = re.compile(r"\\.|``+|(`[^`]+`(?!`))")
 
 
 class Examined(FrozenModel):
@@ -39,18 +40,25 @@ class Examined(FrozenModel):
     def digest(self) -> str:
         return f"sha256:{self.granted.archive}"
 
+    def trusted_as(self, name: str) -> TrustedSkill:
+        return TrustedSkill(name=name, digest=self.digest, findings=self.findings)
+
     def objection(self, name: str, gate: SecurityGateSpec) -> str | None:
         """`name` is the Skill's."""
-        entry = trusted_entry(gate, name, self.digest)
-        denials = [finding for finding in self.findings if not (entry and finding.is_accepted_by(entry.accept))]
-        if not denials:
+        denied = denials(self.trusted_as(name), gate)
+        if not denied:
             return None
         accept = ", ".join(finding.id or "" for finding in self.findings)
         remedy = (
             f'If that is harmless, add {{name: {name}, digest: "{self.digest}", accept: [{accept}]}} to the '
             "SecurityGate's trustedTools, and sign the gate."
         )
-        return "\n".join([*map(str, denials), remedy])
+        return "\n".join([*map(str, denied), remedy])
+
+
+def denials(skill: TrustedSkill, gate: SecurityGateSpec) -> list[Finding]:
+    entry = trusted_entry(gate, skill.name, skill.digest)
+    return [finding for finding in skill.findings if not (entry and finding.is_accepted_by(entry.accept))]
 
 
 def examine(name: str, contents: Mapping[str, bytes]) -> tuple[Skill, Examined]:
@@ -95,15 +103,16 @@ def _scanned(folder: Skill) -> Iterator[Finding]:
 def _without_quoted_markup(markdown: str) -> str:
     """People see the markup in a sample of code, so it hides nothing there."""
     lines = []
-    fence = ""
+    fence = margin = ""
     for line in markdown.split("\n"):
-        marker = found[1] if (found := _FENCE.match(line)) else ""
-        if fence:
+        marker = found[2] if (found := _FENCE.match(line)) else ""
+        # A sample also ends with the list item or the quotation that it is in.
+        if fence and (line.startswith(margin) or line.rstrip() == margin.rstrip()):
             lines.append(_plain(line))
             fence = "" if marker.startswith(fence) and line.rstrip().endswith(marker) else fence
         else:
-            lines.append(_CODE_SPAN.sub(lambda span: _plain(span[0]), line))
-            fence = marker if found and "`" not in line[found.end() :] else ""
+            lines.append(_CODE_SPAN.sub(lambda span: _plain(span[0]) if span[1] else span[0], line))
+            margin, fence = found.groups() if found and "`" not in line[found.end() :] else ("", "")
     return "\n".join(lines)
 
 

@@ -11,7 +11,7 @@ from godotz.clients.state_configmaps import StateRecord
 from godotz.controllers.runtime.context import Context
 from godotz.errors import StalledError, UnavailableError
 from godotz.files.skill_checks import Examined, examine_files
-from godotz.swarm.run.grant import GrantedSkill
+from godotz.swarm.run.grant import GrantedSkill, TrustedSkill
 
 
 class Fetched(StateRecord):
@@ -32,6 +32,8 @@ class Content:
     granted: GrantedSkill
     source: bytes | Ref
     """Its archive, or the Skill that has that in the object store."""
+    trusted: TrustedSkill | None = None
+    """None for a Swarm's own folder, and for a ConfigMap."""
 
     async def archive(self, context: Context) -> bytes:
         if not isinstance(self.source, Ref):
@@ -70,7 +72,8 @@ async def of_files(skill: Skill, context: Context) -> tuple[Content, Examined]:
     kept = context.kept.get(skill.ref)
     if not (isinstance(kept, _Kept) and kept.spec == skill.spec):
         folder, examined = await asyncio.to_thread(examine_files, skill.name, skill.spec)
-        kept = context.kept[skill.ref] = _Kept(skill.spec, Content(examined.granted, folder.archive), examined)
+        content = Content(examined.granted, folder.archive, examined.trusted_as(skill.name))
+        kept = context.kept[skill.ref] = _Kept(skill.spec, content, examined)
     return kept.content, kept.examined
 
 

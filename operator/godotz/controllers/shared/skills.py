@@ -16,10 +16,10 @@ from godotz.controllers.shared.dependencies import in_force
 from godotz.controllers.shared.skill_contents import Content, check_gate, last_fetched, of_files
 from godotz.errors import DependencyQueued, StalledError, WaitingError, nearest
 from godotz.files.documents import Unreadable
-from godotz.files.skill_checks import check_pinned
+from godotz.files.skill_checks import check_pinned, denials
 from godotz.files.skills import clash, skill_of
 from godotz.swarm.prompting.context_window import BYTES_PER_TOKEN, size_of
-from godotz.swarm.run.grant import Step
+from godotz.swarm.run.grant import Step, TrustedSkill
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.skills import listing, path_of_key
 
@@ -94,6 +94,24 @@ async def copy_to_run(folders: list[Content], files: RunFiles, context: Context)
     )
 
 
+def trusted_among(folders: list[Content]) -> list[TrustedSkill]:
+    return list({each.trusted.name: each.trusted for each in folders if each.trusted}.values())
+
+
+def check_still_trusted(skills: list[TrustedSkill], namespace: str, context: Context) -> None:
+    """A run keeps the files that it started with, for as long as the Skill is in force and the gate accepts them."""
+    for skill in skills:
+        ref = Ref("Skill", namespace, skill.name)
+        if not (context.policy.declared(ref) and _is_live(ref, context)):
+            raise StalledError("Blocked", f"{ref} has been withdrawn.")
+    if with_findings := [skill for skill in skills if skill.findings]:
+        gate = context.policy.gate()
+        for skill in with_findings:
+            if denied := denials(skill, gate):
+                ref = Ref("Skill", namespace, skill.name)
+                raise StalledError("Blocked", f"The SecurityGate no longer accepts this of {ref}: {denied[0]}")
+
+
 def _entries(agent: Agent, namespace: str, context: Context) -> Iterator[Ref | str]:
     """A `Ref` for each Skill. Any other entry is as it was written."""
     for entry in agent.skills:
@@ -156,7 +174,8 @@ async def _skill(ref: Ref, where: str, context: Context) -> Content:
         if not skill.spec.git:
             content, examined = await of_files(skill, context)
         elif record := last_fetched(skill, context):
-            content, examined = Content(record.examined.granted, ref), record.examined
+            examined = record.examined
+            content = Content(examined.granted, ref, examined.trusted_as(ref.name))
         else:
             raise _not_fetched(ref, where, context)
         check_gate(skill, examined, context)
