@@ -70,6 +70,13 @@ def test_each_wrong_field_is_named_with_its_fix():
     ]
 
 
+def test_alternatives_that_each_lack_a_key_are_named():
+    schema = of(goal={"description": "What to fix"}) | {"anyOf": [{"required": ["goal"]}, {"required": ["a", "b"]}]}
+
+    with pytest.raises(InvalidInputError, match=r"input: needs 'goal' \(What to fix\) or 'a' and 'b'; add one$"):
+        completed(spec(schema), {})
+
+
 def test_added_keys_are_checked_only_if_the_schema_names_them():
     given = {"goal": "win", "event": 7, "Round 2": "Go on."}
     trigger = {"subject": "ci"}

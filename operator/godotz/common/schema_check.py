@@ -264,11 +264,15 @@ def _explained(error: ValidationError) -> Iterator[Mismatch]:
     wanted: Any = error.validator_value
     schema = error.schema if isinstance(error.schema, dict) else {}
     properties = schema.get("properties", {})
-    if error.validator == "required" and isinstance(wanted, list):
-        # The library reports each missing key apart, and names it only in its message.
-        key = next(key for key in wanted if error.message.startswith(repr(key)))
-        about = properties[key].get("description") if isinstance(properties.get(key), dict) else None
-        yield Mismatch((*path, key), f"is required; add it ({about[:200]})" if about else "is required; add it")
+    if _lacks_a_key(error):
+        key = _missing_key(error)
+        yield Mismatch((*path, key), f"is required; add it{_about(key, properties)}")
+    elif error.context and all(_lacks_a_key(each) and not each.relative_path for each in error.context):
+        alternatives: dict[str | int, list[str]] = {}
+        for each in error.context:
+            key = _missing_key(each)
+            alternatives.setdefault(each.relative_schema_path[0], []).append(f"'{key}'{_about(key, properties)}")
+        yield Mismatch(path, f"needs {' or '.join(map(' and '.join, alternatives.values()))[:500]}; add one")
     elif error.validator == "additionalProperties":
         for key in (key for key in value if _schema_at(key, schema) is False):
             hint = suggest(key[:200], properties) if properties else "remove it"
@@ -283,6 +287,21 @@ def _explained(error: ValidationError) -> Iterator[Mismatch]:
         yield Mismatch(path, f"{_shown(value)} {_BOUNDS[error.validator].format(_shown(wanted, 200))}")
     else:
         yield Mismatch(path, error.message.replace(repr(value), _shown(value), 1)[:500])
+
+
+def _lacks_a_key(error: ValidationError) -> bool:
+    return error.validator == "required" and isinstance(error.validator_value, list)
+
+
+def _missing_key(error: ValidationError) -> str:
+    """The library reports each missing key apart, and names it only in its message."""
+    wanted: Any = error.validator_value
+    return next(str(key) for key in wanted if error.message.startswith(repr(key)))
+
+
+def _about(key: str, properties: dict[str, Any]) -> str:
+    about = properties[key].get("description") if isinstance(properties.get(key), dict) else None
+    return f" ({about[:200]})" if about else ""
 
 
 def _shown(value: Any, most: int = 60) -> str:
