@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -89,6 +90,9 @@ class Lapses:
                 yield route.ref
                 if any(deployment.cloud_identity for deployment in route.spec.deployments):
                     yield GATE
+            for skill in (each for each in self.specs if (each.kind, each.namespace) == ("Skill", namespace)):
+                if any(fnmatchcase(skill.name, entry) for entry in agent.skills):
+                    yield skill
             for tool_name in agent.gated_tools:
                 if tool := self.inventory.in_force(Tool, Ref("Tool", namespace, tool_name)):
                     yield from (GATE, tool.ref, Ref("Sandbox", "", tool.spec.sandbox))

@@ -112,7 +112,7 @@ class Governance(Part):
     trust_root: dict[str, str] | None = None
     """As in its own ConfigMap, with only the signers who count in this namespace."""
     trusted_tools: list[TrustedTool] = Field(default_factory=list)
-    """Only the entries that match a Tool of this namespace."""
+    """Only the entries that match a Tool or a Skill of this namespace."""
     provider_tools: list[str] = Field(default_factory=list)
     advisories: Advisories = Field(default_factory=Advisories)
     mutations: MutationPolicy = Field(default_factory=MutationPolicy)

@@ -12,6 +12,7 @@ from godotz.trust.sshsig import PublicKey
 from tests.support.in_process.reconciling import signed
 from tests.unit.controllers.manifests import COMMAND, gate, key, route, run, sandbox, swarm, table, template
 from tests.unit.controllers.sign_offs import SignOffRun, refuse_dry_runs
+from tests.unit.skills.manifests import skill, user
 
 
 def by_both(resource):
@@ -53,6 +54,14 @@ def test_dry_run_lists_the_specs_in_force_and_their_runs(operator, omc, platform
     ]
     assert "deleted, and still in force" in omc("trust remove bob --dry-run")
     assert root_data(operator) == before
+
+
+def test_dry_run_lists_a_run_that_has_only_a_skill_to_lose(operator, omc, people):
+    operator.trust(people["alice"].line, people["bob"].line)
+    operator.apply(signed(gate(signedKinds=["Skill"])), route(), key())
+    operator.apply(signed(skill(serial=1), "bob"), swarm(user("s*")), swarm(user(), name="other"))
+
+    assert lapses(omc) == [("spec", "Skill", "style"), ("run", "SwarmRun", "job-1")]
 
 
 def test_script_still_removes_a_signer_and_reads_the_same_line(operator, omc, people, platform):

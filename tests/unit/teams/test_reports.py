@@ -17,6 +17,7 @@ from godotz.teams.report import Report, location
 from tests.support.cluster import manifest
 from tests.support.in_process.reconciling import NAMESPACE, signed
 from tests.unit.controllers.manifests import deployment, gate, key, route, sandbox, stored_as, swarm, table, template
+from tests.unit.skills.manifests import skill
 
 ARN = "bedrock/arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc"
 WITH_SECRET = {"deployments": [deployment(apiKeySecretRef={"name": "hidden-secret", "key": "key"})]}
@@ -33,6 +34,14 @@ def publish(operator):
         return operator.get("ConfigMap", "godotz-report")
 
     return publish
+
+
+def test_report_has_the_gates_entry_for_a_skill_of_the_namespace(operator, publish):
+    operator.apply(skill())
+    own = {"name": "style", "digest": operator.expect("Skill", "style", "Available")["digest"]}
+    operator.apply(signed(gate(trustedTools=[own, own | {"name": "rival"}])))
+
+    assert [each.name for each in Report.read(NAMESPACE, publish()).policy.trusted_tools] == ["style"]
 
 
 def test_report_has_what_governs_the_namespace_and_nothing_of_others(operator, publish):

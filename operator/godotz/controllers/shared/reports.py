@@ -26,6 +26,7 @@ from godotz.teams.report import Governance, ModelReport, RouteReport, Routes, Sa
 from godotz.trust.root import OBJECT_NAMESPACES, TRUST_ROOT, Signer, split_line
 
 _NAMESPACED_KINDS = [name for name, kind in KINDS.items() if kind.namespaced]
+_GATED_KINDS = ("Tool", "Skill")
 _TRUST_SETTINGS = ("domain", "threshold", "requireTouch")
 
 
@@ -131,10 +132,10 @@ class Governed:
 
     def _read_objects(self) -> None:
         for kind in _NAMESPACED_KINDS:
-            for raw in self._objects.all_of(kind, "status" if kind == "Tool" else "declared"):
+            for raw in self._objects.all_of(kind, "status" if kind in _GATED_KINDS else "declared"):
                 metadata = raw["metadata"]
                 self._owners[metadata["namespace"]].add(owner_of(raw))
-                if kind == "Tool":
+                if kind in _GATED_KINDS:
                     self._tools[metadata["namespace"]].add((metadata["name"], raw.get("status", {}).get("digest")))
 
     def _read_config_maps(self) -> None:
