@@ -18,7 +18,7 @@ from godotz.controllers.shared.dependencies import require, sandbox_for, with_se
 from godotz.controllers.shared.prompts import prompt_of
 from godotz.controllers.shared.routes import RoutesInForce, applied_route
 from godotz.controllers.shared.skill_contents import Content
-from godotz.controllers.shared.skills import check_room, skills_by_agent, skills_need_version_2
+from godotz.controllers.shared.skills import check_room, check_still_trusted, skills_by_agent, skills_need_version_2
 from godotz.controllers.shared.tools import grant_tool, still_trusted
 from godotz.errors import StalledError, WaitingError, suggest
 from godotz.routing.catalog import Catalog
@@ -225,6 +225,7 @@ async def _admit_one(
 
 def still_permitted(grant: Grant, namespace: str, context: Context) -> None:
     """Raises `StalledError` if the policy has taken back a part of the grant, and `WaitingError` if it may have."""
+    check_still_trusted(grant.skills, namespace, context)
     if grant.sandbox is None:
         return
     sandbox = sandbox_for(grant.sandbox, namespace, context)

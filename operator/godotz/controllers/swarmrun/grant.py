@@ -19,7 +19,7 @@ from godotz.controllers.shared.preflight import admit, spec_named, still_permitt
 from godotz.controllers.shared.prompts import with_input
 from godotz.controllers.shared.repositories import event_of
 from godotz.controllers.shared.runs import Trigger
-from godotz.controllers.shared.skills import copy_to_run
+from godotz.controllers.shared.skills import copy_to_run, trusted_among
 from godotz.controllers.shared.tools import rescan
 from godotz.controllers.swarmrun import trial_workspace
 from godotz.controllers.swarmrun.checkout import checkout_for
@@ -105,6 +105,7 @@ async def issue_grant(run: SwarmRun, context: Context) -> Grant:
         fail_fast=spec.fail_fast,
         sandbox=spec.sandbox_name,
         tools=admitted.tools,
+        skills=trusted_among(admitted.skill_folders),
         workspace=workspace,
         deliver=None if trial else spec.deliver,
         trial=trial,
