@@ -75,6 +75,10 @@ class Origin:
         """Raises `Unreadable`."""
         root, commit = _git(folder, "it is not in a git checkout", "rev-parse", "--show-toplevel", "HEAD").split("\n")
         url = _git(folder, "its checkout has no remote named origin", "config", "--get", "remote.origin.url")
+        # `git status` would run it, and a downloaded folder brings its own settings.
+        settings = _git(folder, "its checkout's settings cannot be read", "config", "--list", "--show-scope")
+        if re.search(r"(?m)^(local|worktree)\tfilter\.", settings):
+            raise Unreadable(0, "its checkout's own git settings name a filter program")
         return cls(Path(root).resolve(), re.sub(r"^(https?://)[^/]*@", r"\1", url), commit)
 
     def spec_of(self, folder: Path) -> Json:
@@ -83,7 +87,7 @@ class Origin:
             raise Unreadable(0, "it is outside the checkout")
         path = folder.resolve().relative_to(self.root).as_posix()
         _git(self.root, "it is not committed", "cat-file", "-e", f"{self.commit}:./{path}/{INSTRUCTIONS}")
-        if _git(self.root, "git status failed", "status", "--porcelain", "--", path):
+        if _git(self.root, "git status failed", "status", "--porcelain", "--ignore-submodules", "--", path):
             raise Unreadable(0, "it has changes that are not committed")
         try:
             return {"git": SkillRepository.parse({"url": self.url, "ref": self.commit, "path": path}).as_written()}

@@ -122,6 +122,19 @@ def test_skill_points_at_the_origin_if_it_is_too_large_or_if_asked(imported, off
     assert "top/edited: its files are copied, since it has changes that are not committed" in notes
 
 
+def test_no_program_of_the_folders_git_settings_is_run(imported, offline, tmp_path):
+    repository = Repository(offline, None)
+    repository.push({"style/SKILL.md": instructions(), ".gitattributes": "*.md filter=mark"})
+    repository.git("remote", "add", "origin", "https://forge.example/team/skills.git")
+    repository.git("config", "filter.mark.clean", f"tee {tmp_path}/ran")
+    repository.directory.rename("top")
+
+    specs, notes = imported({"style/SKILL.md": instructions(body="With taps.")}, as_git=True)
+
+    assert (specs["style"].git, (tmp_path / "ran").exists()) == (None, False)
+    assert "top/style: its files are copied, since its checkout's own git settings name a filter program" in notes
+
+
 def test_long_description_is_shortened_in_the_prompt_and_kept_in_the_text():
     long = "word " * 300 + "last."
     folder = skill_of({"SKILL.md": instructions(description=long).encode()}, "style")
