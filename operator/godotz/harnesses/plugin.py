@@ -24,10 +24,12 @@ def with_plugins(launch: Launch, settings: Settings, names: tuple[str, ...], rem
     steps = [f"/bin/rm -rf ~/{path}" for path in removed]
     steps += [f"export PATH=$PATH:{MODULES}/@vscode/ripgrep-linux-{CPU}/bin", 'exec "$@"']
     sources = {f"{PLUGINS}/{name}": (_SOURCES / name).read_text() for name in ("calls.mjs", *names)}
+    variables = {"GODOTZ_CALLS_URL": settings.url + CALLS_PATH, "GODOTZ_KEY": settings.key}
+    variables |= {"GODOTZ_IS_REVIEWER": "1"} if settings.is_reviewer else {}
     return replace(
         launch,
         command=["/bin/sh", "-ec", "; ".join(steps), "sh", *launch.command],
-        environment=launch.environment | {"GODOTZ_CALLS_URL": settings.url + CALLS_PATH, "GODOTZ_KEY": settings.key},
+        environment=launch.environment | variables,
         system_files=launch.system_files | sources,
         has_plugin=True,
     )

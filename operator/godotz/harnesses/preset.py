@@ -39,6 +39,8 @@ class Settings:
     """`shell` and `edit`, if the harness must request permission for each such call."""
     mcp_url: str | None = None
     """Of the agent's Tools, if it has any. It takes the key as a bearer token."""
+    is_reviewer: bool = False
+    """Then it must load no instructions from the workspace, since the work under review may have changed them."""
 
     @property
     def reply_tokens(self) -> int:

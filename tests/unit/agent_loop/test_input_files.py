@@ -1,11 +1,14 @@
 """Which parts of a prompt become files, and what is in those."""
 
 import json
+from unittest import mock
 
 import pytest
 
+from godotz.swarm.payloads import Task, Turn
 from godotz.swarm.prompting.context_window import Section
 from godotz.swarm.prompting.input_files import as_files
+from godotz.worker.agent.conversations import Conversations
 
 GOAL = Section.brief("goal", "win")
 
@@ -52,3 +55,13 @@ def test_many_inputs_share_one_file_and_none_is_lost(size):
     assert "/inputs/.sections/more.txt" in shown[-1].title
     everything = "".join(each.text for each in shown) + b"".join(files.values()).decode()
     assert all(f"<{number}>" in everything for number in range(300))
+
+
+async def test_files_outlast_a_call_that_an_older_worker_has_recorded_without_them():
+    fields = {"request": "digest", "starts_afresh": False, "complaint": None, "seconds_waited": 0, "tool_calls": []}
+    calls = [mock.Mock(input_files=each, **fields) for each in ({".sections/2.txt": "digest"}, {})]
+    files = mock.Mock(call=mock.AsyncMock(side_effect=calls), file=mock.AsyncMock(return_value=b"[]"))
+
+    conversation = await Conversations().before(Turn(Task("reader"), 2, 60), files)
+
+    assert conversation.input_files == {".sections/2.txt": "digest"}

@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { begin } from "./calls.mjs";
 
 const BUNDLE = "/opt/harness/node_modules/@google/gemini-cli/bundle";
+const IS_REVIEWER = Boolean(process.env.GODOTZ_IS_REVIEWER);
 const KINDS = { agent: "think", plan: "think", communicate: "think" };
 const HARMLESS = ["activate_skill", "write_todos", "update_topic", "complete_task"];
 
@@ -13,17 +14,23 @@ const [core] = readFileSync(`${BUNDLE}/gemini.js`, "utf8").match(/dist-\w+\.js/)
 if (!core) {
   throw new Error("godotz cannot drive this version of Gemini CLI. Pin another, or none.");
 }
-const { BaseDeclarativeTool, DiscoveredMCPTool, GeminiChat, SkillManager, Storage, partToString } = await import(
-  `${BUNDLE}/${core}`
-);
+const { BaseDeclarativeTool, DiscoveredMCPTool, GeminiChat, MemoryContextManager, SkillManager, Storage, partToString } =
+  await import(`${BUNDLE}/${core}`);
 
 // It reads AGENTS.md and uses MCP only in a folder that it trusts, and would then run the repository's hooks too.
 Storage.prototype.getWorkspaceSettingsPath = () => "/opt/godotz/absent.json";
 
+// No setting keeps it from loading GEMINI.md.
+if (IS_REVIEWER) {
+  MemoryContextManager.prototype.refresh = async () => {};
+  MemoryContextManager.prototype.discoverContext = async () => "";
+}
+
 // It lists skills as the disk's answers arrive. Another order at the next start would lose the provider's prompt cache.
 const { addSkillsWithPrecedence } = SkillManager.prototype;
 SkillManager.prototype.addSkillsWithPrecedence = function (skills) {
-  const sorted = skills.toSorted((one, other) => (one.location < other.location ? -1 : 1));
+  const allowed = skills.filter(({ location }) => !(IS_REVIEWER && location.startsWith("/workspace/")));
+  const sorted = allowed.toSorted((one, other) => (one.location < other.location ? -1 : 1));
   addSkillsWithPrecedence.call(this, sorted);
 };
 

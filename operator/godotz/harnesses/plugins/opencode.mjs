@@ -39,7 +39,13 @@ export const Godotz = async () => {
         open.set(sessionID + callID, await begin(tool, KINDS[tool], args));
       }
     },
-    "tool.execute.after": (call, result) => end(call, result?.output, false),
+    async "tool.execute.after"(call, result) {
+      // To a file that it reads, it appends the AGENTS.md of that folder. No setting turns that off.
+      if (process.env.GODOTZ_IS_REVIEWER && call.tool === "read" && result?.metadata?.loaded?.length) {
+        [result.output] = result.output.split("\n<system-reminder>\n");
+      }
+      await end(call, result?.output, false);
+    },
     async event({ event }) {
       const part = event.properties?.part;
       if (part?.type === "tool" && part.state.status === "error") {

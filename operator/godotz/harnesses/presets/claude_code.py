@@ -33,9 +33,11 @@ def launch(settings: Settings) -> Launch:
             "allowManagedHooksOnly": True,
             "disableSkillShellExecution": True,
         }
+    if settings.asks_before or settings.is_reviewer:
         # Many other settings can name a command, so none are loaded. That leaves out the repository's instructions too.
         options["settingSources"] = ["user"]
         files["/home/agent/.claude/settings.json"] = "{}"
+    if settings.asks_before and not settings.is_reviewer:
         files["/etc/claude-code/CLAUDE.md"] = "".join(f"@/workspace/{name}\n" for name in _INSTRUCTIONS)
     return Launch(
         [NODE, f"{MODULES}/@agentclientprotocol/claude-agent-acp/dist/index.js"],

@@ -59,7 +59,7 @@ JSON.stringify = (value, ...rest) => stringify(value?.params?.approvalPolicy ? a
 # A rule could allow a command, and the instructions of an untrusted repository are read only as the user's own.
 _PREPARE_TO_ASK = """
 rm -rf ~/.codex/rules ~/.codex/agents ~/.codex/AGENTS.md
-for name in CLAUDE.md AGENTS.md; do [ ! -f $name ] || ln -sf /workspace/$name ~/.codex/AGENTS.md; done
+for name in {instructions}; do [ ! -f $name ] || ln -sf /workspace/$name ~/.codex/AGENTS.md; done
 exec "$@"
 """
 
@@ -70,7 +70,7 @@ def launch(settings: Settings) -> Launch:
         model=json.dumps(settings.model),
         context_tokens=settings.context_tokens,
         url=settings.url,
-        trust="untrusted" if asks else "trusted",
+        trust="untrusted" if asks or settings.is_reviewer else "trusted",
         has_terminal=json.dumps(not asks),  # in which it could type further commands
     )
     if settings.mcp_url:
@@ -79,7 +79,8 @@ def launch(settings: Settings) -> Launch:
     node = [NODE]
     if asks:
         files |= {"/etc/codex/requirements.toml": _REQUIREMENTS, "/etc/codex/ask.mjs": _ALWAYS_ASK}
-        node = ["sh", "-ec", _PREPARE_TO_ASK, "sh", NODE, "--import=/etc/codex/ask.mjs"]
+        prepare = _PREPARE_TO_ASK.format(instructions="" if settings.is_reviewer else "CLAUDE.md AGENTS.md")
+        node = ["sh", "-ec", prepare, "sh", NODE, "--import=/etc/codex/ask.mjs"]
     return Launch(
         [*node, f"{MODULES}/@agentclientprotocol/codex-acp/dist/index.js"],
         {

@@ -2,6 +2,7 @@
 
 import json
 
+from godotz.api.values import Json
 from godotz.errors import StalledError
 from godotz.harnesses.plugin import FOR_EVER_MS, PLUGINS, with_plugins
 from godotz.harnesses.preset import CPU, MODULES, Launch, Preset, Settings
@@ -24,7 +25,7 @@ def launch(settings: Settings) -> Launch:
     # Without `auth` it would pose as Claude Code to Anthropic's API.
     provider = {"api": api, "baseUrl": settings.url + path, "auth": "apiKey", "apiKey": "GODOTZ_KEY", "models": [model]}
     # This file overrides the repository's settings.
-    config = {feature: {"enabled": False} for feature in _FEATURES.split()} | {
+    config: Json = {feature: {"enabled": False} for feature in _FEATURES.split()} | {
         "disabledProviders": f"{_SOURCES} {_MORE_SOURCES}".split(),
         "enabledModels": ["godotz/*"],
         "shellPath": "/bin/bash",
@@ -37,6 +38,9 @@ def launch(settings: Settings) -> Launch:
         "marketplace": {"autoUpdate": "off"},
         "dev": {"autoqa": False},
     }
+    if settings.is_reviewer:
+        config["disabledProviders"] += ["agents", "agents-md", "claude-md"]
+        config["skills"] = {"customDirectories": [f"/home/agent/{Launch.skills_folder}"]}
     omp = [_BUN, "--no-install", f"--preload={PLUGINS}/no_other_code.mjs"]
     omp += [f"{MODULES}/@oh-my-pi/pi-coding-agent/dist/cli.js", "--mode", "acp", "--no-title"]
     omp += ["--config", f"{PLUGINS}/omp.yml", "--trusted-extension", f"{PLUGINS}/pi_calls.mjs"]

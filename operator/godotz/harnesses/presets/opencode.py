@@ -43,7 +43,11 @@ def launch(settings: Settings) -> Launch:
         "formatter": False,
         "lsp": False,
     }
-    environment = {f"OPENCODE_DISABLE_{feature}": "1" for feature in _DISABLED} | {
+    disabled = list(_DISABLED)
+    if settings.is_reviewer:
+        disabled.append("EXTERNAL_SKILLS")
+        config |= {"instructions": [], "skills": {"paths": [f"/home/agent/{Launch.skills_folder}"]}}
+    environment = {f"OPENCODE_DISABLE_{feature}": "1" for feature in disabled} | {
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),
         "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
         "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX": str(settings.reply_tokens),

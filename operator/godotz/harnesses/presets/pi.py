@@ -23,7 +23,7 @@ def launch(settings: Settings) -> Launch:
     model = {"id": settings.model, "contextWindow": settings.context_tokens, "maxTokens": settings.reply_tokens}
     config = {
         "defaultTools": ["+grep", "+ls"],
-        "skills": ["/workspace/.agents/skills"],
+        "skills": [] if settings.is_reviewer else ["/workspace/.agents/skills"],
         "compaction": {
             "reserveTokens": max(settings.reply_tokens, settings.context_tokens // 8),
             "keepRecentTokens": min(20_000, settings.context_tokens // 4),
@@ -52,6 +52,7 @@ def launch(settings: Settings) -> Launch:
     }
     pi = [NODE, f"{MODULES}/@earendil-works/pi-coding-agent/dist/bundle/cli.js", "--no-approve", "--no-extensions"]
     pi += ["-e", "builtin:mcp", "-e", f"{PLUGINS}/pi.mjs", "--provider", "godotz", "--model", settings.model]
+    pi += ["--no-context-files"] if settings.is_reviewer else []
     starter = {f"{PLUGINS}/pi.sh": f'#!/bin/sh\nexec {shlex.join(pi)} "$@"\n'}
     setup = f"/usr/bin/install {PLUGINS}/pi.sh {_STARTER}; exec {NODE} {MODULES}/pi-acp/dist/index.js"
     plain = Launch(["/bin/sh", "-ec", setup], environment, home_files, starter, takes_mcp_servers=False)

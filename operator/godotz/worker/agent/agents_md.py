@@ -1,4 +1,4 @@
-"""Which of the repository's AGENTS.md files the built-in loop is shown, and when. The operator has read them."""
+"""Which of the repository's AGENTS.md files an agent is shown, and when. The operator has read them."""
 
 import posixpath
 import re
@@ -15,6 +15,10 @@ _LEAST_BYTES = 200
 _CUT = "\n[The rest is left out, since the file is too long.]"
 
 
+def is_reviewer(step: Step) -> bool:
+    return bool(step.judges or step.is_posted_as_review)
+
+
 class AgentsMd:
     """For one message."""
 
@@ -23,7 +27,9 @@ class AgentsMd:
         works_on_code = bool({*WORKSPACE_TOOLS, CODE_GRAPH} & set(step.built_in_tools))
         reviews_code = step.is_posted_as_review or any(run.grant.steps[each].node.edits for each in step.judges)
         workspace = run.grant.workspace
-        self._unseen = dict(workspace.agents_md) if workspace and (works_on_code or reviews_code) else {}
+        # Any other harness loads those of its workspace by itself.
+        is_shown = is_reviewer(step) if step.harness else works_on_code or reviews_code
+        self._unseen = dict(workspace.agents_md) if workspace and is_shown else {}
         self._room = min(_MOST_BYTES, step.prompt_tokens * BYTES_PER_TOKEN // 4)
 
     async def for_opening(self, sections: list[Section]) -> list[Section]:

@@ -27,6 +27,8 @@ class Conversation:
     last_call: Call | None = None
     complaints: int = 0
     seconds_waited: float = 0
+    input_files: dict[str, str] = field(default_factory=dict)
+    """Of all its calls, since one that an older worker has made during an upgrade names none."""
 
     @property
     def bytes_in_memory(self) -> int:
@@ -69,4 +71,5 @@ async def _caught_up(known: Conversation, turn: Turn, files: RunFiles) -> Conver
         last_call=calls[-1],
         complaints=known.complaints + sum(bool(call.complaint) for call in calls),
         seconds_waited=known.seconds_waited + sum(call.seconds_waited for call in calls),
+        input_files=known.input_files | {path: digest for call in calls for path, digest in call.input_files.items()},
     )

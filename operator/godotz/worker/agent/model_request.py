@@ -40,7 +40,7 @@ class ModelRequest:
         self.has_progressed = False
         """Whether this try has got notes on a part of the input."""
         self._room = step.prompt_tokens * BYTES_PER_TOKEN - size_of(json.dumps(self._tools))
-        self._input_files = dict(earlier.last_call.input_files) if earlier.last_call else {}
+        self._input_files = dict(earlier.input_files)
         self._last_size = 0
         self._deadline: float | None = None
 
@@ -84,8 +84,7 @@ class ModelRequest:
         raise StalledError("InputTooLarge", f"{refusal} Set contextTokens on the route's deployment.")
 
     async def _sections(self) -> list[Section]:
-        sections = await sections_for(self._turn, self._run, self._model)
-        return [*sections, *await AgentsMd(self._step, self._run).for_opening(sections)]
+        return await sections_for(self._turn, self._run, self._model)
 
     async def _follow_up(self, call: Call) -> list[Json]:
         files = self._run.files

@@ -1,11 +1,12 @@
 """What an agent is told about its task, besides its prompt."""
 
 from godotz.swarm.client.model_client import ModelClient
-from godotz.swarm.payloads import Turn
+from godotz.swarm.payloads import Task, Turn
 from godotz.swarm.planning import specialists
 from godotz.swarm.prompting.context_window import Section
 from godotz.swarm.prompting.prompts import as_text
 from godotz.swarm.run.grant import Grant, Step
+from godotz.worker.agent.agents_md import AgentsMd
 from godotz.worker.agent.memory_tools import MemoryTools
 from godotz.worker.agent.questions import Questions
 from godotz.worker.inputs import given_to, revision_notes
@@ -35,12 +36,17 @@ async def sections_for(turn: Turn, run: Run, model: ModelClient) -> list[Section
         *(Section.brief(title, text) for title, text in await revision_notes(turn, run)),
         *(await Questions(task, run).settled()).values(),
     ]
+    sections += await _recalled(sections, task, run, model)
+    return [*sections, *await AgentsMd(run.grant.step_for(task), run).for_opening(sections)]
+
+
+async def _recalled(sections: list[Section], task: Task, run: Run, model: ModelClient) -> list[Section]:
     if not run.grant.memory:
-        return sections
+        return []
     briefs = [each.text for each in sections[::-1] if each.is_brief and each.title != specialists.TITLE]
     brief = "\n".join(briefs or [run.grant.steps[task.agent].prompt or ""])
     recalled = await MemoryTools(task, run, model).for_prompt(brief)
-    return [*sections, Section(_RECALLED, recalled)] if recalled else sections
+    return [Section(_RECALLED, recalled)] if recalled else []
 
 
 def _request_of_event(grant: Grant, step: Step) -> list[Section]:

@@ -21,6 +21,7 @@ from godotz.sandbox.runner import SandboxRunner
 from godotz.swarm.payloads import Task
 from godotz.swarm.run.grant import GrantedHarness
 from godotz.swarm.run.skills import unpacked
+from godotz.worker.agent.agents_md import is_reviewer
 from godotz.worker.command_line import command_line
 from godotz.worker.run_context import Run
 from godotz.worker.session import tool_server
@@ -43,6 +44,7 @@ def settings_for(task: Task, run: Run, asks_before: frozenset[str], has_tools: b
         output_tokens=step.reply_tokens,
         asks_before=asks_before,
         mcp_url=_GATEWAY + tool_server.PATH if has_tools else None,
+        is_reviewer=is_reviewer(step),
     )
 
 
