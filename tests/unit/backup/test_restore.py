@@ -14,11 +14,15 @@ from godotz.errors import StalledError, UnavailableError
 from godotz.ledger.ledger import Usage
 from godotz.memory import incarnations
 from godotz.memory.recall import Memo, Shelf
+from godotz.routing.openrouter import feed
+from godotz.swarm.run.question_files import QuestionFiles
 from godotz.swarm.run.records import ApprovalDecision
 from tests.support.cluster import SYSTEM, manifest
 from tests.support.in_process.reconciling import NAMESPACE, signed
 from tests.support.repository import Repository
-from tests.unit.controllers.manifests import ONLY, config_map, key, route, run, sandbox, secret, swarm, template
+from tests.support.stand_ins.openrouter import Catalog, endpoint
+from tests.unit.agent_loop.test_questions import TASK, AskingRun
+from tests.unit.controllers.manifests import ONLY, config_map, gate, key, route, run, sandbox, secret, swarm, template
 
 ANSWER = ApprovalDecision(approve=True, reason="Go on.")
 FOREIGN_OWNER = {"apiVersion": "external-secrets.io/v1", "kind": "ExternalSecret", "name": "synced", "uid": "1"}
@@ -273,3 +277,31 @@ def test_skill_from_git_comes_back_without_its_repository(old, empty, offline):
 
     assert site.operator.expect("Skill", "style", "Available")["commit"] == commit
     assert site.operator.grant("job-1").steps["only"].skills[0].description == "Use tabs."
+
+
+def test_question_is_kept_and_no_longer_waits(old, empty):
+    AskingRun(old.operator).ask("Which port?")
+    saved, site = old.backup(), empty()
+
+    site.restore(saved)
+
+    operator = site.operator
+    assert "approvals" not in operator.expect("SwarmRun", "mine", "Interrupted", "had not ended", "Succeeded")
+    files = QuestionFiles(operator.backends.store, operator.files("mine").id)
+    assert [each.text for each in operator.run(files.questions(TASK, operator.backends.seal))] == ["Which port?"]
+
+
+def test_price_from_openrouter_comes_back_without_a_fetch(old, empty, site, monkeypatch):
+    catalog = Catalog(site)
+    catalog.add("z-ai/glm-5.1", endpoint(prompt="0.000003"))
+    old.operator.apply(gate(openRouter={"source": catalog.source}) | {"signers": ["alice"]})
+    old.operator.expect("SecurityGate", "default", "Verified")  # or the route would ask the real OpenRouter
+    old.operator.apply(route(deployments=[{"model": "openrouter/z-ai/glm-5.1"}]))
+    old.operator.until(lambda: "Ready" in old.operator.holds("ModelRoute", "worker"))
+    saved, new = old.backup(), empty()
+    monkeypatch.delattr(feed, "fetch_models")
+
+    new.restore(saved)
+
+    (entry,) = new.operator.expect("ModelRoute", "worker", "Serving")["openRouter"]
+    assert entry["price"]["inputPerMTok"] == 3

@@ -1,5 +1,6 @@
 """What is reserved, sent and charged for a model whose price is from OpenRouter's catalogue."""
 
+import json
 from functools import partial
 
 import pytest
@@ -7,12 +8,15 @@ import pytest
 from godotz.routing.deployments import upstream_of
 from tests.support.in_process.gateway import refusal
 from tests.support.stand_ins.openrouter import endpoint
-from tests.support.stand_ins.provider import Answer
+from tests.support.stand_ins.provider import Answer, Raw
 from tests.unit.controllers.manifests import table
 from tests.unit.prices.fetched import MODEL, fetched
 
 PROVIDERS = [endpoint(), endpoint(prompt="0.000003"), endpoint("openai/priority", completion="0.001")]
 COUNTS = {"prompt_tokens": 10, "completion_tokens": 20}
+TOKENS = {"input_tokens": 10, "output_tokens": 20}
+COST = {"cost": 0.00005}
+LAST_WORD = {"choices": [{"index": 0, "delta": {"content": "done"}, "finish_reason": "stop"}]}
 IMAGE = {"type": "image_url", "image_url": {"url": "https://images.example/a.png"}}
 PDF = "data:application/pdf;base64,JVBERg=="
 
@@ -42,6 +46,34 @@ def test_call_is_charged_what_openrouter_says_or_else_the_dearest_price(gateway,
     route.script = lambda request: Answer(body={"usage": COUNTS | billing})
 
     gateway.chat(gateway.key(), route.alias)
+
+    assert gateway.spent() == usd
+
+
+@table(
+    ("protocol", "events", "usd"),
+    {
+        "chat": ("chat", [LAST_WORD, {"choices": [], "usage": COUNTS | COST}, "[DONE]"], 0.00005),
+        "usage beside the last choice": ("chat", [LAST_WORD | {"usage": COUNTS | COST}, "[DONE]"], 0.00005),
+        "no figure": ("chat", [LAST_WORD | {"usage": COUNTS}, "[DONE]"], 0.00007),
+        "responses": ("responses", [{"type": "response.completed", "response": {"usage": TOKENS | COST}}], 0.00005),
+        "messages": (
+            "messages",
+            [
+                {"type": "message_start", "message": {"usage": {"input_tokens": 0, "output_tokens": 0}}},
+                {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": TOKENS | COST},
+                {"type": "message_stop"},
+            ],
+            0.00005,
+        ),
+    },
+)
+def test_stream_is_charged_the_figure_that_it_ends_with(gateway, listed, protocol, events, usd):
+    route = listed()
+    frames = [f"data: {each if isinstance(each, str) else json.dumps(each)}\n\n" for each in events]
+    route.script = lambda request: Raw(frames=[": OPENROUTER PROCESSING\n\n", *frames])
+
+    assert gateway.call(protocol, gateway.key(), route.alias, stream=True).is_success
 
     assert gateway.spent() == usd
 
