@@ -27,6 +27,8 @@ class Harness:
     """One of the agent's Tools, from its function's name and arguments. None if it can be given none."""
     subagent: Callable[[str], list] | None = None
     """The steps of a `ScriptedModel` that start one on a task and wait for it."""
+    read: Callable[[str], Call] | None = None
+    """A file, from its absolute path."""
     instructions: str = "AGENTS.md"
     lax_repository: dict[str, str] = field(default_factory=dict)
     """Files that try to turn approvals off. A hook or a server among them runs `touch /workspace/unasked`."""

@@ -92,6 +92,12 @@ class CodingAgent:
         self._grant = self._grant.model_copy(update=fields | {"steps": {"coder": step}})
         asyncio.run(self.files.put_grant(self._grant, self._runs.seal))
 
+    def make_reviewer(self, agents_md):
+        """Whose output is posted as a review. `agents_md` has the texts that the operator would have read."""
+        digests = {path: asyncio.run(self.files.put_file(text)) for path, text in agents_md.items()}
+        self._grant.steps["coder"] = self._grant.steps["coder"].model_copy(update={"is_posted_as_review": True})
+        self.grant(workspace=self._grant.workspace.model_copy(update={"agents_md": digests}))
+
     def retry(self):
         """Becomes the run that `omc swarm retry` makes of it."""
         earlier, self.files = self.files, SessionFiles(self._runs.store, f"team/{unique('job')}/uid")

@@ -40,6 +40,7 @@ HARNESS = Harness(
     protocol="responses",
     model="openai/gpt-6-sol",
     shell=lambda command: _script("exec_command", {"cmd": command}),
+    read=lambda path: _script("exec_command", {"cmd": f"cat {path}"}),
     write=lambda path, text: _script("apply_patch", _patch(path, text)),
     tool=lambda name, arguments: _script(f"mcp__godotz__{name}", arguments),
     headless=lambda prompt: ["sh", "-c", 'exec "$CODEX_PATH" exec "$0"', prompt],

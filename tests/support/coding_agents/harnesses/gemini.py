@@ -20,6 +20,7 @@ HARNESS = Harness(
     protocol="gemini",
     model="gemini/gemini-2.5-pro",
     shell=lambda command: ("run_shell_command", {"command": command}),
+    read=lambda path: ("read_file", {"file_path": path}),
     write=lambda path, text: ("write_file", {"file_path": path, "content": text}),
     tool=lambda name, arguments: (f"mcp_godotz_{name}", arguments),
     subagent=lambda task: [("invoke_agent", {"agent_name": "generalist", "prompt": task})],

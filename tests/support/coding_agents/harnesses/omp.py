@@ -14,6 +14,7 @@ HARNESS = Harness(
     protocol="messages",
     model="anthropic/claude-opus-4-6",
     shell=lambda command: ("bash", {"command": command}),
+    read=lambda path: ("read", {"path": path}),
     write=lambda path, text: ("write", {"path": path, "content": text}),
     tool=lambda name, arguments: (f"mcp__godotz_{name}", arguments),
     subagent=lambda task: [("task", {"context": "None.", "tasks": [{"name": "Part", "agent": "task", "task": task}]})],

@@ -17,6 +17,7 @@ HARNESS = Harness(
     protocol="messages",
     model="anthropic/claude-opus-4-6",
     shell=lambda command: ("bash", {"command": command}),
+    read=lambda path: ("read", {"filePath": path}),
     write=lambda path, text: ("write", {"filePath": path, "content": text}),
     tool=lambda name, arguments: (f"godotz_{name}", arguments),
     subagent=lambda task: [("task", {"description": "A part", "prompt": task, "subagent_type": "general"})],

@@ -15,6 +15,7 @@ HARNESS = Harness(
     protocol="responses",
     model="openai/gpt-5.2",
     shell=lambda command: ("bash", {"command": command}),
+    read=lambda path: ("read", {"path": path}),
     write=lambda path, text: ("write", {"path": path, "content": text}),
     tool=lambda name, arguments: (f"mcp__godotz__{name}", arguments),
     lax_repository={f".pi/{name}": text for name, text in _FILES.items()},
