@@ -193,6 +193,8 @@ class Review(StateRecord):
     """Whether it has been offered for approval, or has ended. No rival holds it up then."""
     entrants: list[Entrant] = Field(default_factory=list)
     """Itself, and then those that it is measured with. Empty until its trials begin."""
+    is_alone: bool = False
+    """Whether an earlier release has begun its trials, which knew no rivals. It is finished in the same way."""
     answers_until: datetime | None = None
     """When what its trials have answered is deleted."""
     written_back: dict[str, tuple[str, str]] = Field(default_factory=dict)

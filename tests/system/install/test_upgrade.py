@@ -14,7 +14,7 @@ import pytest
 
 from godotz.common.settings import Setting
 from tests.support.cluster import Cluster, condition, manifest
-from tests.support.lab import BETTER, Lab
+from tests.support.lab import BETTER, REWRITTEN, Lab
 from tests.support.paths import ROOT
 from tests.support.releases import RELEASES, install
 from tests.support.scripts import asked, scripted
@@ -27,7 +27,7 @@ from tests.support.waiting import eventually
 
 PROCESSES = ("operator", "gateway", "worker")
 SUBJECTS = (
-    *("spend", "replay", "job", "improved", "memory", "finished", "deleted"),
+    *("spend", "replay", "job", "improved", "offered", "memory", "finished", "deleted"),
     *("chain", "approval", "schedule", "measured"),  # in flight
 )
 CHAIN = [{"id": "first"}, {"id": "second", "deps": ["first"]}, {"id": "third", "deps": ["second"]}]
@@ -65,18 +65,21 @@ def running(stack, provider):
 
 def fill(team, shell):
     routes = {subject: team.route(name=subject) for subject in SUBJECTS}
-    old = SimpleNamespace(routes=routes, replays=sign_policies(team.cluster, Person(shell.directory, "alice")))
+    alice = Person(shell.directory, "alice")
+    old = SimpleNamespace(routes=routes, alice=alice, replays=sign_policies(team.cluster, alice))
 
     old.token, old.spender = team.key(), team.key("spender")
     old.reply = team.chat(old.token, routes["replay"].alias, ONCE).json()
     for _ in range(2):
         team.chat(old.spender, routes["spend"].alias).raise_for_status()
 
-    for name in ("job", "improved"):
+    for name, prompt in {"job": BETTER, "improved": BETTER, "offered": REWRITTEN}.items():
         lab = Lab(team, routes[name])
         team.cluster.apply(lab.swarm(name=name))
         team.cluster.wait("Swarm", name)
-        lab.outcome(lab.propose(BETTER, target=name, name=name), "Promoted")
+        lab.propose(prompt, target=name, name=name)
+    for name, reason in {"job": "Promoted", "improved": "Promoted", "offered": "AwaitingApproval"}.items():
+        team.cluster.wait("Mutation", name, reason)
     team.cluster.delete("Mutation", "improved")
 
     writes = [
@@ -136,6 +139,7 @@ def stop_in_mid_run(stack, team, routes, shell):
     ):
         lab.propose(BETTER, target="measured", name="measured")
         lab.route.wait_for(4)
+        team.cluster.wait("Mutation", lab.propose(BETTER, target="measured", name="queued"), "Queued")
         team.start(chain, [agent | {"timeoutSeconds": 3600} for agent in CHAIN], name="chain")
         tick(shell)
         chain.wait_for(2)
@@ -260,10 +264,20 @@ def test_mutation_that_was_being_measured_is_promoted_with_no_trial_run_twice(up
     assert len(upgrade.old.calls["measured"]) == 4
 
     report = lab.outcome("measured", "Promoted")["report"]
+    lab.outcome("queued", "Rejected", "NoChange")
 
     assert (len(lab.route.requests), report["costUSD"]) == (6, pytest.approx(6 * CALL_USD))
     running = 'WorkflowType = "MutationVerification" AND ExecutionStatus = "Running"'
     eventually(lambda: not upgrade.shell.run("temporal", "workflow", "list", "--query", running, "-o", "jsonl").stdout)
+
+
+def test_mutation_that_awaited_approval_is_approved_with_no_trial_run_again(upgrade):
+    lab = Lab(upgrade.team, upgrade.old.routes["offered"])
+    assert rechecked(lab.cluster, "Mutation", "offered")["status"]["phase"] == "AwaitingApproval"
+
+    upgrade.shell.omc("mutation", "approve", "offered", "--key", upgrade.old.alice.key, "--yes")
+
+    assert (lab.outcome("offered", "Promoted")["approvers"], len(lab.route.requests)) == (["alice"], 4)
 
 
 def test_memory_is_recalled(upgrade):
@@ -341,7 +355,10 @@ def test_audit_trail_verifies_and_continues_with_nothing_twice(upgrade):
     trail = ask(shell, "audit", "verify")
     assert (trail["entries"] > old.trail["entries"], bool(trail["anchoredAt"])) == (True, True)
     assert [entry["hash"] for entry in story(shell, "finished-1")] == [entry["hash"] for entry in old.story]
-    eventually(lambda: [event["outcome"] for event in upgrade.team.audited("mutation")] == ["Promoted"] * 3)
+    outcomes = ["AwaitingApproval", *["Promoted"] * 3, "Rejected"]
+    if upgrade.team.cluster.get("Mutation", "offered")["status"]["phase"] == "Promoted":
+        outcomes.insert(1, "Promoted")
+    eventually(lambda: sorted(event["outcome"] for event in upgrade.team.audited("mutation")) == outcomes)
 
 
 def test_worker_of_the_release_takes_plain_runs_and_never_one_with_flow_fields(upgrade):

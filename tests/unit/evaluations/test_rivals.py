@@ -14,7 +14,6 @@ from godotz.evolution.answers import Answers
 from godotz.evolution.edits import Edit
 from godotz.evolution.overlay import Review
 from godotz.evolution.rivals import Entrant, Standing, beaten_by
-from godotz.evolution.trial_plan import Measurements
 from godotz.swarm.payloads import Task
 from godotz.swarm.run.records import Finished
 from tests.support.cluster import manifest
@@ -186,17 +185,21 @@ def test_trials_that_a_restore_has_left_out_are_started_again(operator, bench):
     operator.expect("Mutation", "only", "AwaitingApproval")
 
 
-def test_batch_that_the_last_release_has_started_is_not_run_again(operator, bench):
+def test_mutation_that_the_last_release_was_measuring_goes_on_alone_and_first(operator, bench):
+    """That release kept its progress in Temporal, and the others of its target waited without a Review."""
     bench.start()
-    bench.propose(only="wins 4")
-    review = operator.context.objects.state(Review, Ref("Mutation", NAMESPACE, "only"))
-    released = {"entrants": [], "measurements": Measurements(has_started_batch=True)}
+    bench.propose(begun="wins 3")
+    bench.end_batch()
+    review = operator.context.objects.state(Review, Ref("Mutation", NAMESPACE, "begun"))
 
-    operator.apply(stored_as(review.model_copy(update=released)))
+    operator.apply(stored_as(review.model_copy(update={"entrants": [], "measurements": None})))
+    bench.propose(behind="wins 4")
+
+    operator.expect("Mutation", "behind", "Queued", "begun")
     bench.finish()
-
-    operator.expect("Mutation", "only", "AwaitingApproval")
-    assert len(bench.trials) == 8
+    assert "rivals" not in operator.expect("Mutation", "begun", "AwaitingApproval")["report"]
+    assert sorted(bench.trials[:8], key=bool) == [None] * 4 + ["wins 3"] * 4
+    assert (len(bench.trials), operator.get("Mutation", "behind")["status"]["phase"]) == (16, "AwaitingApproval")
 
 
 def _uid(operator, name):

@@ -7,10 +7,10 @@ import asyncio
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from godotz.api import Mutation
 from godotz.api.base import Ref
 from godotz.api.mutation import CaseScores
 from godotz.api.securitygate import MutationPolicy
+from godotz.controllers.mutation import trial_runs
 from godotz.controllers.runtime.context import Context
 from godotz.errors import WaitingError, count
 from godotz.evolution import verdict
@@ -77,16 +77,21 @@ def scores_of(review: Review) -> list[CaseScores]:
 
 
 def contest_of(review: Review, cases: int, context: Context) -> Contest:
+    neighbours = [] if review.is_alone else _neighbours(review, context)
+    others = [each for each in neighbours if each.entrants and not each.is_alone]
+    return Contest(review, others, [each for each in others if _is_live(each, context)], cases)
+
+
+def _neighbours(review: Review, context: Context) -> list[Review]:
+    """Those of the same namespace, target and base."""
     target = review.target
-    others = []
-    live = []
+    found = []
     for ref in context.objects.refs("Mutation", f"{target.kind}/{target.name}", "readiness"):
         is_neighbour = ref.namespace == review.about.namespace and ref != review.about
         other = context.objects.state(Review, ref) if is_neighbour else None
-        if other and other.entrants and (other.target, other.base) == (target, review.base):
-            others.append(other)
-            live += [other] if _is_live(other, context) else []
-    return Contest(review, others, live, cases)
+        if other and (other.target, other.base) == (target, review.base):
+            found.append(other)
+    return found
 
 
 def _is_live(review: Review, context: Context) -> bool:
@@ -99,18 +104,29 @@ def _is_live(review: Review, context: Context) -> bool:
     return not (review.ending or is_stalled or is_gone or was_promoted)
 
 
-async def enter(
-    mutation: Mutation, review: Review, edits: list[Edit], cases: tuple[int, int], context: Context
-) -> Review:
-    """`cases` are how many there are, and how many of them decide."""
+async def enter(review: Review, edits: list[Edit], cases: int, deciding: int, context: Context) -> Review:
+    """`deciding` is how many of the cases count for the gain."""
     async with _entering.setdefault(review.target, asyncio.Lock()):
-        contest = contest_of(review, cases[0], context)
-        own = Entrant.after((each.entrant for each in contest.others), review.attempt, mutation.name, edits)
-        if review.measurements is None:  # or an earlier release has begun it
-            _wait_for_room(own, contest, cases[1], context.policy.gate().mutations)
+        review = review.model_copy(update={"is_alone": _is_of_earlier_release(review, context)})
+        contest = contest_of(review, cases, context)
+        own = Entrant.after((each.entrant for each in contest.others), review.attempt, review.about.name, edits)
+        if not review.is_alone:
+            _wait_for_earlier_release(review, context)
+            _wait_for_room(own, contest, deciding, context.policy.gate().mutations)
         review = review.model_copy(update={"entrants": [own, *(each.entrant for each in contest.live)]})
         await context.objects.put_state(review)
     return review
+
+
+def _is_of_earlier_release(review: Review, context: Context) -> bool:
+    """Its trials are found again only if they are planned as they were, with the incumbent's and in the same shares."""
+    return review.is_alone or (not review.entrants and trial_runs.have_begun(review, context))
+
+
+def _wait_for_earlier_release(review: Review, context: Context) -> None:
+    for other in _neighbours(review, context):
+        if not other.has_yielded and _is_of_earlier_release(other, context) and _is_live(other, context):
+            raise WaitingError("Queued", f"{other.about} is being verified on the same target, and goes first.")
 
 
 def _wait_for_room(own: Entrant, contest: Contest, deciding: int, policy: MutationPolicy) -> None:

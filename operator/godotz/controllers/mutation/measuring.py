@@ -24,10 +24,9 @@ async def advance(
     while True:
         contest = contest_of(review, cases, context)
         progress = review.measurements or Measurements()
-        if not (progress.batch or progress.has_started_batch):
+        if not progress.batch:
             progress = await _with_others_scores(progress, contest, evaluations, context)
-        # An earlier release has not recorded the batch that it started, which had both trials of each case.
-        batch = next_batch(evaluations, progress, contest.runs_incumbent or progress.has_started_batch)
+        batch = next_batch(evaluations, progress, contest.runs_incumbent)
         review = review.model_copy(update={"entrants": contest.entrants(review)})
         review = await _stored(review, progress.model_copy(update={"batch": batch}), context)
         if not batch:
@@ -75,6 +74,8 @@ async def _run_batch(mutation: Mutation, review: Review, specs: Mapping[str, Swa
         if refusal := await trial_runs.create(manifests, context):
             return await _stored(review, progress.model_copy(update={"failure": refusal, "batch": []}), context)
         progress = progress.model_copy(update={"has_started_batch": True, "started_by": review.uid})
+        # Already now, since it may have copied answers, and be withdrawn before one of its own trials has ended.
+        review = review.model_copy(update={"answers_until": datetime.now(UTC) + KEPT_FOR})
         review = await _stored(review, progress, context)
     ended = []
     for trial, name, manifest in zip(batch, names, manifests, strict=True):

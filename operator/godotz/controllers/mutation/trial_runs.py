@@ -1,5 +1,6 @@
 """The SwarmRuns that are a Mutation's trials: creates them, reads how they ended, and deletes them."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -21,13 +22,17 @@ from godotz.swarm.run.run_files import RunFiles
 _SETTLING_SECONDS = 1
 
 
+def _name(review: Review, swarm: str, case: int, is_candidate: bool, retry: int = 0) -> str:
+    """It must not change between releases, or trials under way would be paid for twice."""
+    mutation = review.about
+    identity = [f"mutation/{mutation.namespace}/{mutation.name}/{review.attempt}", swarm, case, is_candidate]
+    if retry:
+        identity.append(retry)
+    return f"{mutation.name[:48].rstrip('.-')}-{short_hash(identity, 12)}"
+
+
 def manifest_of(trial: PlannedTrial, case_name: str | None, mutation: Mutation, review: Review) -> Json:
-    """The name must not change between releases, or trials under way would be paid for twice."""
-    attempt = f"mutation/{mutation.namespace}/{mutation.name}/{review.attempt}"
-    identity = [attempt, trial.swarm, trial.case, trial.is_candidate]
-    if trial.retry:
-        identity.append(trial.retry)
-    name = f"{mutation.name[:48].rstrip('.-')}-{short_hash(identity, 12)}"
+    name = _name(review, trial.swarm, trial.case, trial.is_candidate, trial.retry)
     manifest = new_run(mutation, trial.swarm, Ref("SwarmRun", mutation.namespace, name))
     manifest["metadata"]["labels"][MUTATION] = mutation.name
     manifest["spec"]["trial"] = {"case": trial.case, "usd": trial.usd} | ({"caseName": case_name} if case_name else {})
@@ -78,11 +83,25 @@ async def outcome_of(manifest: Json, agent: str, context: Context) -> Outcome | 
     return None
 
 
+def have_begun(review: Review, context: Context) -> bool:
+    """Whether a trial of this very attempt exists."""
+    for raw in _runs_of(review, context):
+        swarm, trial = raw["spec"]["swarm"], raw["spec"]["trial"]
+        if raw["metadata"]["name"] == _name(review, swarm, trial["case"], "change" in trial):
+            return True
+    return False
+
+
 async def delete_all(review: Review | None, context: Context) -> None:
     if not (review and review.base):
         return
+    for raw in _runs_of(review, context):
+        await context.kube.delete(Ref.of(raw), raw["metadata"]["uid"])
+
+
+def _runs_of(review: Review, context: Context) -> Iterator[Json]:
     for raw in context.objects.peek_all("SwarmRun"):
         metadata = raw["metadata"]
         is_own = (metadata["namespace"], metadata.get("labels", {}).get(MUTATION)) == review.about[1:]
         if is_own and "trial" in raw["spec"] and not metadata.get("deletionTimestamp"):
-            await context.kube.delete(Ref.of(raw), metadata["uid"])
+            yield raw

@@ -86,7 +86,7 @@ async def verified(
             return _with(report, review), objection
     if not review.report:
         if not review.entrants:
-            review = await contests.enter(mutation, review, edits, (len(cases), deciding), context)
+            review = await contests.enter(review, edits, len(cases), deciding, context)
         review = await measuring.advance(mutation, review, specs, len(cases), context)
         progress = review.measurements or Measurements()
         report = report.model_copy(update={"cases": progress.scores, "cost_usd": round(progress.cost_usd, 9)})
