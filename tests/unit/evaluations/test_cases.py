@@ -93,7 +93,7 @@ def test_swarm_without_a_repository_gets_plain_files(operator, tmp_path):
     grant = granted(operator, tree := tmp_path / "tree", swarm=swarm)
 
     assert [each.name for each in tree.iterdir()] == ["notes.md"]
-    assert (grant.repository, grant.workspace.setup) == (None, "true")
+    assert (grant.repository, grant.workspace.setup, grant.version) == (None, "true", 2)
 
 
 def test_pinned_pull_request_keeps_its_commits(operator, tmp_path):
@@ -116,11 +116,18 @@ def test_pinned_pull_request_keeps_its_commits(operator, tmp_path):
     assert commits[1] in grant.workspace.setup_scope
 
 
-@pytest.mark.parametrize(("is_fork", "secrets"), [(False, ["TOKEN"]), (True, [])])
-def test_set_up_of_a_forks_case_gets_no_secret(operator, tmp_path, is_fork, secrets):
+@pytest.mark.parametrize(
+    ("spec", "is_fork", "secrets"),
+    [
+        (ON_A_FORGE, False, ["TOKEN"]),
+        (ON_A_FORGE, True, []),
+        ({"workspace": {"git": {"url": "https://example.com/app.git"}}, "sandbox": "default"}, True, []),
+    ],
+)
+def test_set_up_of_a_forks_case_gets_no_secret(operator, tmp_path, spec, is_fork, secrets):
     event = {"event": PULL_REQUEST["event"] | {"isFork": is_fork}}
     own = case(input=event, workspace={"files": {}, "setup": "npm ci"})
-    swarm = template(CODER, evaluation={"cases": [own]}, secrets=["TOKEN"], **ON_A_FORGE)
+    swarm = template(CODER, evaluation={"cases": [own]}, secrets=["TOKEN"], **spec)
 
     grant = granted(operator, tmp_path / "tree", swarm=swarm, more=[secret("token", "*", TOKEN="hunter2")])
 

@@ -113,7 +113,8 @@ def for_case(
 def event_in(run_input: Json, spec: SwarmSpec) -> GrantedEvent | None:
     """What a case's input says of a forge's event, so that agents are told and trusted as in a real run."""
     event = run_input.get(EVENT)
-    if not (spec.repository_name and isinstance(event, dict)):
+    # A fork's commit is a stranger's code, however the Swarm names its repository.
+    if not (isinstance(event, dict) and (spec.repository_name or event.get("isFork"))):
         return None
     head = GrantedHead(commit="", branch="", base=base_branch(run_input), is_fork=bool(event.get("isFork")))
     return GrantedEvent(ids=[], url="", number=0, head=head if event.get("isPullRequest") or head.is_fork else None)
