@@ -70,9 +70,9 @@ def test_variant_that_cannot_be_tried_is_refused_before_anything_is_spent(fields
         variants_of(subject(is_file=True), fields, [patch] if patch else [])
 
 
-def recorded(phase="Succeeded", run_input=None, **outcome):
+def recorded(phase="Succeeded", run_input=None, verifier=None, **outcome):
     ended = SwarmRun.parse(run("1.job") | {"status": {"phase": phase}})
-    spec = Swarm.parse(template(WRITER, VERIFIER)).spec
+    spec = Swarm.parse(template(WRITER, VERIFIER | (verifier or {}))).spec
     return Recorded(ended, spec, run_input or {}, {"commit": "a" * 40}, Outcome(**outcome))
 
 
@@ -100,6 +100,14 @@ def test_captured_case_gets_a_scorer_that_suits_the_run(outcome, expect, scorer,
 def test_scorer_that_the_run_cannot_give_is_asked_for(phase, expect, words):
     with pytest.raises(typer.BadParameter, match=words):
         case_of(recorded(phase), None, expect, False)
+
+
+@pytest.mark.parametrize(
+    "own", [{"skills": ["checks"]}, {"secrets": ["PIN"]}, {"env": {"A": "b"}}, {"cmd": "check /inputs"}]
+)
+def test_edits_are_scored_neither_by_their_summary_nor_by_a_command_that_would_always_fail(own):
+    with pytest.raises(typer.BadParameter, match="--expect cmd=TEXT"):
+        case_of(recorded(verifier=own, output="Done.", patch="diff"), None, None, False)
 
 
 def test_credentials_are_masked_in_the_input_and_the_answer():
@@ -199,6 +207,7 @@ def test_newest_results_are_read_back_and_stay_out_of_git(tmp_path):
     results.prepare(folder)
     results.save(measured(old=[1]), folder)
     results.save(newest := measured(new=[0]), folder)
+    (folder / "package.json").write_text("{}")
 
     assert (results.load(folder), (folder / ".gitignore").read_text()) == (newest, "*\n")
     with pytest.raises(StalledError, match="is not a file that"):

@@ -62,7 +62,10 @@ async def recorded(kube: Kube, namespace: str, name: str | None) -> Recorded:
         result = await files.result()
         if not (result and result.started_at):
             raise StalledError("NotFinished", f"{run.name} has not run to an end. Wait for it, or name another run.")
-        outcome = await outcome_of(result, files, subject_of(spec))
+        agent = subject_of(spec)
+        if agent not in (each.id for each in result.agents):
+            raise StalledError("NotFound", f"{run.name} had no agent '{agent}', which is scored now. Name a later run.")
+        outcome = await outcome_of(result, files, agent)
         origin = result.origin
         if origin is None:
             complain("note: an earlier release ran it, so it has no commit, and the Swarm's input is today's.")
@@ -111,10 +114,13 @@ def _expectation(found: Recorded, written: str | None) -> Json:
     answer = found.outcome.output.strip()
     check = _verifiers_command(found.spec)
     is_short = len(answer) <= _LONGEST_EXACT and "\n" not in answer
-    scorer = scorer or ("cmd" if check and found.outcome.patch else "exact" if is_short else "judge")
+    # What an agent says of its edits, such as "Done.", tells nothing of them.
+    scorer = scorer or ("cmd" if found.outcome.patch else "exact" if is_short else "judge")
     if scorer == "cmd" and check:
         return {"cmd": check}
-    if found.run.status.phase != "Succeeded":
+    if scorer == "cmd":
+        cause = "edits are scored by a command, and no verifier has one that works by itself"
+    elif found.run.status.phase != "Succeeded":
         cause = f"{found.run.name} has not succeeded, so its answer is no example"
     elif scorer == "exact":
         return {"exact": answer}
@@ -136,8 +142,11 @@ def _schema(text: str) -> Any:
 
 def _verifiers_command(spec: SwarmSpec) -> str | None:
     """One that needs nothing of its own agent."""
-    verifiers = (each for each in spec.agents if each.is_command and each.effective_role == "verifier" and not each.env)
-    return next((each.cmd for each in verifiers if not re.search(r"\{\{|/inputs", each.cmd or "")), None)
+    for agent in spec.agents:
+        has_own = agent.env or agent.secrets or agent.skills or re.search(r"\{\{|/inputs", agent.cmd or "")
+        if agent.is_command and agent.effective_role == "verifier" and not has_own:
+            return agent.cmd
+    return None
 
 
 def add_to(path: Path, case: Json, swarm: str, namespace: str) -> None:

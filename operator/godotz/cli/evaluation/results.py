@@ -89,7 +89,7 @@ def save(results: Results, folder: Path) -> Path:
 
 def load(path: Path) -> Results:
     """That file, or the newest in that folder."""
-    file = max(path.glob("*.json"), default=None) if path.is_dir() else path
+    file = max(path.glob("[0-9]*Z-*.json"), default=None) if path.is_dir() else path
     if file is None or not file.exists():
         raise StalledError("NotFound", f"There are no results at {path}. `omc eval run` writes them.")
     try:
