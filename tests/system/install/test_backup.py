@@ -200,6 +200,12 @@ def test_promotion_stands_and_is_not_measured_again(restored):
     assert (lab.prompt_in_force(), new_calls(restored, "job")) == (BETTER, [BETTER])
 
 
+def test_trials_answers_can_still_be_read(restored):
+    shown = restored.shell.omc("mutation", "answers", "kind", "-n", NAMESPACE, "-o", "json").stdout
+
+    assert [each["output"] for each in json.loads(shown)] == ["wrong", "right"] * 2
+
+
 def test_no_forge_event_starts_a_second_run(restored):
     """One label had its run before the backup, and one after it."""
     restored.cluster.patch("Repository", "app", {"spec": {"interval": "1s"}})

@@ -94,6 +94,10 @@ def test_neither_uses_the_others_money_sandbox_outputs_or_cache(teams, shared_ro
         paths = (f"{own}/files", f"{files}/files", f"{own}/files/../../../../../{files}/files", "runs", f"{own}/grant")
         assert [client.get("/v1/paths", params={"path": path}).status_code for path in paths] == [200, *[403] * 4]
 
+    evaluation = {"cases": [{"input": {"question": "Whose?"}, "expect": {"contains": "own"}}]}
+    blue.start(route, [{"id": "only"}], name="tested", input=None, evaluation=evaluation)
+    assert "blue's own" in blue.shell.omc("eval", "run", "tested", "-n", blue.namespace).stdout
+
 
 def test_team_cannot_pass_its_quota_by_a_budget_more_keys_or_a_free_route(teams, shared_route, team, cluster):
     (red, blue), route = teams, shared_route
