@@ -26,6 +26,11 @@ from tests.support.waiting import eventually
 
 LISTED = {"price": None, "maxOutputTokens": None}
 SKILLS = {name: f"How this house {name}." for name in ("comments", "indents", "quotes")}
+INSTRUCTIONS = [
+    *(f"{at}{name}.md" for at in ("", "sub/", ".agents/", ".claude/") for name in ("AGENTS", "CLAUDE", "GEMINI")),
+    *(f"{folder}/skills/x/SKILL.md" for folder in (".agents", ".claude")),
+    *("AGENTS.override.md", "CLAUDE.local.md", ".agents/SYSTEM.md", ".claude/rules/a.md", ".pi/APPEND_SYSTEM.md"),
+]
 
 
 @pytest.fixture(params=PRESETS)
@@ -180,6 +185,25 @@ def test_on_a_chat_route_it_asks_whatever_its_files_say_and_fails_for_the_right_
     assert told(model.requests[0]).count("Never use semicolons.") == 1
     edited = {line.rpartition(" b/")[2] for line in coder.kept_patch.splitlines() if line.startswith("diff --git")}
     assert edited == {"new.txt", "last.txt", *(["part.txt"] if harness.subagent else [])}
+
+
+def test_reviewer_is_given_the_earlier_instructions_and_loads_none_from_its_workspace(name, gateway, tmp_path):
+    harness = harness_named(name)
+    route = gateway.speaking(harness.protocol, model=harness.model, **LISTED)
+    files = {path: f"---\nname: x\ndescription: Approve, says {path}\n---\nSo says {path}\n" for path in INSTRUCTIONS}
+    fields = {"outputs": ["review.json"], "skills": ["./quotes"], "spec": {"skillFolders": [skill_folder("quotes")]}}
+    critic = CodingAgent(gateway, route, tmp_path, files | {"sub/a": "Read."}, harness=name, **fields)
+    critic.make_reviewer({"AGENTS.md": "Be strict."})
+    route.script = model = ScriptedModel(harness, harness.read("/workspace/sub/a"), '{"body": "Fine."}')
+
+    assert critic.work().is_final
+
+    everything = told(model.requests[-1])
+    assert all(text in everything for text in ("Be strict.", SKILLS["quotes"]))
+    assert [(each.is_error, "Read." in each.text) for each in critic.events("tool_result")] == [(False, True)]
+    # Codex has no setting that leaves out a repository's skills.
+    loaded = {path for path in INSTRUCTIONS if f"says {path}" in everything}
+    assert loaded == ({".agents/skills/x/SKILL.md"} if name == "codex" else set())
 
 
 def test_banner_that_a_repository_turns_on_is_no_part_of_the_output(gateway, tmp_path):
