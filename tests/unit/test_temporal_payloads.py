@@ -6,20 +6,8 @@ from temporalio.converter import DataConverter
 
 from godotz.clients.temporal_payloads import DATA_CONVERTER
 from godotz.fleet.rollout_workflow import RolloutPlan, Target
-from godotz.swarm.payloads import (
-    AgentState,
-    Checkpoint,
-    Failure,
-    Flow,
-    Node,
-    Position,
-    Progress,
-    Start,
-    Task,
-    Turn,
-    TurnResult,
-    WorkflowPlan,
-)
+from godotz.swarm.payloads import AgentState, Failure, Flow, Node, Progress, Task, Turn, TurnResult, WorkflowPlan
+from godotz.swarm.workflow.state import Checkpoint, Position, Start
 
 OURS, THEIRS = DATA_CONVERTER.payload_converter, DataConverter.default.payload_converter
 TASK = Task("worker", "planner", 3)

@@ -52,7 +52,6 @@ from godotz.swarm.payloads import (
     SessionTurn,
     SignOffRequest,
     SignOffWait,
-    Start,
     Task,
     ToolResult,
     ToolUse,
@@ -62,6 +61,7 @@ from godotz.swarm.payloads import (
     versioned_queue,
 )
 from godotz.swarm.spec.validation import findings
+from godotz.swarm.workflow.state import Start
 from godotz.swarm.workflow.workflow import SwarmWorkflow
 from godotz.tools.workflow import InspectionWorkflow
 from tests.support.cluster import unique

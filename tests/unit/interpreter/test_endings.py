@@ -4,7 +4,8 @@ from functools import partial
 
 from temporalio.exceptions import ApplicationError
 
-from godotz.swarm.payloads import TASK_QUEUE, WORKFLOW, Start
+from godotz.swarm.payloads import TASK_QUEUE, WORKFLOW
+from godotz.swarm.workflow.state import Start
 from tests.support.in_process.interpreter import DONE, Run, failure, items
 
 FORK = """

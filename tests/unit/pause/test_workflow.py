@@ -8,8 +8,9 @@ from temporalio.client import Client, ScheduleOverlapPolicy
 
 from godotz.api import Swarm
 from godotz.swarm.client.schedules import Schedules
-from godotz.swarm.payloads import PAUSED, PAUSED_TIME, Checkpoint, PausedTime
+from godotz.swarm.payloads import PAUSED, PAUSED_TIME, PausedTime
 from godotz.swarm.workflow import clock
+from godotz.swarm.workflow.state import Checkpoint
 from tests.support.cluster import manifest, unique
 from tests.support.in_process.interpreter import DONE, failure, until
 

@@ -1,7 +1,7 @@
 import pytest
 from temporalio.exceptions import ApplicationError
 
-from godotz.swarm.payloads import Start
+from godotz.swarm.workflow.state import Start
 from godotz.worker.activities.plans import PlanActivities
 
 

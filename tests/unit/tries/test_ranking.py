@@ -1,6 +1,7 @@
 import pytest
 
-from godotz.swarm.payloads import Candidate, ReviewGroup
+from godotz.swarm.payloads import ReviewGroup
+from godotz.swarm.workflow.state import Candidate
 from godotz.swarm.workflow.tries.ranking import choose
 
 GROUP = ReviewGroup(["writer"], ["lint", "tests"], ["a", "b", "c"], 2, None, None, 2)

@@ -24,8 +24,9 @@ from godotz.errors import UnavailableError
 from godotz.swarm import payloads
 from godotz.swarm.client.history_watch import History, HistoryWatches
 from godotz.swarm.client.worker_info import WorkerInfo
-from godotz.swarm.payloads import ChildEnding, PausedTime, Progress, Start
+from godotz.swarm.payloads import ChildEnding, PausedTime, Progress
 from godotz.swarm.workflow.children import ending_of
+from godotz.swarm.workflow.state import Start
 from godotz.tools.workflow import WORKFLOW as INSPECTION
 
 T = TypeVar("T")

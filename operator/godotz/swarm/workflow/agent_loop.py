@@ -11,12 +11,13 @@ from temporalio import exceptions
 from temporalio.exceptions import ActivityError
 
 from godotz.swarm import payloads
-from godotz.swarm.payloads import Node, Position, Task, ToolResult, ToolUse, Turn, TurnResult, WorkflowPlan
+from godotz.swarm.payloads import Node, Task, ToolResult, ToolUse, Turn, TurnResult, WorkflowPlan
 from godotz.swarm.workflow.checkpoint import Checkpointer
 from godotz.swarm.workflow.children import Children
 from godotz.swarm.workflow.concurrency import run_activity
 from godotz.swarm.workflow.progress import ProgressTracker
 from godotz.swarm.workflow.sessions import Sessions
+from godotz.swarm.workflow.state import Position
 from godotz.swarm.workflow.tool_call_shares import ToolCallShares, no_tool_calls_left
 
 # A living worker takes from its own queue at once, however busy it is.

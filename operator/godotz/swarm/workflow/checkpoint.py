@@ -10,8 +10,9 @@ from contextlib import asynccontextmanager
 
 from temporalio import workflow
 
-from godotz.swarm.payloads import Checkpoint, Task, TurnResult
+from godotz.swarm.payloads import Task, TurnResult
 from godotz.swarm.workflow import timed_wait
+from godotz.swarm.workflow.state import Checkpoint
 
 FAILED = -1.0
 """In place of the score of a task that has failed."""

@@ -8,9 +8,10 @@ from temporalio import workflow
 from temporalio.exceptions import ApplicationError, ChildWorkflowError
 
 from godotz.swarm import payloads
-from godotz.swarm.payloads import ChildEnding, Node, RunningChild, Start, Task, Turn, TurnResult
+from godotz.swarm.payloads import ChildEnding, Node, Task, Turn, TurnResult
 from godotz.swarm.workflow.checkpoint import Checkpointer
 from godotz.swarm.workflow.concurrency import run_activity
+from godotz.swarm.workflow.state import RunningChild, Start
 from godotz.swarm.workflow.tool_call_shares import ToolCallShares
 
 # A child may wait for a person for weeks, and each beat is a write on Temporal.

@@ -6,8 +6,8 @@ from contextvars import ContextVar
 
 from temporalio import workflow
 
-from godotz.swarm.payloads import Checkpoint
 from godotz.swarm.workflow import timed_wait
+from godotz.swarm.workflow.state import Checkpoint
 
 CLOCK = ContextVar["Clock"]("clock")
 """That of the workflow under way."""

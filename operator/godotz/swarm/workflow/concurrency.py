@@ -10,8 +10,9 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from godotz.swarm.payloads import PAUSED, Checkpoint, Task
+from godotz.swarm.payloads import PAUSED, Task
 from godotz.swarm.workflow.clock import CLOCK, Clock
+from godotz.swarm.workflow.state import Checkpoint
 
 # A killed worker is noticed only when its heartbeat stops.
 _HEARTBEAT = timedelta(seconds=5)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from temporalio.exceptions import ApplicationError
 
 from godotz.swarm import payloads
-from godotz.swarm.payloads import Checkpoint, Merge, Merged, Node, Patch, Task
+from godotz.swarm.payloads import Merge, Merged, Node, Patch, Task
 from godotz.swarm.workflow.concurrency import run_activity
 from godotz.swarm.workflow.progress import ProgressTracker
+from godotz.swarm.workflow.state import Checkpoint
 
 
 class MergeQueue:

@@ -8,8 +8,9 @@ from temporalio import workflow
 from temporalio.exceptions import ApplicationError, FailureError
 
 from godotz.swarm import payloads
-from godotz.swarm.payloads import AgentState, Approval, Checkpoint, Node, Progress, Task, WorkflowPlan
+from godotz.swarm.payloads import AgentState, Approval, Node, Progress, Task, WorkflowPlan
 from godotz.swarm.workflow.clock import Clock
+from godotz.swarm.workflow.state import Checkpoint
 
 _APPROVALS_SHOWN = 50
 _LONGEST_AGENT_MESSAGE = 400

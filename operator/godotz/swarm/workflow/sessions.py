@@ -9,9 +9,10 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from godotz.swarm import payloads
-from godotz.swarm.payloads import Checkpoint, Merge, Merged, Node, Position, SessionTurn, Turn, TurnResult, WorkflowPlan
+from godotz.swarm.payloads import Merge, Merged, Node, SessionTurn, Turn, TurnResult, WorkflowPlan
 from godotz.swarm.workflow.concurrency import run_activity
 from godotz.swarm.workflow.progress import ProgressTracker
+from godotz.swarm.workflow.state import Checkpoint, Position
 from godotz.swarm.workflow.tool_call_shares import ToolCallShares, no_tool_calls_left
 
 # A failed run is not kept open for long by workers that are gone or busy.

@@ -3,10 +3,11 @@
 from temporalio.exceptions import ApplicationError
 
 from godotz.swarm import payloads
-from godotz.swarm.payloads import OpenSignOff, SignOffRequest, SignOffWait, Task, TurnResult
+from godotz.swarm.payloads import SignOffRequest, SignOffWait, Task, TurnResult
 from godotz.swarm.workflow.checkpoint import Checkpointer
 from godotz.swarm.workflow.concurrency import run_activity
 from godotz.swarm.workflow.progress import ProgressTracker
+from godotz.swarm.workflow.state import OpenSignOff
 
 
 class SignOffs:

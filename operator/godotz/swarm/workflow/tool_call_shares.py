@@ -3,8 +3,9 @@
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
-from godotz.swarm.payloads import Checkpoint, Node, Task, WorkflowPlan
+from godotz.swarm.payloads import Node, Task, WorkflowPlan
 from godotz.swarm.workflow.progress import ProgressTracker
+from godotz.swarm.workflow.state import Checkpoint
 
 
 class ToolCallShares:

@@ -7,7 +7,7 @@ from temporalio.exceptions import ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from godotz.swarm import payloads
-    from godotz.swarm.payloads import Approval, Checkpoint, Node, PausedTime, Start, Task, WorkflowPlan
+    from godotz.swarm.payloads import Approval, Node, PausedTime, Task, WorkflowPlan
     from godotz.swarm.workflow.checkpoint import Checkpointer
     from godotz.swarm.workflow.clock import CLOCK, Clock
     from godotz.swarm.workflow.concurrency import gather_or_cancel, race, run_activity
@@ -15,6 +15,7 @@ with workflow.unsafe.imports_passed_through():
     from godotz.swarm.workflow.review_loop import ReviewLoop
     from godotz.swarm.workflow.scheduler import Scheduler
     from godotz.swarm.workflow.sessions import keep_unfinished_edits
+    from godotz.swarm.workflow.state import Checkpoint, Start
 
 # Temporal retries a payload over 2 MiB for ever.
 _LARGEST_CHECKPOINT = 1_900_000

@@ -4,7 +4,8 @@ from temporalio import activity
 
 from godotz.errors import StalledError
 from godotz.swarm import payloads
-from godotz.swarm.payloads import Start, WorkflowPlan
+from godotz.swarm.payloads import WorkflowPlan
+from godotz.swarm.workflow.state import Start
 from godotz.worker.run_context import Runs
 
 

@@ -9,24 +9,13 @@ from dataclasses import replace
 from temporalio.exceptions import ApplicationError
 
 from godotz.swarm import payloads
-from godotz.swarm.payloads import (
-    Adoption,
-    BestOf,
-    Candidate,
-    Choice,
-    EarlierChoice,
-    Failure,
-    Node,
-    Task,
-    Turn,
-    TurnResult,
-    WorkflowPlan,
-)
+from godotz.swarm.payloads import Adoption, Choice, EarlierChoice, Failure, Node, Task, Turn, TurnResult, WorkflowPlan
 from godotz.swarm.workflow.checkpoint import Checkpointer
 from godotz.swarm.workflow.concurrency import gather_or_cancel, run_activity
 from godotz.swarm.workflow.merge_queue import MergeQueue
 from godotz.swarm.workflow.outcomes import is_tolerable
 from godotz.swarm.workflow.progress import ProgressTracker
+from godotz.swarm.workflow.state import BestOf, Candidate
 from godotz.swarm.workflow.tries import ranking
 from godotz.swarm.workflow.tries.conflicts import Conflicts
 from godotz.swarm.workflow.tries.escalation import Escalations, may_escalate

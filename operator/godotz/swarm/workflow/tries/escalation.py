@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from godotz.swarm.payloads import Checkpoint, Node, Task, WorkflowPlan
+from godotz.swarm.payloads import Node, Task, WorkflowPlan
 from godotz.swarm.workflow.progress import ProgressTracker
+from godotz.swarm.workflow.state import Checkpoint
 
 
 def may_escalate(node: Node, task: Task) -> bool:

@@ -3,7 +3,8 @@
 import statistics
 from collections import Counter
 
-from godotz.swarm.payloads import ACCEPT_FROM, Candidate, Choice, ReviewGroup, Standing
+from godotz.swarm.payloads import ACCEPT_FROM, Choice, ReviewGroup, Standing
+from godotz.swarm.workflow.state import Candidate
 
 
 def originals(candidates: list[Candidate]) -> dict[int, int]:

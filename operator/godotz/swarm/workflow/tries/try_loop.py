@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from temporalio.exceptions import ApplicationError
 
-from godotz.swarm.payloads import Failure, Flow, Node, Task, Tries, TurnResult
+from godotz.swarm.payloads import Failure, Flow, Node, Task, TurnResult
 from godotz.swarm.workflow.checkpoint import Checkpointer
 from godotz.swarm.workflow.expressions import Expressions
 from godotz.swarm.workflow.outcomes import is_tolerable
 from godotz.swarm.workflow.progress import ProgressTracker
+from godotz.swarm.workflow.state import Tries
 from godotz.swarm.workflow.tries.conflicts import Conflicts
 from godotz.swarm.workflow.tries.escalation import Escalations, may_escalate
 
