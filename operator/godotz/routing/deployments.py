@@ -187,13 +187,14 @@ def route_of(route: ModelRoute, upstreams: list[Upstream]) -> Route:
 
 
 def window_of(deployments: list[Deployment], prices: PriceList) -> tuple[int, int]:
-    """How many tokens a prompt and a reply may have on every one of them."""
-    prompts = []
-    replies = [_output_tokens(each, prices) for each in deployments]
-    for each, reply in zip(deployments, replies, strict=True):
+    """How many tokens a prompt and a reply may have on every one of them. A prompt gets at least half."""
+    prompts, replies = [], []
+    for each in deployments:
         listed = _listing(each, prices).get("max_input_tokens")
-        context = each.context_tokens or listed or DEFAULT_CONTEXT_TOKENS
-        prompts.append(int(max(context - reply, context // 2)))
+        context = int(each.context_tokens or listed or DEFAULT_CONTEXT_TOKENS)
+        reply = min(_output_tokens(each, prices), context - context // 2)
+        prompts.append(context - reply)
+        replies.append(reply)
     return min(prompts), min(replies)
 
 
