@@ -119,6 +119,18 @@ async def test_retry_resumes_each_attempts_session_but_none_that_had_escalated_b
     assert {state.task for state in await after.states()} == {FIRST, SECOND}
 
 
+async def test_follow_up_continues_no_session_that_had_escalated(start, runs):
+    earlier, run = await start(AGENTS), await start(AGENTS)
+    before, after = (SessionFiles(runs.store, each.files.id) for each in (earlier, run))
+    for task in (Task("plan", round=1), Task("other", round=1, is_escalated=True)):
+        await earlier.made(task, "done")
+        await before.put_state(SessionState(task=task, session_id=task.path))
+
+    await after.continue_sessions(before, ["plan", "other"])
+
+    assert [bool(await after.continued(agent)) for agent in ("plan", "other")] == [True, False]
+
+
 async def test_notes_of_an_attempt_and_of_its_child_run_count_only_once_it_is_chosen(start, runs):
     run = await start(AGENTS)
     await run.files.put_grant(run.grant.model_copy(update={"memory": Memory()}), runs.seal)

@@ -159,7 +159,8 @@ class SessionFiles(QuestionFiles):
         for agent in agents:
             whole = [each for each in await earlier.finished(agent) if each.task.item is None]
             state = await earlier.state(whole[-1].task) if whole else await earlier.continued(agent)
-            if state and state.session_id:
+            # The new run begins on the first route, whose model cannot take an escalated session over.
+            if state and state.session_id and not state.task.is_escalated:
                 for digest in state.home:
                     await self.put_spool(await earlier.spooled(digest))
                 kept = SessionState(task=state.task, session_id=state.session_id, home=state.home)
