@@ -189,6 +189,18 @@ def test_order_carries_over_into_a_new_history_with_a_score_for_each_own_item(sw
     assert [start["checkpoint"]["scores"][batch] for batch in ("front/0", "critic/0")] == [[None, 1]] * 2
 
 
+def test_item_after_many_on_its_file_gets_their_edits_squashed_also_in_a_new_history(swarms):
+    spec = swarm(CODERS[0], **EDITS)
+    run = swarms.start(spec, plans(spec, on_file("back") * 34), hold=["back[32]"])
+    run.wait_for("back[32]")
+    run.fill_history()
+    run.release()
+
+    run.ended()
+    first = [f"back/{item}/0.0" for item in range(32)]
+    assert (run.seen("combine"), run.turns("back[33]")[0].patches) == ([first], [" ".join(first), "back/32/0.0"])
+
+
 def random_swarm(rng):
     agents = []
     for id_ in "abcde"[: rng.randint(2, 5)]:

@@ -76,6 +76,16 @@ class OpenSignOff:
     shows_changes: bool
 
 
+@dataclass(frozen=True)
+class Squash:
+    """Several of the run's patches as one."""
+
+    digest: str | None
+    """None if they conflict, or undo each other."""
+    numbers: list[list[int]]
+    """Of those patches, as ranges."""
+
+
 @dataclass
 class Checkpoint:
     """All that a run carries from one history into the next."""
@@ -112,6 +122,7 @@ class Checkpoint:
     """The attempt that went on, for each agent that has no work items."""
     escalated: list[str] = field(default_factory=list)
     """The folders of the tasks that have escalated."""
+    squashes: list[Squash] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class TaskRunner:
         self._fail_fast = plan.fail_fast
         self._checkpointer = checkpointer
         self._checkpoint = checkpointer.checkpoint
-        self._merges = MergeQueue(self._checkpoint, tracker)
+        self._merges = MergeQueue(plan, self._checkpoint, tracker)
         self._conflicts = Conflicts(AgentLoop(plan, checkpointer, tracker), self._merges, checkpointer)
         self._escalations = Escalations(plan, self._checkpoint, tracker)
         self._try_loop = TryLoop(checkpointer, tracker, self._conflicts, self._escalations)

@@ -52,11 +52,11 @@ class Attempts:
     async def run(self, node: Node, task: Task, builds_on_items: bool) -> TurnResult | Failure | Task:
         """Returns a task if a single try of that must follow: after a conflict, or to escalate."""
         assert node.flow
-        seen = self._merges.visible_to(node, task, builds_on_items)
-        state = self._checkpoint.best_of.setdefault(
-            task.path, BestOf(seen, [Candidate() for _ in range(node.flow.attempts)])
-        )
         try:
+            if task.path not in self._checkpoint.best_of:
+                seen = await self._merges.visible_to(node, task, builds_on_items)
+                self._checkpoint.best_of[task.path] = BestOf(seen, [Candidate() for _ in range(node.flow.attempts)])
+            state = self._checkpoint.best_of[task.path]
             outcome = None if state.is_over else await self._decide(node, task, state)
         except ApplicationError as error:
             if not is_tolerable(error.type):

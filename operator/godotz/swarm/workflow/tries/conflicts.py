@@ -27,12 +27,12 @@ class Conflicts:
         conflicts = self._checkpoint.conflicts
         result = None
         if task.path not in conflicts:
-            patches = self._merges.visible_to(node, task, builds_on_items)
+            patches = await self._merges.visible_to(node, task, builds_on_items)
             withdrawn = list(self._checkpoint.withdrawn) if node.is_shared else []
             result = await self._try(node, Turn(task, 0, node.timeout_seconds, feedback, patches, withdrawn))
         while result is None:
             async with self._redoing:
-                result = await self._try(node, self._redo(node, task, conflicts[task.path], feedback))
+                result = await self._try(node, await self._redo(node, task, conflicts[task.path], feedback))
         if not (node.flow and node.flow.max_iterations):  # or `until` still needs `latest`
             self.forget(task)
         return result
@@ -77,7 +77,7 @@ class Conflicts:
             redo = self.note(task)
             if redo < _LAST_REDO and workflow.patched("redo-beside-merges"):
                 return None
-            return await self._last_redo(node, self._redo(node, task, redo, first.feedback))
+            return await self._last_redo(node, await self._redo(node, task, redo, first.feedback))
 
     async def _last_redo(self, node: Node, first: Turn) -> TurnResult:
         result = await self._agent_loop.run(node, first, is_within_step=True)
@@ -85,5 +85,5 @@ class Conflicts:
             raise ApplicationError(f"The edits of agent '{first.task}' cannot be merged.", type="Conflict")
         return result
 
-    def _redo(self, node: Node, task: Task, redo: int, feedback: list[Task]) -> Turn:
-        return Turn(replace(task, attempt=redo), 0, node.timeout_seconds, feedback, self._merges.merged)
+    async def _redo(self, node: Node, task: Task, redo: int, feedback: list[Task]) -> Turn:
+        return Turn(replace(task, attempt=redo), 0, node.timeout_seconds, feedback, await self._merges.all_edits())
