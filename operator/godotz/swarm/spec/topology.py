@@ -72,7 +72,7 @@ def flow_phrases(agent: Json) -> list[str]:
     if agent["harness"]:
         phrases.append(f"harness {agent['harness']}")
     if agent["isSpecialist"]:
-        phrases.append(f"specialist for {agent['description']}")
+        phrases.append(f"specialist for {agent['description'].rstrip('. ')}")
     if agent["hasFixedPlan"]:
         phrases.append("fixed plan")
     if agent["forEach"]:
