@@ -3,7 +3,8 @@
 import json
 
 from tests.support.coding_agents.scripts import ACP_AGENT
-from tests.support.scripts import PLANNER, asked, scripted
+from tests.support.scripts import PLANNER, asked, review, scripted
+from tests.support.waiting import eventually
 
 APPEND = "echo {{item.id}} >> log; echo made {{item.id}}; cat /inputs/back/*/output.md 2>/dev/null || true"
 AGENTS = [
@@ -62,3 +63,17 @@ def test_command_and_harness_that_plan_are_shown_the_specialists(team, route, sa
     refusal = shell.omc("swarm", "promote", "job-1", "-n", team.namespace, status=1)
     assert refusal.stdout == ""
     assert "job-1 did not succeed (Failed)" in refusal.stderr
+
+
+def test_specialist_whose_work_was_rejected_gives_its_place_to_another_in_the_next_run(team, route, shell):
+    names = [f"s{number}" for number in range(8)]
+    specialist = {"deps": ["planner"], "description": "Does things.", "continueOnError": True}
+    agents = [PLANNER, *(specialist | {"id": name} for name in names), {"id": "critic", "deps": ["s0"], "maxRounds": 0}]
+    scripted(route, planner=[json.dumps([{"agent": "s0"}, {"agent": "s1"}])], critic=[review(0.5)])
+    team.start(route, agents, allowSameFamily=True)
+    eventually(lambda: team.audited("result"))
+
+    shell.omc("swarm", "run", "job", "-n", team.namespace)
+
+    shown = [[name for name in names if f'"agent": "{name}"' in text] for text in asked(route, "planner")]
+    assert shown == [names[:7], names[1:]]
