@@ -24,7 +24,7 @@ from godotz.files import kustomize, sizes, skills
 from godotz.files.documents import Document, Node, Problem, Text, Unreadable, parse
 from godotz.files.envelope import ConfigMapFile, Envelope
 from godotz.files.tree import Tree
-from godotz.swarm.spec import validation
+from godotz.swarm.planning import validation
 
 M = TypeVar("M", bound=Model)
 _MAX_PROBLEMS_SHOWN = 20

@@ -34,6 +34,7 @@ from godotz.swarm.run.compile import freeze
 from godotz.swarm.run.grant import GrantedWorkspace
 from godotz.swarm.run.pauses import PausedScopes
 from godotz.swarm.run.records import ApprovalDecision, Finished, PolicyLease
+from godotz.swarm.run.retry_files import RetryFiles
 from godotz.swarm.run.session_files import Instruction, SessionFiles
 from godotz.trust.seal import Seal
 from godotz.worker.main import sandbox_activities
@@ -100,7 +101,7 @@ class CodingAgent:
 
     def retry(self):
         """Becomes the run that `omc swarm retry` makes of it."""
-        earlier, self.files = self.files, SessionFiles(self._runs.store, f"team/{unique('job')}/uid")
+        earlier, self.files = self.files, RetryFiles(self._runs.store, f"team/{unique('job')}/uid")
         asyncio.run(self.files.put_grant(self._grant, self._runs.seal))
         asyncio.run(self.files.take_over(earlier, self._grant))
         asyncio.run(self.files.take_over_sessions(earlier, self._grant))

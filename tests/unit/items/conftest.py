@@ -5,7 +5,7 @@ import pytest
 
 from godotz.clients.object_store import Folder
 from godotz.swarm.payloads import Task
-from godotz.swarm.run.session_files import SessionFiles
+from godotz.swarm.run.retry_files import RetryFiles
 from godotz.worker.run_context import Run
 from tests.support.in_process.grants import grant_for
 
@@ -14,7 +14,7 @@ class Stored:
     """A run's files, written as a worker writes them."""
 
     def __init__(self, spec, store):
-        self.spec, self.files = spec, SessionFiles(store, "team/job-1/uid")
+        self.spec, self.files = spec, RetryFiles(store, "team/job-1/uid")
         self.run = Run(grant_for(spec, input=spec.input or {}), self.files, None, "", store, None)
 
     def made(self, task, content):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from godotz.api import SwarmRun
 from godotz.swarm.payloads import Task
-from godotz.swarm.run.session_files import SessionFiles
+from godotz.swarm.run.retry_files import RetryFiles
 from godotz.tasks.items import assigned_lists, items_of
 from godotz.worker.inputs import given_to, value_of
 from tests.unit.items.teams import BACK, FRONT, PLAIN, spec_of
@@ -42,7 +42,7 @@ def test_retry_of_a_run_keeps_the_assignment_and_what_other_specialists_have_mad
     job = stored(spec_of(BACK, FRONT))
     plan = job.made("plan", ITEMS)
     job.made(Task("back", "plan", 1), "the api")
-    earlier, job.files = job.files, SessionFiles(job.run.store, "team/job-2/uid")
+    earlier, job.files = job.files, RetryFiles(job.run.store, "team/job-2/uid")
     job.run = replace(job.run, files=job.files)
 
     asyncio.run(job.files.take_over(earlier, job.run.grant))

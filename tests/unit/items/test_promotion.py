@@ -12,15 +12,16 @@ from godotz.cli.validate import only_swarm
 from godotz.errors import StalledError
 from godotz.files.writer import to_yaml
 from godotz.swarm.payloads import Task
+from godotz.swarm.planning.validation import findings
 from godotz.swarm.spec.graph import Graph
 from godotz.swarm.spec.review_groups import review_groups
-from godotz.swarm.spec.validation import findings
 from tests.unit.items.teams import BACK, FRONT, PLAIN, PLANNER, spec_of
 
 AWKWARD = [
     *("{{input.goal}} {{outputs.plan}}", "prompts/secret.md", "') + input.x + ('", "a: b\n---\n- &x *y !!z # c", "no"),
     *("\x00\x1b[2J\x7f\x85\u2028\u202e \U0001f600 ", None, 2**70, 0.1, {"z": None, "<<": [], "1": "012"}),
 ]
+WAITING = [{"id": "page", "agent": "front"}, {"agent": "back", "dependsOn": ["page"]}]
 
 
 @pytest.fixture
@@ -102,12 +103,27 @@ def test_run_that_gives_no_swarm_is_explained(stored, promote, agents, output, t
         ({"role": "worker"}, [], "only an orchestrator has a plan"),
         ({"model": "omp/big"}, [], "would do nothing"),
         ({}, [{"id": "critic", "deps": ["plan"]}], "cannot be revised"),
+        ({"plan": '[{"dependsOn": "api"}]'}, [PLAIN], "dependsOn names 'api'"),
+        ({"plan": '[{"id": "a", "dependsOn": "a"}]'}, [PLAIN], "in a cycle: a -> a"),
+        ({"plan": '[{"agent": "bakc"}]'}, [BACK, FRONT], "did you mean 'back'?"),
+        ({"plan": '[{"priority": "high"}]'}, [BACK], "is no number"),
+        ({"plan": json.dumps(WAITING)}, [BACK, FRONT | {"deps": ["plan", "back"]}], "would wait for ever"),
+        ({"plan": '[{"agent": "bakc"}]'}, [BACK | {"deps": ["plna"]}], "no agent 'plna'"),
     ],
 )
 def test_wrong_fixed_plan_is_found(fields, others, message):
     (finding,) = findings(SwarmSpec.parse({"agents": [PLANNER | {"plan": "[1]"} | fields, *others]}), "job")
 
     assert message in finding.message
+
+
+def test_file_with_a_wrong_item_in_its_plan_is_refused(tmp_path):
+    spec = {"agents": [PLANNER | {"plan": '[{"agent": "bakc"}]'}, BACK]}
+    swarm = {"apiVersion": "godotz.ai/v1alpha1", "kind": "Swarm", "metadata": {"name": "job"}, "spec": spec}
+    (file := tmp_path / "job.yaml").write_text(to_yaml([swarm]))
+
+    with pytest.raises(StalledError, match=r"agents\[0\].plan: Work item number 1"):
+        only_swarm(file, "default")
 
 
 def test_review_never_asks_for_a_fixed_plan_anew():

@@ -7,7 +7,7 @@ from temporalio.testing import ActivityEnvironment
 from godotz.api.swarm import SwarmSpec
 from godotz.clients.object_store import Folder
 from godotz.swarm.run.records import Finished
-from godotz.swarm.run.run_files import RunFiles
+from godotz.swarm.run.retry_files import RetryFiles
 from godotz.trust.seal import Seal
 from godotz.worker.run_context import Runs
 from tests.support.cluster import unique
@@ -18,7 +18,7 @@ class Run:
     """A run's files, with no workflow."""
 
     def __init__(self, runs, grant):
-        self.grant, self.files = grant, RunFiles(runs.store, f"team/{unique('run')}/uid")
+        self.grant, self.files = grant, RetryFiles(runs.store, f"team/{unique('run')}/uid")
 
     async def made(self, task, text):
         outputs = {self.grant.steps[task.agent].outputs[0]: await self.files.put_file(text)}

@@ -7,8 +7,9 @@ from godotz.memory.recall import Memo
 from godotz.memory.vault import Draft
 from godotz.swarm.payloads import Adoption, Choice, Task
 from godotz.swarm.run.records import Finished
+from godotz.swarm.run.retry_files import RetryFiles
 from godotz.swarm.run.run_files import held_notes
-from godotz.swarm.run.session_files import SessionFiles, SessionState
+from godotz.swarm.run.session_files import SessionState
 from godotz.worker.activities.choices import ChoiceActivities
 from godotz.worker.held_notes import Notes
 from godotz.worker.inputs import given_to
@@ -110,7 +111,7 @@ async def test_attempts_keep_their_places_in_a_runs_folder(start, runs):
 
 async def test_retry_resumes_each_attempts_session_but_none_that_had_escalated_before_its_result(start, runs):
     earlier, run = await start(AGENTS), await start(AGENTS)
-    before, after = (SessionFiles(runs.store, each.files.id) for each in (earlier, run))
+    before, after = (RetryFiles(runs.store, each.files.id) for each in (earlier, run))
     for task in (FIRST, SECOND, Task("other", retry=1, is_escalated=True)):
         await before.put_state(SessionState(task=task, session_id=task.path))
 
@@ -121,7 +122,7 @@ async def test_retry_resumes_each_attempts_session_but_none_that_had_escalated_b
 
 async def test_follow_up_continues_no_session_that_had_escalated(start, runs):
     earlier, run = await start(AGENTS), await start(AGENTS)
-    before, after = (SessionFiles(runs.store, each.files.id) for each in (earlier, run))
+    before, after = (RetryFiles(runs.store, each.files.id) for each in (earlier, run))
     for task in (Task("plan", round=1), Task("other", round=1, is_escalated=True)):
         await earlier.made(task, "done")
         await before.put_state(SessionState(task=task, session_id=task.path))

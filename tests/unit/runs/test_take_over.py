@@ -2,7 +2,8 @@
 
 from godotz.swarm.payloads import Task
 from godotz.swarm.run.records import ItemList
-from godotz.swarm.run.session_files import SessionFiles, SessionState
+from godotz.swarm.run.retry_files import RetryFiles
+from godotz.swarm.run.session_files import SessionState
 
 AGENTS = """
 - {id: scan, forEach: input.repos, continueOnError: true, retries: 1}
@@ -106,13 +107,13 @@ async def test_unfinished_sessions_go_on_in_one_retry_after_another(start, runs)
     of_a_new_plan = Task("coder", "coder", 2, round=1, since=1)
     run = await start(agents, sandbox="default")
     await run.made(Task("coder", "coder", 0), "a draft")
-    files = SessionFiles(runs.store, run.files.id)
+    files = RetryFiles(runs.store, run.files.id)
     for task in (revision, without_draft, of_a_new_plan):
         await files.put_state(SessionState(task=task))
 
     for _ in range(2):
         run = await start(agents, sandbox="default")
-        earlier, files = files, SessionFiles(runs.store, run.files.id)
+        earlier, files = files, RetryFiles(runs.store, run.files.id)
         await files.take_over(earlier, run.grant)
         await files.take_over_sessions(earlier, run.grant)
 

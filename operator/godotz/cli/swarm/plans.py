@@ -14,10 +14,10 @@ from godotz.cli.connection import glance, with_cluster
 from godotz.cli.output import Format, complain, show, table
 from godotz.errors import StalledError
 from godotz.routing.catalog import Catalog
+from godotz.swarm.planning.validation import findings
 from godotz.swarm.spec import family_rule, flow_rules, input_schema
 from godotz.swarm.spec.dry_run import dry_run
 from godotz.swarm.spec.topology import flow_phrases, mermaid, topology
-from godotz.swarm.spec.validation import findings
 
 if TYPE_CHECKING:
     from godotz.teams.access import KnownRoutes

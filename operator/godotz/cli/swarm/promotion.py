@@ -17,11 +17,11 @@ from godotz.clients.kube import Kube
 from godotz.errors import StalledError
 from godotz.files.sizes import excess
 from godotz.runs.commands import whole_run
+from godotz.swarm.planning import validation
 from godotz.swarm.planning.promotion import MadePlan, planners_of, promoted
 from godotz.swarm.prompting.items import work_items
 from godotz.swarm.run.grant import spec_digest
 from godotz.swarm.run.run_files import RunFiles
-from godotz.swarm.spec import validation
 from godotz.swarm.spec.graph import CHANGES
 from godotz.teams.stores import files_of
 

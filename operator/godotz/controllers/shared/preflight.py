@@ -24,9 +24,10 @@ from godotz.errors import StalledError, WaitingError, suggest
 from godotz.routing.catalog import Catalog
 from godotz.sandbox.permissions import Permissions, is_provider_key
 from godotz.swarm.payloads import ReviewGroup
+from godotz.swarm.planning import validation
 from godotz.swarm.run.compile import freeze
 from godotz.swarm.run.grant import Grant, GrantedTool, Step
-from godotz.swarm.spec import family_rule, flow_rules, harness_limits, validation
+from godotz.swarm.spec import family_rule, flow_rules, harness_limits
 from godotz.swarm.spec.graph import Graph
 from godotz.swarm.spec.review_groups import review_groups
 
@@ -145,8 +146,8 @@ async def _admit_one(
 ) -> Admitted:
     """What only a person can mend is reported before what may still arrive."""
     findings = validation.findings(spec, name)
-    # The check of a user's JSON Schema or expression may take seconds.
-    may_be_slow = spec.uses_flow or spec.trigger or spec.evaluation or any(agent.schema_ for agent in spec.agents)
+    # The check of a user's JSON Schema, expression or plan may take seconds.
+    may_be_slow = spec.uses_flow or spec.trigger or spec.evaluation or any(a.schema_ or a.plan for a in spec.agents)
     refuse(await asyncio.to_thread(list, findings) if may_be_slow else findings)
     sandbox = sandbox_for(spec.sandbox_name, namespace, context) if spec.sandbox_name else SandboxSpec()
     asked = {agent.id: _permissions(agent, spec, sandbox) for agent in spec.agents}

@@ -30,6 +30,7 @@ from godotz.memory import incarnations
 from godotz.routing.prices import to_nano
 from godotz.swarm.run.grant import Grant, Step, run_token, spec_digest
 from godotz.swarm.run.records import PolicyLease
+from godotz.swarm.run.retry_files import RetryFiles
 from godotz.swarm.run.run_files import RunFiles
 from godotz.swarm.run.session_files import SessionFiles
 from godotz.swarm.spec import input_schema
@@ -209,7 +210,7 @@ async def _taken_over(
         raise StalledError("CannotRetry", f"retryOf: {ref} is gone, never started or has not ended. Start a new run.")
     if grant.trial or grant.work_digest != _work_digest(spec):
         raise StalledError("CannotRetry", f"retryOf: more than the budget has changed since {ref}. Start a new run.")
-    own = SessionFiles(context.store, run.id)
+    own = RetryFiles(context.store, run.id)
     await own.take_over(files, grant)
     if spec.has_harness:
         await own.take_over_sessions(SessionFiles(context.store, files.id), grant)

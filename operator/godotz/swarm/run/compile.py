@@ -38,7 +38,7 @@ def freeze(
     labels = spec.deliver.labels if spec.deliver else None
     judged = {member: group.subjects for group in groups for member in group.members}
     nodes = _nodes(spec, graph, groups, version)
-    takers = takers_by_source(graph.agents, nodes, groups)
+    takers = takers_by_source(graph, groups)
     for agent, node in zip(spec.agents, nodes, strict=True):
         route = routes.get(agent.id)
         prompt_tokens, reply_tokens = window_of(route.spec.deployments, prices) if route else (0, 0)

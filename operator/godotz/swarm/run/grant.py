@@ -367,22 +367,6 @@ class Grant(Versioned):
         nodes = [step.node for step in self.steps.values()]
         return WorkflowPlan(nodes, self.seconds, tool_calls, self.panels, rivals, self.fail_fast)
 
-    def agents_to_redo(self, failed: set[str], unusable: set[str]) -> set[str]:
-        """Those whose finished work a retry cannot take over.
-
-        `failed` are those with tasks that have failed. `unusable` are some that are known to be among the answer.
-        """
-        # The shared workspace cannot be taken back to the moment of one task.
-        shared = {id_ for id_, step in self.steps.items() if step.node.is_shared}
-        # Whoever went on without a failed task's outputs may now get them.
-        after = {id_ for id_, before in self._ancestry.items() if before & (shared | failed | unusable)}
-        # An answer is for one run.
-        sign_offs = {id_ for id_, step in self.steps.items() if step.sign_off}
-        # Edits may merge in another order this time, so no verdict on them stands.
-        has_edits = any(step.node.edits for step in self.steps.values())
-        reviewers = {member for group in self.panels for member in group.members if has_edits}
-        return shared | unusable | after | sign_offs | reviewers
-
     @property
     def _ancestry(self) -> dict[str, set[str]]:
         return ancestry({id_: step.node.deps for id_, step in self.steps.items()})

@@ -30,7 +30,6 @@ c<n> after it for the nth of an agent's attempts, and c<n>-<subject> for a revie
 import asyncio
 import hashlib
 import re
-import tempfile
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -62,13 +61,11 @@ from godotz.swarm.run.records import (
     ToolCall,
     ToolCallRecord,
 )
-from godotz.swarm.run.revisions import Revisions, revised_after_failed_review
 from godotz.trust.seal import Seal
 
 S = TypeVar("S", bound=Versioned)
 
 _CALL_KEY = re.compile(r"([-\w]+/\w+/\d+\.\d+(?:_\d+_\d+)?(?:c\d+(?:-[-\w]+)?)?/\d+)/(?:\d+|(\d+-\w+))", re.ASCII)
-_IN_MEMORY_BYTES = 2**24
 _load_grant = lru_cache(maxsize=64)(Grant.load)  # every activity opens it
 
 
@@ -303,51 +300,6 @@ class RunFiles:
     async def put_result(self, result: Result) -> None:
         await self._write("result.json", result)
 
-    async def take_over(self, earlier: "RunFiles", grant: Grant) -> None:
-        """Copies the records of its finished tasks, which the workers then find and do not repeat."""
-        records = await earlier.all_finished("")
-        failed = [each.task for each in _last_words(records) if each.failure is not None]
-        # A first try may merge this time. What was made again after its conflict must then not stand for it.
-        good = [each for each in records if each.failure is None and not each.task.attempt]
-        redo = grant.agents_to_redo({task.agent for task in failed}, revised_after_failed_review(records, grant))
-        afresh = {task.folder for task in failed}
-        kept = [each for each in good if each.task.agent not in redo and each.task.folder not in afresh]
-        # Without the reviews that led to a revision, the new run could stop at a draft and lose the later edits.
-        has_revision = Revisions(kept, grant).follow
-        kept += [each for each in good if each.task.agent in redo and has_revision(each.task)]
-        attempts = await earlier._read_all(Finished, "attempts")
-        broken = {_attempt_of(each.task) for each in attempts if each.failure is not None and not each.task.subject}
-        for each in attempts:  # the reviews of an attempt stand or fall with it
-            work = _attempt_of(each.task)
-            if each.failure is None and not (work.agent in redo or work.folder in afresh or work in broken):
-                kept.append(each)
-        retried = [each for each in kept if each.task.retry]
-        tasks = {each.task.path for each in kept if not each.task.retry}
-
-        def is_kept(path: str) -> bool:
-            folder, *rest = path.split("/")
-            if folder == "items":
-                return rest[0] not in redo
-            return folder == "files" or "/".join(rest[:3]).removesuffix(".json") in tasks
-
-        for path in await self._store.paths(earlier._root):
-            relative = path.removeprefix(f"{earlier._root}/")
-            if is_kept(relative):
-                with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as copy:
-                    if await self._store.download(path, copy):
-                        await self._store.upload(f"{self._root}/{relative}", copy)
-        for finished in retried:
-            await self._take_over_as_first_try(earlier, finished)
-
-    async def _take_over_as_first_try(self, earlier: "RunFiles", finished: Finished) -> None:
-        """The new run starts each task at its first try, and must find there the one that succeeded."""
-        first = {"task": finished.task.first_try}
-        for call in await earlier._read_all(Call, f"calls/{finished.task.path}"):
-            await self.put_call(call.model_copy(update=first))
-        for record in await earlier._read_all(ToolCallRecord, f"uses/{finished.task.path}"):
-            await self.put_tool_call_record(record.model_copy(update=first))
-        await self.put_finished(finished.model_copy(update=first))
-
     async def unread(self, kind: type[S], folder: str, seen: set[str], after: str = "") -> list[S]:
         """The records whose paths are not in `seen`, which it adds them to. Names that sort before `after` are left."""
         root = f"{self._root}/{folder}"
@@ -400,17 +352,12 @@ def _finished_path(finished: Finished) -> str:
     return f"{_results_folder(task)}/{task.first_try.path}{'' if finished.failure is None else '.failed'}.json"
 
 
-def _attempt_of(task: Task) -> Task:
-    """That it is a try or a review of."""
-    return replace(task, agent=task.subject or task.agent, subject=None, iteration=0, retry=0)
-
-
 def _results_folder(task: Task) -> str:
     """Apart, so that nobody who reads an agent's results can meet one that was not chosen."""
     return "attempts" if task.candidate else "tasks"
 
 
-def _last_words(tasks: list[Finished]) -> list[Finished]:
+def last_words(tasks: list[Finished]) -> list[Finished]:
     tasks.sort(key=lambda each: (each.task.agent, each.task.item or 0, _order(each)))
     plans = {id_: max(each.task.since for each in group) for id_, group in groupby(tasks, lambda each: each.task.agent)}
     return list({each.task.folder: each for each in tasks if each.task.since == plans[each.task.agent]}.values())
@@ -423,4 +370,4 @@ def _order(finished: Finished) -> tuple[int, bool, int, int]:
 
 
 def _results(tasks: list[Finished]) -> list[Finished]:
-    return [each for each in _last_words(tasks) if each.failure is None]
+    return [each for each in last_words(tasks) if each.failure is None]

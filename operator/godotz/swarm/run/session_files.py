@@ -17,10 +17,8 @@ from godotz.api.values import short_hash
 from godotz.common.versioned import FrozenModel, Versioned
 from godotz.errors import StalledError
 from godotz.swarm.payloads import Approval, Task
-from godotz.swarm.run.grant import Grant
 from godotz.swarm.run.question_files import QuestionFiles
 from godotz.swarm.run.records import ToolCall
-from godotz.swarm.run.revisions import revised_after_failed_review
 from godotz.trust.seal import Seal
 
 EventKind = Literal["prompt", "instruction", "message", "thought", "model_call", "tool_call", "tool_result", "notice"]
@@ -165,33 +163,3 @@ class SessionFiles(QuestionFiles):
                     await self.put_spool(await earlier.spooled(digest))
                 kept = SessionState(task=state.task, session_id=state.session_id, home=state.home)
                 await self._write(f"continued/{agent}.json", kept)
-
-    async def take_over_sessions(self, earlier: "SessionFiles", grant: Grant) -> None:
-        """After `take_over`. A finished session may get a further round, and an unfinished one goes on."""
-        states = await earlier.states()
-        records = await earlier.all_finished("")
-        failed = {each.task.agent for each in records if each.failure is not None}
-        redo = grant.agents_to_redo(failed, revised_after_failed_review(records, grant))
-        last_tries = {state.task.first_try: state for state in sorted(states, key=lambda state: state.task.retry)}
-        kept: dict[Task, Task] = {}
-        for task, state in last_tries.items():
-            if (task.subject or task.agent) in redo or not await self._stands(task, earlier):
-                continue
-            if task.is_escalated and not (task.round or await earlier.finished_task(task)):
-                continue  # the new run begins on the first route, whose model cannot take that session over
-            fresh = {"task": task, "asked": [], "told": [], "seconds": 0, "tool_calls": 0}
-            await self.put_state(state.model_copy(update=fresh))
-            kept[state.task] = task
-        for event in await earlier.events():
-            if event.task in kept:
-                await self.put_event(event.model_copy(update={"task": kept[event.task]}))
-
-    async def _stands(self, task: Task, earlier: "SessionFiles") -> bool:
-        """Whether this run has all that the session was built on."""
-        if await earlier.finished_task(task):
-            return await self.finished_task(task) is not None
-        failed = await earlier.failed_task(task)
-        if failed and (failed.failure or "").startswith(("NoProgress", "InvalidOutput")):  # it would do the same again
-            return False
-        is_first_of_its_plan = task.order == (task.since, 0, 0)
-        return is_first_of_its_plan or bool(await self.earlier(task))

@@ -1,12 +1,12 @@
 """The agents that take the items of a list, as the grant of its maker has them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 from godotz.api.agent import Agent
 from godotz.common.versioned import FrozenModel
-from godotz.swarm.payloads import Node, ReviewGroup
-from godotz.swarm.spec.graph import ancestry
+from godotz.swarm.payloads import ReviewGroup
+from godotz.swarm.spec.graph import Graph, ancestry
+from godotz.swarm.spec.review_groups import waits_for
 
 
 class Taker(FrozenModel):
@@ -24,36 +24,31 @@ class Taker(FrozenModel):
     """Both are of the Swarm's earlier runs."""
 
 
-def takers_by_source(
-    agents: Mapping[str, Agent], nodes: list[Node], groups: list[ReviewGroup]
-) -> dict[str, tuple[Taker, ...]]:
+def takers_by_source(graph: Graph, groups: list[ReviewGroup]) -> dict[str, tuple[Taker, ...]]:
     readers = defaultdict(list)
-    for node in nodes:
-        for source in node.item_sources:
-            readers[source].append(node)
-    before = _waits(nodes, groups) if readers else {}
-    return {
-        source: tuple(
-            _taker(agents[node.id], node, [other.id for other in own if other.id in before[node.id]]) for node in own
+    for agent in graph.agents.values():
+        for source in graph.item_sources(agent):
+            readers[source].append(agent)
+    before = _waits(graph, groups) if readers else {}
+    slices = graph.slices()
+
+    def taker(agent: Agent, others: list[Agent]) -> Taker:
+        sharers = [] if agent.slice is None else slices[graph.item_sources(agent)]
+        return Taker(
+            id=agent.id,
+            description=None if agent.for_each else agent.description,
+            slice_start=agent.slice or 0,
+            sharers=tuple(each.id for each in sorted(sharers, key=lambda each: each.slice or 0)),
+            starts_after=tuple(other.id for other in others if other.id in before[agent.id]),
+            has_when=bool(agent.when),
         )
-        for source, own in readers.items()
-    }
+
+    return {source: tuple(taker(agent, own) for agent in own) for source, own in readers.items()}
 
 
-def _taker(agent: Agent, node: Node, starts_after: list[str]) -> Taker:
-    return Taker(
-        id=agent.id,
-        description=None if agent.for_each else agent.description,
-        slice_start=node.slice_start,
-        sharers=() if agent.slice is None else tuple(node.sharers),
-        starts_after=tuple(starts_after),
-        has_when=bool(agent.when),
-    )
-
-
-def _waits(nodes: list[Node], groups: list[ReviewGroup]) -> dict[str, set[str]]:
+def _waits(graph: Graph, groups: list[ReviewGroup]) -> dict[str, set[str]]:
     """A review group starts and ends as one."""
-    deps = {node.id: node.deps for node in nodes}
+    deps = {agent.id: waits_for(agent, groups, graph) for agent in graph.agents.values()}
     for group in groups:
         outside = {dep for member in group.members for dep in deps[member]} - set(group.members)
         deps |= dict.fromkeys(group.members, sorted(outside))
