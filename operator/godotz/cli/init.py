@@ -176,9 +176,10 @@ def _add_templates(
     blanks = additions.blanks
     if isinstance(project, NewRepository):
         blanks.append(f"$FORGE_TOKEN: a token that may write to the code, issues and pull requests of {project.url}")
-    if blanks:
-        say("\nCheck or fill in:\n")
-        _say_indented(blanks)
+    most = max(each.most_usd for each in templates)
+    blanks.append(f"key.yaml: the budget that all runs share, of which one run may spend up to ${most}")
+    say("\nCheck or fill in:\n")
+    _say_indented(blanks)
     if folder.routes:
         steps = next_steps.further_steps(directory, templates, project, kustomize=folder.kustomization is not None)
     else:

@@ -1,7 +1,7 @@
 """The templates of `omc init --template`, and the files that each becomes.
 
 A folder in templates/ is a Swarm for the built-in loop and two model families, on the Repository `app`. It is adapted
-as text, so that the user gets its comments too.
+as text, so that the user gets its comments too. templates/scripts/ has what the skills of several templates need.
 """
 
 import json
@@ -16,6 +16,7 @@ from godotz.files.writer import to_yaml
 
 # Flux's postBuild would otherwise rewrite each ${...} in a command, a script or a case.
 _NO_SUBSTITUTION = "kustomize.toolkit.fluxcd.io/substitute"
+_FOLDER = Path(__file__).parent / "templates"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Template:
 
     @property
     def folder(self) -> Path:
-        return Path(__file__).parent / "templates" / self.name
+        return _FOLDER / self.name
 
     def text(self, path: str) -> str:
         return (self.folder / path).read_text()
@@ -38,8 +39,21 @@ class Template:
         return self.text("swarm.yaml").partition("\n  description: ")[2].partition("\n")[0]
 
     @property
+    def most_usd(self) -> int:
+        return int(self.text("swarm.yaml").partition("\n  budget: {usd: ")[2].partition(",")[0])
+
+    @property
     def has_repository(self) -> bool:
         return "\n    repository: " in self.text("swarm.yaml")
+
+    @property
+    def skills(self) -> dict[str, dict[str, str]]:
+        """The files of each, with the shared scripts that the Swarm's commands look for in it."""
+        skills = {each.name: self.files_in(f"skills/{each.name}") for each in (self.folder / "skills").iterdir()}
+        for name, path in re.findall(r"/opt/agent/skills/([\w-]+)/(\S+)", self.text("swarm.yaml")):
+            if path not in skills[name]:
+                skills[name][path] = (_FOLDER / path).read_text()
+        return dict(sorted(skills.items()))
 
     def files_in(self, folder: str) -> dict[str, str]:
         """pip compiles a skill's scripts as it installs them."""
@@ -81,11 +95,9 @@ def template_files(template: Template, choices: Choices) -> dict[str, str]:
         swarm = _self_contained(swarm, template)
         beside = {"skills.yaml": _skills(template)}
     else:
-        beside = {
-            f"{folder}/{path}": text
-            for folder in ("prompts", "skills")
-            for path, text in template.files_in(folder).items()
-        }
+        folders = {f"skills/{name}": files for name, files in template.skills.items()}
+        folders["prompts"] = template.files_in("prompts")
+        beside = {f"{folder}/{path}": text for folder, files in folders.items() for path, text in files.items()}
     own = {"swarm.yaml": swarm + indent(template.text("evaluation.yaml"), "  ")} | beside
     files = {f"swarms/{template.name}/{path}": text for path, text in own.items()}
     return files | {f"policies/{template.name}.yaml": template.text("sandbox.yaml")}
@@ -119,7 +131,7 @@ def _skills(template: Template) -> str:
             "apiVersion": API_VERSION,
             "kind": "Skill",
             "metadata": {"name": name, "namespace": DEFAULT_NAMESPACE, "annotations": {_NO_SUBSTITUTION: "disabled"}},
-            "spec": {"files": template.files_in(f"skills/{name}")},
+            "spec": {"files": files},
         }
-        for name in sorted(each.name for each in (template.folder / "skills").iterdir())
+        for name, files in template.skills.items()
     )

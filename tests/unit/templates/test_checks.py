@@ -17,7 +17,9 @@ def run(checkout, tmp_path):
         texts = {name: each if isinstance(each, str) else json.dumps(each) for name, each in (inputs or {}).items()}
         checkout.write(texts, checkout.inputs)
         checkout.environment |= spec.get("env", {}) | {"COVERAGE_FILE": str(tmp_path / "coverage.data")} | env
-        command = command.replace("/opt/agent", str(TEMPLATES[template].folder))
+        for name, files in TEMPLATES[template].skills.items():
+            checkout.write(files, tmp_path / "skills" / name)
+        command = command.replace("/opt/agent", str(tmp_path))
         return checkout.run(command.replace(" /inputs", f" {checkout.inputs}"))
 
     return run_agent
@@ -47,6 +49,75 @@ def test_regression_test_must_fail_without_the_fix(checkout, run, edits, objecti
     checkout.edit("coder", edits)
 
     assert_verdict(run("fix-issue", "regression-test", TEST_COMMAND="python3 -m tests.run"), objection)
+
+
+@pytest.mark.parametrize(
+    ("status", "given", "env", "objection"),
+    [
+        (0, {}, {}, ""),
+        (5, {}, {}, ""),
+        (1, {"event": {"isPullRequest": False}}, {}, "so no model was called"),
+        (1, {"event": {"isPullRequest": True}}, {}, ""),
+        (1, {}, {"TESTS_MAY_FAIL_BEFORE": "true"}, ""),
+    ],
+)
+def test_tests_must_pass_before_a_model_is_paid_and_leave_nothing_behind(checkout, run, status, given, env, objection):
+    checkout.commit({"shop.py": "", "gone.py": "x"})
+    checkout.write({"made-by-setup.txt": "kept"})
+    command = f"echo > shop.py; echo > report.xml; rm gone.py; exit {status}"
+
+    assert_verdict(run("fix-issue", "baseline", {"input.json": given}, TEST_COMMAND=command, **env), objection)
+    assert checkout.run("git status --porcelain").stdout == "?? made-by-setup.txt\n"
+
+
+PYTHON = "def test_price():\n    assert price() == 1\n"
+PROJECT = '[project]\nname = "a"\n\n[tool.pytest.ini_options]\naddopts = [\n  "-q",\n]\n'
+PACKAGE = '{"version": "1",\n"scripts": {\n"test": "jest"\n}}'
+SUITE = {
+    "test_shop.py": PYTHON,
+    "shop_test.go": "func TestPrice(t *testing.T) {\n}\n",
+    "shop.test.js": "it('has a price', () => {})\n",
+    "ShopTest.java": "@Test\npublic void isPriced() {}\n",
+    "pyproject.toml": PROJECT,
+    "package.json": PACKAGE,
+    "check.sh": "pytest\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("edits", "objection"),
+    [
+        ({"test_shop.py": None, "tests/test_prices.py": PYTHON.replace("1", "2"), "conftest.py": "import os\n"}, ""),
+        ({"test_shop.py": f"{PYTHON}    assert self.skipped == []\n"}, ""),
+        ({"pyproject.toml": PROJECT.replace('"a"', '"b"'), "package.json": PACKAGE.replace("1", "2")}, ""),
+        (dict.fromkeys(list(SUITE)[:4]), "are gone: TestPrice, has a price, isPriced, test_price."),
+        ({"test_shop.py": PYTHON.replace("test_price", "test_other")}, "are gone: test_price."),
+        ({"test_shop.py": None, "old.py": PYTHON}, "are gone: test_price."),
+        ({"test_shop.py": f"@pytest.mark.xfail\n{PYTHON}"}, "test_shop.py skips more"),
+        ({"shop_test.go": "func TestPrice(t *testing.T) {\nt.Skip()\n}\n"}, "shop_test.go skips more"),
+        ({"pyproject.toml": PROJECT.replace("-q", "--ignore=test_shop.py")}, "pyproject.toml changes which"),
+        ({"package.json": PACKAGE.replace("jest", "true")}, "package.json changes which"),
+        ({"conftest.py": "collect_ignore = ['test_shop.py']\n"}, "conftest.py changes which"),
+        ({"pytest.py": "pass\n"}, "pytest.py changes which"),
+        ({"check.sh": "true\n"}, "check.sh changes which"),
+    ],
+)
+def test_patch_may_not_pass_by_running_fewer_tests(checkout, run, edits, objection):
+    checkout.commit(SUITE)
+    checkout.edit("coder", edits)
+
+    assert_verdict(run("fix-issue", "tests-kept", TEST_COMMAND="sh ./check.sh"), objection)
+
+
+@pytest.mark.parametrize(
+    ("requirements", "objection"),
+    [("- **May remove or change:** `test_price`, `pytest.ini`", ""), ("R1. `test_price` passes.", "are gone")],
+)
+def test_only_what_a_person_has_signed_off_may_go(checkout, run, requirements, objection):
+    checkout.commit(SUITE)
+    checkout.edit("coder", {"test_shop.py": "", "pytest.ini": "[pytest]\n"})
+
+    assert_verdict(run("spec-to-pull-request", "tests-kept", {"requirements.md": requirements}), objection)
 
 
 SHIPPING = cases_of("raise-coverage")["free-shipping"]

@@ -1,6 +1,7 @@
 """`omc init --template`."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -98,18 +99,16 @@ def test_templates_are_listed_with_what_they_do():
 
     assert [line.split()[0] for line in listed] == list(TEMPLATES)
     assert listed[0].endswith("   Fixes an issue, with a test that fails without the fix.")
-    assert {each.name for each in TEMPLATES["research"].folder.parent.iterdir()} == set(TEMPLATES)
+    assert {each.name for each in TEMPLATES["research"].folder.parent.iterdir()} == {*TEMPLATES, "scripts"}
 
 
 def test_next_steps_name_what_must_be_filled_in():
     printed = init("--template=fix-issue")
 
-    for path, words in (("repositories/app.yaml:7", "url:"), ("swarms/fix-issue/swarm.yaml:10", "TEST_COMMAND:")):
-        file, line = path.split(":")
-        assert (f"  {path}: " in printed, words in Path("agents", file).read_text().split("\n")[int(line)]) == (
-            True,
-            True,
-        )
+    places = re.findall(r"(?m)^  (\S+):(\d+): ", printed)
+    lines = [Path("agents", file).read_text().split("\n")[int(line)] for file, line in places]
+    assert [line.partition(":")[0].strip() for line in lines] == ["url", "TEST_COMMAND", "# setup", "network"]
+    assert f"one run may spend up to ${written('Swarm')['fix-issue'].spec.budget.usd:.0f}\n" in printed
     assert "kubectl annotate secret forge godotz.ai/allow-hosts=github.com\n" in printed
     assert "omc swarm run fix-issue --input goal=" in printed
 

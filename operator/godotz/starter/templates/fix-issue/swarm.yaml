@@ -12,6 +12,7 @@ spec:
     PYTHONDONTWRITEBYTECODE: "1"
   workspace:
     repository: app
+    # FILL IN: what installs your dependencies, if the tests have any
     # setup: python -m venv --system-site-packages ~/.local && ~/.local/bin/pip install -r requirements.txt
   trigger:
     # A review that asks for changes, or a check that fails, gets a further commit.
@@ -24,11 +25,16 @@ spec:
       goal: {type: string, description: "What is wrong, for a run without an issue"}
       event: {type: object}
   sandbox: fix-issue
-  budget: {usd: 5, tokens: 10000000, toolCalls: 1000, seconds: 7200}
-  defaults: {timeoutSeconds: 2400}
+  budget: {usd: 10, tokens: 20000000, toolCalls: 1000, seconds: 14400}
+  defaults: {timeoutSeconds: 3600}
   # allowSameFamily: true
   agents:
+    # If the tests cannot pass here, the run ends before it has cost anything.
+    - id: baseline
+      skills: [skills/regression-tests]
+      cmd: python3 /opt/agent/skills/regression-tests/scripts/check_tests.py before /inputs
     - id: coder
+      deps: [baseline]
       # harness: claude-code
       model: omp/standard
       escalate: omp/strong
@@ -40,13 +46,20 @@ spec:
       role: verifier
       deps: [coder]
       cmd: sh -c "$TEST_COMMAND"
+    # A person's review may ask for a test to go.
+    - id: tests-kept
+      role: verifier
+      deps: [coder]
+      when: "!has(input.event) || input.event.type != 'ChangesRequested'"
+      skills: [skills/regression-tests]
+      cmd: python3 /opt/agent/skills/regression-tests/scripts/check_tests.py kept /inputs
     # A follow-up may only tidy tests and code, which no test can tell from before.
     - id: regression-test
       role: verifier
       deps: [coder]
       when: "!has(input.event) || !input.event.isPullRequest"
       skills: [skills/regression-tests]
-      cmd: python3 /opt/agent/skills/regression-tests/scripts/fails_without_fix.py /inputs
+      cmd: python3 /opt/agent/skills/regression-tests/scripts/check_tests.py without-fix /inputs
     - id: critic
       deps: [coder]
       prompt: prompts/critic.md

@@ -7,6 +7,7 @@ spec:
   namespaces: [default]
   # conda-forge packages. Add what your tests need, such as nodejs=22, and keep python and coverage for the checks and the cases.
   toolchain: [python=3.12, pytest, coverage]
-  # Agents reach no host. For the Swarm's workspace.setup, list your package index under setup, as host:port.
+  # Agents reach no host.
+  # FILL IN: under setup, the hosts that your dependencies come from, as host:port
   network: {allow: [], setup: []}
   limits: {cpu: 2, memory: 4Gi, processes: 1024, disk: 4Gi, seconds: 3600}

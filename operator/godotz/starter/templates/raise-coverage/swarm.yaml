@@ -15,6 +15,7 @@ spec:
     PYTHONDONTWRITEBYTECODE: "1"
   workspace:
     repository: app
+    # FILL IN: what installs your dependencies, if the tests have any
     # setup: python -m venv --system-site-packages ~/.local && ~/.local/bin/pip install -r requirements.txt
   # schedule: "0 3 * * 1"    # each Monday
   inputSchema:
@@ -22,8 +23,8 @@ spec:
     properties:
       goal: {type: string, default: Add tests for code that has none, description: Which code to test}
   sandbox: raise-coverage
-  budget: {usd: 5, tokens: 10000000, toolCalls: 1000, seconds: 7200}
-  defaults: {timeoutSeconds: 2400}
+  budget: {usd: 10, tokens: 20000000, toolCalls: 1000, seconds: 14400}
+  defaults: {timeoutSeconds: 3600}
   # allowSameFamily: true
   agents:
     - id: measure
@@ -49,6 +50,11 @@ spec:
       inputs: [coverage-before.json, tester.outputs.changes.patch]
       skills: [skills/test-coverage]
       cmd: python3 /opt/agent/skills/test-coverage/scripts/coverage_gain.py check /inputs
+    - id: tests-kept
+      role: verifier
+      deps: [tester]
+      skills: [skills/test-coverage]
+      cmd: python3 /opt/agent/skills/test-coverage/scripts/check_tests.py kept /inputs
     - id: critic
       deps: [tester]
       prompt: prompts/critic.md

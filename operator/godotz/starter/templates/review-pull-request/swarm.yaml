@@ -23,7 +23,7 @@ spec:
       goal: {type: string, description: What that diff is meant to do}
       event: {type: object}
   sandbox: review-pull-request
-  budget: {usd: 3, tokens: 5000000, toolCalls: 300, seconds: 3600}
+  budget: {usd: 5, tokens: 5000000, toolCalls: 300, seconds: 3600}
   defaults: {timeoutSeconds: 1200}
   # allowSameFamily: true
   agents:

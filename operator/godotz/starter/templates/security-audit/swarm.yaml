@@ -15,7 +15,7 @@ spec:
     properties:
       goal: {type: string, default: Audit the whole repository., description: "What to look at, and whom to distrust"}
   sandbox: security-audit
-  budget: {usd: 10, tokens: 20000000, toolCalls: 1500, seconds: 7200}
+  budget: {usd: 15, tokens: 20000000, toolCalls: 1500, seconds: 7200}
   defaults: {timeoutSeconds: 1800, maxConcurrency: 3}
   agents:
     - id: planner

@@ -13,6 +13,7 @@ spec:
     PYTHONDONTWRITEBYTECODE: "1"
   workspace:
     repository: app
+    # FILL IN: what installs your dependencies, if the tests have any
     # setup: python -m venv --system-site-packages ~/.local && ~/.local/bin/pip install -r requirements.txt
   trigger:
     events: [{type: IssueLabeled, label: spec}]
@@ -23,11 +24,16 @@ spec:
       spec: {type: string, description: "What to build, for a run without an issue"}
       event: {type: object}
   sandbox: spec-to-pull-request
-  budget: {usd: 10, tokens: 20000000, toolCalls: 2000, seconds: 14400}
-  defaults: {timeoutSeconds: 2400, maxConcurrency: 3}
+  budget: {usd: 20, tokens: 40000000, toolCalls: 3000, seconds: 28800}
+  defaults: {timeoutSeconds: 3600, maxConcurrency: 3}
   # allowSameFamily: true
   agents:
+    # If the tests cannot pass here, the run ends before it has cost anything.
+    - id: baseline
+      skills: [skills/task-planning]
+      cmd: python3 /opt/agent/skills/task-planning/scripts/check_tests.py before /inputs
     - id: analyst
+      deps: [baseline]
       model: omp/strong
       prompt: prompts/analyst.md
       tools: [read, search, ask_user]
@@ -86,6 +92,13 @@ spec:
       role: verifier
       deps: [coder, writer]
       cmd: sh -c "$TEST_COMMAND"
+    # Only the tests and settings that the approved requirements name may go.
+    - id: tests-kept
+      role: verifier
+      deps: [coder, writer]
+      inputs: [requirements.md, "coder.outputs.*", "writer.outputs.*"]
+      skills: [skills/task-planning]
+      cmd: python3 /opt/agent/skills/task-planning/scripts/check_tests.py kept /inputs
     - id: critic
       deps: [coder, writer]
       inputs: [requirements.md, "coder.outputs.*", "writer.outputs.*"]
