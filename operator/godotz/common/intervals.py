@@ -8,12 +8,14 @@ from typing import NamedTuple, Self
 _Z = 1.959964
 # Student's t for 1 to 4 degrees of freedom, where the series in `_student` is too rough.
 _FIRST_T = (12.706205, 4.302653, 3.182446, 2.776445)
+# With two groups a cost's upper bound is thousands of times its value, and with three it may be hundreds of times.
+_FEWEST_GROUPS_FOR_A_COST = 5
 
 
 class Interval(NamedTuple):
     value: float
     low: float | None
-    """The bounds are None where a single observation says nothing about the spread."""
+    """The bounds are None where there are too few observations to tell the spread."""
     high: float | None
 
 
@@ -113,7 +115,7 @@ def cost_per_accepted(sample: Sample) -> Interval | None:
     if not (share and share.low and share.high):
         return None
     value = sample.cost / sample.accepted
-    if not sample.freedom:
+    if round(sample.groups) < _FEWEST_GROUPS_FOR_A_COST:
         return Interval(value, None, None)
     if not sample.cost:
         return Interval(0, 0, 0)

@@ -25,6 +25,11 @@ def test_too_little_gives_no_figure_or_no_bounds():
     assert mean([3]) == cost_per_accepted(Sample.of([(4, 2, 6)])) == (3, None, None)
 
 
+@pytest.mark.parametrize("groups", [2, 3, 4])
+def test_a_cost_from_under_five_groups_has_no_bounds(groups):
+    assert cost_per_accepted(Sample.of([(1, 1, 2)] * groups)) == (2, None, None)
+
+
 def test_a_few_equal_observations_are_no_certainty():
     _, low, high = paired_gain([1] * 5, [1] * 5)
     assert low < -0.3 < 0.3 < high
