@@ -63,6 +63,20 @@ def test_pages_have_each_run_once_after_any_changes(changes, limit):
     assert rows[::-1] == index.children("a", "top") == sorted(expected.values(), key=lambda row: row.position)
 
 
+def test_a_trials_row_names_its_case_and_is_found_by_it():
+    trials = {"named": {"case": 1, "caseName": "empty-cart"}, "numbered": {"case": 0}}
+    runs = {name: stored(name) for name in (*trials, "ordinary")}
+    for name, trial in trials.items():
+        runs[name]["spec"]["trial"] = trial
+
+    def cases(**wanted):
+        rows = listing_of_runs(index_of(*runs.values()), RunFilter(**wanted), None, slice(0, 9)).items
+        return {row.name: fact.value for row in rows for fact in row.facts if fact.name == "Case"}
+
+    assert cases() == {"named": "empty-cart", "numbered": "0", "ordinary": ""}
+    assert cases(search="cart") == {"named": "empty-cart"}
+
+
 def test_list_filters_and_counts_runs_by_the_level_that_their_rows_show():
     def run(name, phase, reason, message="", **agent):
         raw = stored(name, phase=phase)

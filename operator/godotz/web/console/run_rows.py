@@ -16,7 +16,7 @@ def row_of_run(run: RunRow) -> Row:
     elif run.level == "waiting":
         reason = AWAITING_APPROVAL
     health = Health(level=run.level, reason=reason, message=run.message)
-    facts = {"Swarm": run.swarm, "Phase": run.phase, "Cost": dollars(run.cost_usd)}
+    facts = {"Swarm": run.swarm, "Case": run.case or "", "Phase": run.phase, "Cost": dollars(run.cost_usd)}
     return Row(
         kind="SwarmRun",
         namespace=run.namespace,

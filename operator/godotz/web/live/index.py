@@ -124,7 +124,8 @@ class RunIndex:
         if earlier:
             self.remove(earlier)
         self._rows[row.namespace, row.name] = row
-        text = " ".join([row.namespace, row.name, row.swarm, row.state, row.reason or "", row.message]).casefold()
+        parts = [row.namespace, row.name, row.swarm, row.case, row.state, row.reason, row.message]
+        text = " ".join(filter(None, parts)).casefold()
         insort(self._groups.setdefault(_group_of(row), []), _Entry(row.position, text, row))
         for relation in _relations_of(row):
             self._related.setdefault(relation, set()).add(row.name)

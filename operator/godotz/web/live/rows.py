@@ -6,6 +6,7 @@ from typing import Literal, Self, cast
 
 from godotz.api import SwarmRun
 from godotz.api.base import Metadata
+from godotz.api.evaluation import case_label
 from godotz.api.swarm import Phase
 from godotz.api.swarmrun import FINAL_PHASES
 from godotz.api.values import Json
@@ -58,6 +59,8 @@ class RunRow:
     parent: str | None
     retry_of: str | None
     is_trial: bool
+    case: str | None
+    """Of a trial: its name, or else its number."""
     approvals: int
     """How many its status lists."""
     agents: int
@@ -95,6 +98,7 @@ class RunRow:
             parent=spec.get("parent"),
             retry_of=spec.get("retryOf"),
             is_trial="trial" in spec,
+            case=case_label(trial["case"], trial.get("caseName")) if (trial := spec.get("trial")) else None,
             approvals=len(status.get("approvals") or ()),
             agents=len(phases),
             agents_done=sum(each not in ("Pending", "Running") for each in phases),
