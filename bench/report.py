@@ -24,7 +24,8 @@ def _entries(number, dice):
         outcome = "accepted" if dice.random() < 0.8 else "rejected"
         return names | {"work": "reviewed", outcome: 1, "tries": 1, "usd": dice.random(), "seconds": dice.random()}
 
-    agents = [line(agent=id_, harness="codex", model=dice.choice(["cheap", "dear"])) for id_ in "abc"]
+    routes = {id_: dice.choice(["cheap", "dear"]) for id_ in "abc"}
+    agents = [line(agent=id_, harness="codex", route=route, model=f"openai/{route}") for id_, route in routes.items()]
     details = {"swarm": swarm, "lines": [line(), *agents], "pullRequest": url}
     lineage = [(f"team/run-{number}/uid", "")]
     yield Event(id=str(number), kind="result", outcome="Accepted", lineage=lineage, details=details, **fields)
@@ -48,7 +49,7 @@ def report(scratch):
         return rows_of(sum_results(trail.engine, query), query.names)
 
     floor = "parsing their entries", median(lambda: timed(parse_entries))
-    for title, by in (("swarm", ["swarm"]), ("all four", list(DIMENSIONS))):
+    for title, by in (("swarm", ["swarm"]), ("all five", list(DIMENSIONS))):
         seconds = median(partial(timed, partial(rows, ResultQuery(by=by, namespace="team"))))
         yield Figure.within(f"a report on 100,000 runs, by {title}", seconds, 5, *floor)
     seconds = median(lambda: timed(lambda: agent_records(trail.engine, "team", "swarm-1", None)))

@@ -9,7 +9,7 @@ from godotz.audit.database import migrate, reaching
 from godotz.audit.entries import TRAIL, Anchor, Filter
 from godotz.audit.events import Event, masked
 from godotz.audit.results import ResultQuery, agent_records, sum_results
-from godotz.audit.spend import SpendQuery, spend_on_route, sum_spend
+from godotz.audit.spend import SpendQuery, models_called, sum_spend
 from godotz.audit.trail import Trail
 from godotz.errors import StalledError, UnavailableError
 from tests.support import servers
@@ -182,18 +182,19 @@ def test_results_are_summed_alike_in_each_database_and_come_along_in_a_backup(tr
     for page in [*copying.pages(saved)] * 2:
         copying.take_in(trail, page)
 
-    for by in (["swarm"], ["agent", "harness", "model"]):
+    for by in (["swarm"], ["agent", "harness", "route", "model"]):
         restored, expected = (sorted(sum_results(each.engine, ResultQuery(by=by)), key=str) for each in (trail, saved))
         assert restored == expected != []
     assert agent_records(trail.engine, "default", "fix", None) == {"coder": (3, 3)}
     saved.engine.dispose()
 
 
-def test_an_agents_spend_on_one_route_leaves_out_its_other_route_and_other_runs(trail):
+def test_an_agents_models_are_summed_by_route_without_other_runs(trail):
     def on(route, usd, *runs):
         made = call("2030-01-01T00:00Z", "default/pool", "glm", usd, *runs)
         return made.model_copy(update={"actor": "agent", "details": made.details | {"route": route}})
 
     trail.append([on("cheap", 1, "job"), on("cheap", 2, "job"), on("dear", 4, "job"), on("cheap", 8, "child", "job")])
 
-    assert spend_on_route(trail.engine, [("default/job/uid", "agent")], "cheap") == 3
+    called = models_called(trail.engine, [("default/job/uid", "agent")])
+    assert sorted(called) == [("cheap", "glm", True, 3), ("dear", "glm", True, 4)]

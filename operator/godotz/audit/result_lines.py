@@ -14,11 +14,13 @@ Work = Literal["reviewed", "unreviewed", "reviewing", "delegated"]
 
 
 class ResultLine(FrozenModel):
-    """How many of an agent's tasks on one route have ended in each way. Without an agent, it is about the run."""
+    """How an agent's tasks on one route and model have ended. Without an agent, it is about the run."""
 
     agent: str = ""
     harness: str = ""
+    route: str = ""
     model: str = ""
+    """That answered, as its provider names it. Tasks that several have worked on have a line of their own."""
     work: Work
     accepted: int = 0
     rejected: int = 0

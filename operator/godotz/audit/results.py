@@ -12,8 +12,8 @@ from godotz.audit.result_lines import RESULTS
 from godotz.audit.spend import TrailQuery, pull_request_entries, rows_of
 from godotz.audit.trail import sortable
 
-Dimension = Literal["swarm", "agent", "harness", "model"]
-DIMENSIONS: tuple[Dimension, ...] = ("swarm", "agent", "harness", "model")
+Dimension = Literal["swarm", "agent", "harness", "route", "model"]
+DIMENSIONS: tuple[Dimension, ...] = ("swarm", "agent", "harness", "route", "model")
 
 _FIGURES = ("accepted", "rejected", "failed", "stopped", "tries", "usd", "seconds")
 # Each is also summed as a product, such as `results*usd`.
@@ -30,7 +30,7 @@ _LINE = RESULTS.c
 
 
 class ResultQuery(TrailQuery):
-    by: list[Dimension] = Field(min_length=1, max_length=4)
+    by: list[Dimension] = Field(min_length=1, max_length=len(DIMENSIONS))
 
     @property
     def names(self) -> list[Dimension]:
@@ -74,7 +74,7 @@ def _of_tasks(query: ResultQuery) -> sql.Select[Any]:
     sums: _Columns = {name: sql.func.sum(_LINE[name]) for name in (*_FIGURES, "escalated")}
     results = sums["accepted"] + sums["rejected"] + sums["failed"]
     # A task that went on to another route is a miss for the first. For its agent it is still one task.
-    sums["results"] = results + sums["escalated"] if "model" in query.by else results
+    sums["results"] = results + sums["escalated"] if {"route", "model"} & set(query.by) else results
     names = [*query.names, "work"]
     shown = {name: _qualified_swarm(RESULTS) if name == "swarm" else _LINE[name] for name in names}
     clusters = sql.select(*_labelled(shown | sums)).where(_LINE.agent != "", *_within(query))

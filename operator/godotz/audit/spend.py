@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import sqlalchemy as sql
 from pydantic import AfterValidator, AwareDatetime, Field
@@ -77,18 +77,33 @@ def rows_of(engine: sql.Engine, report: sql.Select[Any]) -> Sequence[Sequence[An
     return rows
 
 
-def spend_on_route(engine: sql.Engine, lineage: list[tuple[str, str]], route: str) -> float:
-    """Of the agent and the run that the lineage begins with. Naming the kind could make SQLite read every call."""
+class ModelUse(NamedTuple):
+    route: str
+    model: str
+    was_charged: bool
+    usd: float
+
+
+def models_called(engine: sql.Engine, lineage: list[tuple[str, str]]) -> list[ModelUse]:
+    """By the agent and the run that the lineage begins with. Naming the kind could make SQLite read every call."""
     event = _parsed_event(engine)
     run, agent = lineage[0]
-    spent = sql.select(sql.func.sum(event["details", "costUSD"].as_float())).where(
+    calls = sql.select(
+        event["details", "route"].as_string().label("route"),
+        event["subject"].as_string().label("model"),
+        event["details", "inputTokens"].as_integer().label("tokens"),
+        event["details", "costUSD"].as_float().label("usd"),
+    ).where(
         _AUDIT.c.run == lineage[-1][0].split("/")[1],
         _AUDIT.c.actor == agent,
         _run_of(event) == run,
-        event["details", "route"].as_string() == route,
+        event["kind"].as_string() == "model",
+        event["outcome"].as_string() != "Cached",
     )
-    with reaching(engine) as connection:
-        return connection.scalar(spent) or 0
+    call = calls.subquery().c
+    sums = sql.select(call.route, call.model, sql.func.sum(call.tokens), sql.func.sum(call.usd))
+    rows = rows_of(engine, sums.group_by(call.route, call.model))
+    return [ModelUse(route, model, bool(tokens or usd), usd) for route, model, tokens, usd in rows]
 
 
 def pull_request_entries(engine: sql.Engine, query: TrailQuery) -> sql.Subquery:

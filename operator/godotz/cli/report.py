@@ -27,6 +27,7 @@ class Grouping(StrEnum):
     SWARM = "swarm"
     AGENT = "agent"
     HARNESS = "harness"
+    ROUTE = "route"
     MODEL = "model"
 
 
@@ -34,7 +35,7 @@ class Grouping(StrEnum):
 def report(
     by: Annotated[
         list[Grouping] | None,
-        typer.Option(help="What to group by; may be repeated. swarm alone counts runs, not tasks. Default: all four."),
+        typer.Option(help="What to group by; may be repeated. swarm alone counts runs, not tasks. Default: all."),
     ] = None,
     since: SinceOption = None,
     until: UntilOption = None,
@@ -63,6 +64,8 @@ def report(
         return
     subject = "the runs" if query.counts_runs else "the tasks of the runs"
     notes = [f"These are {subject} that {scope}.", "In brackets are 95% intervals, which are wide after few runs."]
+    if any(" + " in (row.get("model") or "") for row in rows):
+        notes.append("Models that are joined by + have both worked on the same tasks, as after a fallback.")
     notes += [note for work, note in _NOTES.items() if any(row["work"] == work for row in rows)]
     show(Format(output), rows, "\n".join([_table(rows, query.names), "", *notes]))
 

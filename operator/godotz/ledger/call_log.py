@@ -32,6 +32,11 @@ class CallLog:
             raise
         return {id_: Event.load(fields[b"event"]) for _, entries in found for id_, fields in entries}
 
+    async def oldest(self) -> Event | None:
+        """Of those that the audit trail may not have yet."""
+        entries: Any = await self._redis.xrange(CALLS, count=1)
+        return Event.load(entries[0][1][b"event"]) if entries else None
+
     async def sweep(self) -> None:
         """Logs the calls whose gateway has gone: those that were overdue at the last sweep, and still are."""
         self._overdue = await self._ledger.log_abandoned(self._overdue)

@@ -65,6 +65,11 @@ class GatewayError(Exception):
         return Reply(status=self.status, headers=headers, body=json.dumps(self.body))
 
 
+def names_a_shared_budget(message: str) -> bool:
+    """Whether it quotes `over_budget` on a key or a quota. A run's reason is the same whichever budget is spent."""
+    return any(_HOLDERS[kind][0].partition("{")[0] in message for kind in ("key", "namespace"))
+
+
 def over_budget(no_room: NoRoom, explanation: str = "") -> GatewayError:
     account = no_room.account
     assert account.limit

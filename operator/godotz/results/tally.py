@@ -1,13 +1,14 @@
-"""Sums a finished run's tasks by agent and route, so that its entry is small however many items it had."""
+"""Sums a finished run's tasks by agent, route and model, so that its entry is small however many items it had."""
 
 import asyncio
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from godotz.api.swarmrun import AgentProgress
 from godotz.audit.result_lines import Outcome, ResultLine, Work
+from godotz.audit.spend import ModelUse
 from godotz.results.files import TallyFiles
 from godotz.results.task_logs import Ending, TaskKey, TaskLog, TaskLogs
 from godotz.results.verdicts import Verdicts, outcome_of_failure, outcome_of_run
@@ -17,10 +18,13 @@ from godotz.swarm.run.records import Result
 from godotz.trust.seal import Seal
 
 _BLAMED_ITEM = re.compile(r"Agent '[^'\[]+\[(\d+)\]'")
+# A route with many deployments could otherwise give a line for each of thousands of combinations.
+_MOST_NAMED_MODELS = 2
 
 
 class _LineKey(NamedTuple):
     is_escalated: bool
+    model: str
     work: Work
 
 
@@ -29,9 +33,13 @@ _Counted = set[tuple[TaskKey, Outcome]]
 
 
 async def lines_of_agents(
-    files: TallyFiles, grant: Grant, result: Result, seal: Seal, before_escalating: dict[str, float]
+    files: TallyFiles,
+    grant: Grant,
+    result: Result,
+    seal: Seal,
+    models_called: Callable[[str], Awaitable[list[ModelUse]]],
 ) -> list[ResultLine]:
-    """`before_escalating` is what each command has spent on its first route, since its calls leave no records."""
+    """`models_called` is asked where an agent's records name no model, as for a command or a call that failed."""
     logs = TaskLogs(grant)
     await logs.read_endings(files)
     await logs.read_efforts(files)
@@ -40,11 +48,15 @@ async def lines_of_agents(
     counted = await _counted_earlier(files, grant, seal)
     # In a thread, since the operator must go on renewing its Lease beside a run of 400,000 tasks.
     figures = await asyncio.to_thread(_figures_by_agent, grant, logs.by_key, counted)
-    return [
-        line
-        for agent in result.agents
-        for line in _lines(agent, grant, figures[agent.id], before_escalating.get(agent.id))
-    ]
+    lines: list[ResultLine] = []
+    for agent in result.agents:
+        step, own = grant.steps[agent.id], figures[agent.id]
+        if agent.cost_usd and not own and not step.child:
+            own[_LineKey(False, "", _usual_work(agent.id, grant))]["stopped"] = 1
+        if _uses_route(agent, step) and not all(key.model for key in own):
+            own = _with_models(own, step, await models_called(agent.id))
+        lines += _lines(agent, step, own)
+    return lines
 
 
 def line_of_run(grant: Grant, result: Result, seconds: float) -> ResultLine:
@@ -107,39 +119,67 @@ def _outcomes(grant: Grant, logs: dict[TaskKey, TaskLog]) -> _Counted:
 
 
 def _add(figures: _Figures, log: TaskLog, work: Work, outcome: Outcome) -> None:
-    figures[_LineKey(log.is_escalated, work)][outcome] += 1
+    def line(is_escalated: bool) -> defaultdict[str, float]:
+        models = (model for on_route, model in log.models if on_route == is_escalated)
+        return figures[_LineKey(is_escalated, _joined(models), work)]
+
+    line(log.is_escalated)[outcome] += 1
     if log.is_escalated and False in log.efforts:
-        figures[_LineKey(False, work)]["escalated"] += 1
+        line(False)["escalated"] += 1
     if work == "delegated":
-        figures[_LineKey(log.is_escalated, work)]["tries"] += len(log.endings)
+        line(log.is_escalated)["tries"] += len(log.endings)
     for is_escalated, effort in log.efforts.items():
-        line = figures[_LineKey(is_escalated, work)]
-        line["tries"] += len(effort.tries)
-        line["seconds"] += effort.seconds
-        line["usd"] += effort.usd
+        sums = line(is_escalated)
+        sums["tries"] += len(effort.tries)
+        sums["seconds"] += effort.seconds
+        sums["usd"] += effort.usd
 
 
-def _lines(agent: AgentProgress, grant: Grant, figures: _Figures, first_usd: float | None) -> Iterator[ResultLine]:
+def _joined(models: Iterable[str]) -> str:
+    """No one model gets the credit or the blame for work that it has shared."""
+    names = sorted(models)
+    return " + ".join(names) if len(names) <= _MOST_NAMED_MODELS else "several"
+
+
+def _with_models(figures: _Figures, step: Step, uses: list[ModelUse]) -> _Figures:
+    """Gives a line without a model those that answered on its route, or else those that were tried."""
+    named: _Figures = defaultdict(lambda: defaultdict(float))
+    for key, line in figures.items():
+        on_route = [use for use in uses if use.route == _route(step, key)]
+        answering = [use for use in on_route if use.was_charged] or on_route
+        if step.cmd and not step.harness:
+            line["usd"] = sum(use.usd for use in on_route)
+        for figure, amount in line.items():
+            named[key._replace(model=key.model or _joined(use.model for use in answering))][figure] += amount
+    return named
+
+
+def _lines(agent: AgentProgress, step: Step, figures: _Figures) -> Iterator[ResultLine]:
     """The ledger knows the whole cost, with that of calls that left no record. The records say how it divides."""
-    step = grant.steps[agent.id]
     usd = 0 if step.child else agent.cost_usd or 0
-    if usd and not figures:
-        is_reviewed = any(agent.id in group.subjects for group in grant.panels)
-        figures[_LineKey(False, "reviewing" if step.judges else "reviewed" if is_reviewed else "unreviewed")][
-            "stopped"
-        ] = 1
-    if first_usd is not None:
-        for key, line in figures.items():
-            line["usd"] = max(usd - first_usd, 0) if key.is_escalated else first_usd
     totals: Counter[str] = sum(map(Counter, figures.values()), Counter())
     measure = "usd" if totals["usd"] else "tries"
-    for (is_escalated, work), line in sorted(figures.items()):
+    for key, line in sorted(figures.items()):
         share = line[measure] / totals[measure] if totals[measure] else 1 / len(figures)
-        alias = step.escalation.alias if is_escalated and step.escalation else step.alias
-        alias = None if step.cmd and not agent.calls else alias  # it has a route by default, and may not use it
-        names = {"agent": agent.id, "harness": _harness(step), "model": alias or "", "work": work}
+        route = _route(step, key) if _uses_route(agent, step) else ""
+        names = {"agent": agent.id, "harness": _harness(step), "route": route, "model": key.model, "work": key.work}
         amounts = {"usd": round(usd * share, 9), "seconds": round(line["seconds"], 3)}
         yield ResultLine.model_validate(names | line | amounts)
+
+
+def _usual_work(agent: str, grant: Grant) -> Work:
+    if grant.steps[agent].judges:
+        return "reviewing"
+    return "reviewed" if any(agent in group.subjects for group in grant.panels) else "unreviewed"
+
+
+def _uses_route(agent: AgentProgress, step: Step) -> bool:
+    """A command has one by default, and may make no call."""
+    return bool(step.alias and not step.child and (agent.calls or step.harness or not step.cmd))
+
+
+def _route(step: Step, key: _LineKey) -> str:
+    return step.escalation.alias if key.is_escalated and step.escalation else step.alias or ""
 
 
 def _harness(step: Step) -> str:

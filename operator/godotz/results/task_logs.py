@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
+from sys import intern
 from typing import NamedTuple
 
 from godotz.results.files import TallyFiles
 from godotz.swarm.payloads import Task
 from godotz.swarm.run.grant import Grant
-from godotz.swarm.run.records import Call, Finished, Timed, ToolCallRecord
+from godotz.swarm.run.records import Call, Finished, ToolCallRecord
 from godotz.swarm.run.session_files import SessionEvent, SessionState
 
 
@@ -43,6 +45,8 @@ class Effort:
 class TaskLog:
     efforts: dict[bool, Effort] = field(default_factory=dict)
     """By whether it is on the escalate route. What a retry has taken over is not among them."""
+    models: set[tuple[bool, str]] = field(default_factory=set)
+    """Those that have answered, each with whether that was on the escalate route."""
     endings: list[Ending] = field(default_factory=list)
     latest: tuple[int, int, int] = (0, 0, 0)
     """The order of the last try that has begun."""
@@ -78,39 +82,44 @@ class TaskLogs:
             if finished.task.subject:
                 self._note_ending(finished)
         async for call in files.each(Call, "calls"):
-            if self._is_own(call):
+            if self._is_own(call.finished_at):
                 self._note_effort(call.task, call.seconds, call.cost_usd)
+            self._note_model(call.task, call.model)
         async for use in files.each(ToolCallRecord, "uses"):
             # A session's own time includes its tool calls, and the workspace's set-up is no agent's work.
-            if use.task.agent in steps and not steps[use.task.agent].harness and self._is_own(use):
+            if use.task.agent in steps and not steps[use.task.agent].harness and self._is_own(use.finished_at):
                 self._note_effort(use.task, use.seconds_at_work)
         async for state in files.each(SessionState, "sessions"):
             if state.seconds:  # a retry starts them at 0
                 self._note_effort(state.task, state.seconds)
-        # Transcripts are long, and only a cost that two routes share needs them.
-        if any(True in log.efforts and steps[key.agent].harness for key, log in self.by_key.items()):
-            async for event in files.each(SessionEvent, "events"):
-                if event.cost_usd and (not self._grant.retry_of or event.at >= self._grant.issued_at):
+        async for event in files.each(SessionEvent, "events"):
+            if event.kind == "model_call":
+                if self._is_own(event.at):
                     self._note_effort(event.task, 0, event.cost_usd)
+                self._note_model(event.task, event.name)
 
-    def _is_own(self, record: Timed) -> bool:
-        return not self._grant.retry_of or record.finished_at >= self._grant.issued_at
+    def _is_own(self, moment: datetime) -> bool:
+        """And not taken over by a retry."""
+        return not self._grant.retry_of or moment >= self._grant.issued_at
 
-    def _log_of(self, task: Task) -> TaskLog:
+    def _key_of(self, task: Task) -> TaskKey:
         if self._grant.steps[task.agent].judges:
-            review = f"{task.round}/{task.candidate}/{task.subject or ''}"
-            return self.by_key[TaskKey(task.agent, task.item, task.since, review)]
+            return TaskKey(task.agent, task.item, task.since, f"{task.round}/{task.candidate}/{task.subject or ''}")
         # A new plan has new items, and gives the same whole task again.
         is_of_plan = task.item is not None and task.agent in self._subjects
-        return self.by_key[TaskKey(task.agent, task.item, task.since if is_of_plan else 0)]
+        return TaskKey(task.agent, task.item, task.since if is_of_plan else 0)
+
+    def _note_model(self, task: Task, model: str) -> None:
+        if model and (log := self.by_key.get(self._key_of(task))):
+            log.models.add((task.is_escalated, intern(model)))
 
     def _note_ending(self, finished: Finished) -> None:
         task = finished.task
         reason = None if finished.failure is None else finished.failure.partition(":")[0]
-        self._log_of(task).endings.append(Ending(task, finished.score, reason))
+        self.by_key[self._key_of(task)].endings.append(Ending(task, finished.score, reason))
 
     def _note_effort(self, task: Task, seconds: float, usd: float = 0) -> None:
-        log = self._log_of(task)
+        log = self.by_key[self._key_of(task)]
         # Attempts repeat on their own, and the chosen one may have needed fewer rounds than another.
         log.latest = max(log.latest, (task.round, 0, 0) if task.candidate else task.order)
         effort = log.efforts.setdefault(task.is_escalated, Effort())

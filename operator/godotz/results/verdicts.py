@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from godotz.audit.result_lines import Outcome, Work
+from godotz.ledger.responses import names_a_shared_budget
 from godotz.results.task_logs import Ending, TaskKey, TaskLog
 from godotz.swarm.payloads import ACCEPT_FROM, ReviewGroup, Task
 from godotz.swarm.run.grant import Grant
@@ -31,15 +32,10 @@ def outcome_of_run(result: Result) -> Outcome:
     if result.phase == "Succeeded":
         is_denied = any(agent.sign_off and agent.reason == "Denied" for agent in result.agents)
         return "rejected" if is_denied else "accepted"
-    is_over_own_budget = result.reason == "BudgetExceeded" and not _names_a_shared_budget(result.message)
+    is_over_own_budget = result.reason == "BudgetExceeded" and not names_a_shared_budget(result.message)
     if is_over_own_budget or result.reason in _FAULTS_OF_A_SWARM:
         return "failed"
     return outcome_of_failure(result.reason)
-
-
-def _names_a_shared_budget(message: str) -> bool:
-    """The reason is the same whichever budget is spent."""
-    return "VirtualKey '" in message or "The quota of namespace '" in message
 
 
 class Verdicts:

@@ -228,7 +228,7 @@ def test_a_question_is_answered_and_the_attempts_and_results_of_that_run_are_sho
     eventually(lambda: any(each["details"]["swarm"] == "essay" for each in team.audited("result")))
     runs, tasks = {row["swarm"]: row for row in report("swarm")}, report()
     assert [
-        (it["model"], it["accepted"], it["results"], it["tries"]) for it in tasks if it["agent"] == "text"
+        (it["route"], it["accepted"], it["results"], it["tries"]) for it in tasks if it["agent"] == "text"
     ] == sorted([(cheap.alias, 0, 1, 2), (dear.alias, 1, 1, 1)])
     assert sum(it["spentUSD"] for it in tasks if it["swarm"] == "essay") == pytest.approx(spent)
     assert (runs["essay"]["accepted"], runs["build"]["failed"], "page" in runs) == (1, 1, False)
@@ -238,7 +238,7 @@ def test_a_question_is_answered_and_the_attempts_and_results_of_that_run_are_sho
 
     link(page, "Results").click()
     expect(region(page, "Accepted runs").get_by_role("row").filter(has_text="essay")).to_contain_text("1 of 1")
-    for name in ("Agent", "Model"):
+    for name in ("Agent", "Route", "Model"):
         page.get_by_role("checkbox", name=name).click()
     expect(region(page, "Accepted tasks").get_by_role("row").filter(has_text="1 escalated")).to_contain_text(
         "0% to 79%"

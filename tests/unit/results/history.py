@@ -26,8 +26,8 @@ def pull_request(url, state, day, swarm="fix"):
     return Event(id=unique("pull"), kind="pull-request", outcome=state, subject=f"Swarm/{swarm}", **fields)
 
 
-def coder(model, **figures):
-    return {"agent": "coder", "harness": "codex", "model": model} | figures
+def coder(route, **figures):
+    return {"agent": "coder", "harness": "codex", "route": route, "model": f"openai/{route}"} | figures
 
 
 HISTORY = [

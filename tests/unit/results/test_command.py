@@ -35,14 +35,15 @@ def rows(report, options):
         ("--by swarm --since 2030-01-04", [("default/fix", 0, 0, None)]),
         ("--by swarm -A", [("default/fix", 2, 3, 5), ("other/fix", 0, 1, None)]),
         ("--by agent", [("default/fix", "coder", 3, 3, 3.333333333)]),
-        ("--by model", [("cheap", 2, 3, 2), ("dear", 1, 1, 6)]),
+        ("--by route", [("cheap", 2, 3, 2), ("dear", 1, 1, 6)]),
+        ("--by model", [("openai/cheap", 2, 3, 2), ("openai/dear", 1, 1, 6)]),
         ("--by harness -A", [("codex", 3, 3, 3.333333333), ("codex", 0, 1, None)]),
-        ("--by model --by swarm -n other", [("other/fix", "cheap", 0, 1, None)]),
+        ("--by route --by swarm -n other", [("other/fix", "cheap", 0, 1, None)]),
     ],
 )
 def test_all_that_was_spent_counts_towards_each_accepted_result(report, options, expected):
     def in_brief(row):
-        names = [row[name] for name in ("swarm", "agent", "harness", "model") if name in row]
+        names = [row[name] for name in ("swarm", "agent", "harness", "route", "model") if name in row]
         return *names, row["accepted"], row["results"], (row["perAcceptedUSD"] or {}).get("value")
 
     assert list(map(in_brief, rows(report, options))) == expected
@@ -54,8 +55,8 @@ def test_a_run_shares_the_last_known_fate_of_its_own_pull_request(report):
 
 
 def test_the_table_has_intervals_and_says_where_there_are_too_few_runs(report):
-    assert [re.split("  +", line) for line in report("--by model").stdout.splitlines()[1:3]] == [
-        ["cheap", "reviewed", "2 of 3", "67% (21% to 94%)", "$2.00 ($0.19 to $26.93)", ANY, "4", "1", "1", "$4.00"],
+    assert [re.split("  +", line) for line in report("--by route").stdout.splitlines()[1:3]] == [
+        ["cheap", "reviewed", "2 of 3", "67% (21% to 94%)", "$2.00 (too few runs)", ANY, "4", "1", "1", "$4.00"],
         ["dear", "reviewed", "1 of 1", "100% (21% to 100%)", "$6.00 (too few runs)", ANY, "1", "0", "0", "$6.00"],
     ]
     assert "only means that it was finished" in report("-n other").stdout
@@ -63,6 +64,21 @@ def test_the_table_has_intervals_and_says_where_there_are_too_few_runs(report):
         "No run has ended from the beginning until now in the namespace 'empty'"
     )
     assert rows(report, "-n empty") == []
+
+
+def test_a_route_whose_model_was_changed_has_a_row_for_each_model(report, trail):
+    models = ["openai/old"] * 5 + ["openai/new", "openai/new + openai/old"]
+    trail.append([result(coder("cheap", accepted=1, usd=1) | {"model": it}, namespace="edited") for it in models])
+
+    table = report("-n edited --by route --by model").stdout
+
+    assert [re.split("  +", line)[1:6:2] for line in table.splitlines()[1:4]] == [
+        ["openai/new", "1 of 1", "$1.00 (too few runs)"],
+        ["openai/new + openai/old", "1 of 1", "$1.00 (too few runs)"],
+        ["openai/old", "5 of 5", "$1.00 ($0.54 to $2.32)"],
+    ]
+    assert "joined by +" in table
+    assert [row["results"] for row in rows(report, "-n edited --by route")] == [7]
 
 
 def test_the_items_and_children_of_one_run_count_as_one_observation(report, trail):
@@ -86,7 +102,7 @@ def test_csv_has_a_column_for_each_bound_and_names_stay_text(report, trail):
 
     (row,) = csv.DictReader(report("-n odd -o csv").stdout.splitlines())
 
-    assert (row["agent"], row["model"], row["accepted"]) == ("'2024", "'=1+1", "3")
+    assert (row["agent"], row["route"], row["accepted"]) == ("'2024", "'=1+1", "3")
     assert (row["perAcceptedUSD"], row["perAcceptedUSDHigh"], row["acceptedShareHigh"]) == ("0.000000033", "", "1")
 
 

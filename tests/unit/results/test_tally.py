@@ -7,8 +7,12 @@ import pytest
 
 from godotz.api.swarmrun import AgentProgress
 from godotz.audit.events import Event
+from godotz.audit.spend import ModelUse, models_called
 from godotz.audit.spool import Spool
 from godotz.controllers.swarmrun import results
+from godotz.errors import UnavailableError
+from godotz.ledger.ledger import CALLS, Account, Limit, NoRoom, Usage
+from godotz.ledger.responses import over_budget
 from godotz.results.files import TallyFiles
 from godotz.results.tally import lines_of_agents
 from godotz.results.verdicts import outcome_of_run
@@ -16,6 +20,7 @@ from godotz.swarm.payloads import Progress, Task
 from godotz.swarm.run.pauses import PauseLog
 from godotz.swarm.run.records import Call, Finished, Result
 from godotz.swarm.run.session_files import SessionEvent, SessionFiles, SessionState
+from tests.support.cluster import unique
 from tests.unit.controllers.manifests import key, route, run, swarm, table
 
 WRITER = {"id": "w", "prompt": "Write."}
@@ -32,11 +37,11 @@ def start(operator, *agents, **spec):
     return SessionFiles(operator.backends.store, operator.files("job-1").id)
 
 
-def did(agent, score=None, failure=None, is_over=True, usd=1, **task):
+def did(agent, score=None, failure=None, is_over=True, usd=1, model="m", **task):
     """The records of one try, which took two seconds."""
     task = Task(agent, **task)
     now = datetime.now(UTC)
-    texts = {"request": "", "reply": "", "model": "m", "complaint": None, "tool_calls": [], "was_cut": False}
+    texts = {"request": "", "reply": "", "model": model, "complaint": None, "tool_calls": [], "was_cut": False}
     figures = {"input_tokens": 1, "output_tokens": 1, "cost_usd": usd, "turn": 0}
     call = Call(task=task, started_at=now - timedelta(seconds=2), finished_at=now, **texts, **figures)
     return [call, *([Finished(task=task, outputs={}, score=score, failure=failure)] if is_over else [])]
@@ -52,13 +57,26 @@ def ending(phase="Succeeded", reason="Succeeded", message="", agents=()):
     return Result(phase=phase, reason=reason, message=message, agents=agents, spec_digest=None, **times)
 
 
-def lines(operator, name="job-1", before_escalating=None, **status):
-    """Those of the writer, by route and kind of work."""
+def all_lines(operator, name="job-1", called=(), **status):
+    """Those of the writer."""
+
+    async def models_in_trail(agent):
+        return called
+
     agents = [AgentProgress(**{"id": "w", "phase": "Succeeded"} | status)]
     files = TallyFiles(operator.backends.store, operator.files(name).id)
     seal = operator.backends.seal
-    found = lines_of_agents(files, operator.grant(name), ending(agents=agents), seal, before_escalating or {})
-    return {(line.model, line.work): line for line in operator.run(found)}
+    return operator.run(lines_of_agents(files, operator.grant(name), ending(agents=agents), seal, models_in_trail))
+
+
+def lines(operator, name="job-1", **status):
+    return {(line.route, line.work): line for line in all_lines(operator, name, **status)}
+
+
+def regrant(operator, **fields):
+    grant = operator.grant("job-1")
+    grant = grant.model_validate(grant.model_dump() | {"steps": {"w": grant.steps["w"].model_dump() | fields}})
+    operator.run(operator.files("job-1").put_grant(grant, operator.backends.seal))
 
 
 def counts(line):
@@ -136,31 +154,67 @@ def test_lost_attempts_cost_and_an_escalated_try_counts_under_its_own_route(oper
 
     cheap, dear = lines(operator, cost_usd=24).values()  # the ledger knows of more than the records
 
-    assert (cheap.model, counts(cheap), cheap.tries, cheap.usd, cheap.seconds) == (
+    assert (cheap.route, counts(cheap), cheap.tries, cheap.usd, cheap.seconds) == (
         "omp/worker",
         {"escalated": 1},
         3,
         6,
         6,
     )
-    assert (dear.model, counts(dear), dear.tries, dear.usd, dear.seconds) == ("omp/dear", {"accepted": 1}, 1, 18, 2)
+    assert (dear.route, counts(dear), dear.tries, dear.usd, dear.seconds) == ("omp/dear", {"accepted": 1}, 1, 18, 2)
 
 
-def test_a_session_and_a_command_divide_their_cost_between_their_routes(operator):
+def test_a_task_counts_for_the_models_that_answered_it(operator):
+    answered_by = ["a", "a", "b", "ba", "abc"]
+    tries = [
+        did("w", item=item, retry=retry, model=model)
+        for item, models in enumerate(answered_by)
+        for retry, model in enumerate(models)
+    ]
+    unanswered = did("w", item=5, failure="ContentFiltered: no")[1:]
+    store(operator, start(operator, WRITER), *tries, unanswered)
+
+    found = all_lines(operator, called=[ModelUse("omp/worker", "a", False, 0)], cost_usd=8)
+
+    assert [(line.model, counts(line), line.usd) for line in found] == [
+        ("a", {"accepted": 2, "failed": 1}, 2),
+        ("a + b", {"accepted": 1}, 2),
+        ("b", {"accepted": 1}, 1),
+        ("several", {"accepted": 1}, 3),
+    ]
+
+
+def test_a_session_has_its_models_and_costs_from_its_transcript(operator):
     files = start(operator, WRITER | {"escalate": "omp/dear"})
-    store(operator, files, did("w", usd=0, is_over=False), did("w", usd=0, retry=1, is_escalated=True))
-    assert [line.usd for line in lines(operator, cost_usd=10, before_escalating={"w": 1}).values()] == [1, 9]
-
-    grant = operator.grant("job-1")
     harness = {"name": "codex", "version": None, "model": "m", "protocol": "responses", "forbidden": []}
-    grant = grant.model_validate(
-        grant.model_dump() | {"steps": {"w": grant.steps["w"].model_dump() | {"harness": harness}}}
-    )
-    operator.run(files.put_grant(grant, operator.backends.seal))
-    for task, usd in ((Task("w"), 2), (Task("w", retry=1, is_escalated=True), 8)):
+    regrant(operator, harness=harness)
+    for task, model, usd in ((Task("w"), "a", 2), (Task("w", retry=1, is_escalated=True), "b", 8)):
+        event = SessionEvent(task=task, at=datetime.now(UTC), kind="model_call", name=model, cost_usd=usd)
         operator.run(files.put_state(SessionState(task=task, seconds=30)))
-        operator.run(files.put_event(SessionEvent(task=task, at=datetime.now(UTC), kind="model_call", cost_usd=usd)))
-    assert [(it.harness, it.usd) for it in lines(operator, cost_usd=10).values()] == [("codex", 2), ("codex", 8)]
+        operator.run(files.put_event(event))
+
+    found = all_lines(operator, cost_usd=10)
+
+    assert [(it.harness, it.model, it.usd) for it in found] == [("codex", "a", 2), ("codex", "b", 8)]
+
+
+def call_entry(operator, route, model, usd, outcome="Succeeded", agent="w"):
+    details = {"route": route, "inputTokens": usd, "costUSD": usd}
+    fields = {"subject": model, "actor": agent, "lineage": [(operator.files("job-1").id, agent)], "details": details}
+    return Event(id=unique("call"), kind="model", outcome=outcome, at=datetime.now(UTC), namespace="team", **fields)
+
+
+def test_a_command_has_its_models_and_costs_from_the_trail(operator, trail):
+    files = start(operator, WRITER | {"escalate": "omp/dear"})
+    regrant(operator, cmd="solve")
+    store(operator, files, did("w", usd=0, model=""), did("w", usd=0, model="", retry=1, is_escalated=True))
+    calls = [("omp/worker", "down", 0, "Failed"), ("omp/worker", "a", 1), ("omp/dear", "b", 4), ("omp/dear", "b", 5)]
+    calls += [("omp/dear", "omp/dear", 0, "Cached"), ("omp/dear", "c", 7, "Succeeded", "another")]
+    trail.append([call_entry(operator, *call) for call in calls])
+
+    found = all_lines(operator, called=models_called(trail.engine, [(files.id, "w")]), cost_usd=10, calls=3)
+
+    assert [(it.route, it.model, it.usd) for it in found] == [("omp/worker", "a", 1), ("omp/dear", "b", 9)]
 
 
 def test_a_retry_counts_neither_the_time_nor_the_verdicts_that_it_takes_over(operator):
@@ -175,14 +229,21 @@ def test_a_retry_counts_neither_the_time_nor_the_verdicts_that_it_takes_over(ope
     assert (counts(second), second.seconds) == ({"accepted": 2}, 2)
 
 
+def out_of_money(kind):
+    refusal = over_budget(NoRoom(Account(kind, "team/job-1/uid", Limit(ceiling=1)), 1, Usage(1, 1), is_contended=False))
+    return ending("Failed", "BudgetExceeded", f"Agent 'w' failed: {refusal.message}")
+
+
 @pytest.mark.parametrize(
     ("result", "outcome"),
     [
         (ending(), "accepted"),
         (ending(agents=[AgentProgress(id="s", phase="Failed", reason="Denied", sign_off=True)]), "rejected"),
         (ending("Failed", "Rejected"), "rejected"),
-        (ending("Failed", "BudgetExceeded", "The run job-1 has $0.00 left"), "failed"),
-        (ending("Failed", "BudgetExceeded", "VirtualKey 'team/default' has $0.00 left"), "stopped"),
+        (out_of_money("run"), "failed"),
+        (out_of_money("run-tokens"), "failed"),
+        (out_of_money("key"), "stopped"),
+        (out_of_money("namespace"), "stopped"),
         (ending("Failed", "ProviderError"), "stopped"),
         (ending("Cancelled", "Cancelled"), "stopped"),
     ],
@@ -208,6 +269,34 @@ def test_a_crash_tells_the_same_entry_again_and_a_status_changes_nothing(operato
     assert told(operator) == [Event.load(entry.dump())]
 
 
+def test_an_entry_that_needs_the_trail_waits_for_the_runs_last_calls(operator, trail):
+    store(operator, start(operator, WRITER), did("w", failure="ContentFiltered: no")[1:])
+    operator.backends.audit.trail = trail
+    call = call_entry(operator, "omp/worker", "a", 1)
+    calls = operator.backends.calls
+    in_stream = operator.run(calls._redis.xadd(CALLS, {"event": call.dump()}))
+    operator.end("job-1")
+    files = operator.files("job-1")
+    operator.run(results.record(files.id, "job", operator.run(files.result()), operator.context, has_just_ended=False))
+    assert told(operator) == []
+
+    trail.append([call])
+    operator.run(calls.remove([in_stream]))
+
+    (entry,) = operator.until(lambda: told(operator))
+    assert entry.details["lines"][1]["model"] == "a"
+
+
+def test_a_run_whose_records_make_no_sense_can_be_deleted(operator):
+    start(operator, WRITER)
+    operator.apply(run())
+    store(operator, operator.files("mine"), did("unknown"))
+
+    operator.delete("SwarmRun", "mine")
+
+    assert (operator.names("SwarmRun").count("mine"), told(operator)) == (0, [])
+
+
 def test_a_run_that_is_deleted_under_way_leaves_its_entry_in_the_spool(operator):
     store(operator, start(operator, WRITER), did("w", is_over=False))
 
@@ -215,6 +304,21 @@ def test_a_run_that_is_deleted_under_way_leaves_its_entry_in_the_spool(operator)
 
     events, _ = operator.run(Spool(operator.backends.store, operator.backends.seal).waiting())
     assert [(each.outcome, len(each.details["lines"])) for each in events if each.kind == "result"] == [("Stopped", 2)]
+
+
+def test_in_an_outage_an_old_run_is_seldom_tried_again(operator, monkeypatch):
+    async def away(run_id):
+        raise UnavailableError("TemporalUnavailable", "It does not answer.")
+
+    files = start(operator, WRITER)
+    old = ending().model_copy(update={"finished_at": datetime.now(UTC) - timedelta(days=1)})
+    waits = []
+    context = replace(operator.context, recheck_in=waits.append)
+    monkeypatch.setattr(context.temporal, "describe", away)
+
+    operator.run(results.record(files.id, "job", old, context, has_just_ended=False))
+
+    assert (waits, told(operator)) == ([60], [])
 
 
 def test_pauses_and_waits_for_a_person_are_no_work_time(operator):

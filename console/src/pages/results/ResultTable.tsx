@@ -4,7 +4,13 @@ import { count, dollars, duration, percent } from "../../format";
 
 export type Dimension = Results["names"][number];
 
-export const TITLES: Record<Dimension, string> = { swarm: "Swarm", agent: "Agent", harness: "Harness", model: "Model" };
+export const TITLES: Record<Dimension, string> = {
+  swarm: "Swarm",
+  agent: "Agent",
+  harness: "Harness",
+  route: "Route",
+  model: "Model",
+};
 
 const OTHERS = ["rejected", "failed", "escalated", "stopped"] as const;
 

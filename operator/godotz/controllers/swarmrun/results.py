@@ -2,10 +2,16 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import partial
+
+from redis import RedisError
 
 from godotz.api.values import Json, short_hash
 from godotz.audit.events import Event
-from godotz.audit.spend import spend_on_route
+from godotz.audit.spend import ModelUse, models_called
 from godotz.audit.spool import Spool
 from godotz.controllers.runtime.context import Context
 from godotz.errors import StalledError, UnavailableError
@@ -19,7 +25,8 @@ log = logging.getLogger(__name__)
 
 # A large run takes a while to read, and whoever waits for its status should not wait for that.
 _AFTER_STATUS_SECONDS = 0.2
-_RETRY_SECONDS = 5
+_FIRST_RETRY_SECONDS = 0.5
+_LONGEST_RETRY_SECONDS = 60
 
 
 async def record(run_id: str, swarm: str, result: Result, context: Context, *, has_just_ended: bool) -> None:
@@ -27,24 +34,35 @@ async def record(run_id: str, swarm: str, result: Result, context: Context, *, h
     if has_just_ended:
         context.recheck_in(_AFTER_STATUS_SECONDS)
         return
+    if context.audit.has_id(_entry_id(run_id, result)):
+        return
     try:
-        if not context.audit.has_id(_entry_id(run_id, result)) and (
-            event := await _entry(run_id, swarm, result, context)
-        ):
-            context.audit.record(event)
-    except UnavailableError:
-        context.recheck_in(_RETRY_SECONDS)
-    except StalledError as error:
-        log.warning("%s is left out of reports: %s", run_id, error)
+        with _left_out_if_unreadable(run_id):
+            if event := await _entry(run_id, swarm, result, context, can_wait=True):
+                context.audit.record(event)
+    except (UnavailableError, RedisError):
+        # By its age, so that in an outage thousands of old runs do not crowd out those under way.
+        age = (datetime.now(UTC) - result.finished_at).total_seconds()
+        context.recheck_in(min(max(age, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
 
 
 async def record_before_deletion(run_id: str, swarm: str, result: Result, context: Context) -> None:
     """Through the spool, since no reconcile will tell of it again."""
     if context.audit.has_written(_entry_id(run_id, result)):
         return
-    if event := await _entry(run_id, swarm, result, context):
-        await Spool(context.store, context.seal).put(event)
-        context.audit.record(event)
+    with _left_out_if_unreadable(run_id):
+        if event := await _entry(run_id, swarm, result, context, can_wait=False):
+            await Spool(context.store, context.seal).put(event)
+            context.audit.record(event)
+
+
+@contextmanager
+def _left_out_if_unreadable(run_id: str) -> Iterator[None]:
+    """Records that make no sense must not keep a run from expiring, or from being deleted."""
+    try:
+        yield
+    except (StalledError, LookupError, ValueError) as error:
+        log.warning("%s is left out of reports: %r", run_id, error)
 
 
 def _entry_id(run_id: str, result: Result) -> str:
@@ -52,7 +70,7 @@ def _entry_id(run_id: str, result: Result) -> str:
     return short_hash([run_id.rpartition("/")[0], "result", result.started_at and result.started_at.timestamp()], 32)
 
 
-async def _entry(run_id: str, swarm: str, result: Result, context: Context) -> Event | None:
+async def _entry(run_id: str, swarm: str, result: Result, context: Context, *, can_wait: bool) -> Event | None:
     """None for a trial, a run that never started, and one whose figures a restore has taken from its status."""
     if result.started_at is None or result.reason == "Interrupted":
         return None
@@ -62,10 +80,17 @@ async def _entry(run_id: str, swarm: str, result: Result, context: Context) -> E
     grant = await files.grant(context.seal)
     if grant is None or grant.trial:
         return None
-    lines = await lines_of_agents(files, grant, result, context.seal, await _before_escalating(run_id, grant, context))
+    models_of = partial(_models_of, run_id, grant, result, context, can_wait)
+    # First, so that the records are not read in vain while Temporal is away.
+    execution = None if grant.parents else await context.temporal.describe(run_id)
+    lines = await lines_of_agents(files, grant, result, context.seal, models_of)
     if not grant.parents:
-        at_work = await _seconds_at_work(files, grant, result, sum(line.seconds for line in lines), context)
-        lines.insert(0, line_of_run(grant, result, at_work))
+        at_work = await _seconds_since_start(files, grant, result, context)
+        if execution is None or execution.progress.is_waiting:  # nobody has noted how long its last wait was
+            at_work = min(at_work, sum(line.seconds for line in lines))
+        else:
+            at_work -= execution.progress.seconds_waited
+        lines.insert(0, line_of_run(grant, result, max(at_work, 0)))
     details: Json = {"swarm": swarm, "lines": [line.model_dump(exclude_defaults=True) for line in lines]}
     if result.delivered and result.delivered.pull_request:
         details["pullRequest"] = result.delivered.pull_request
@@ -84,24 +109,23 @@ async def _entry(run_id: str, swarm: str, result: Result, context: Context) -> E
     return event
 
 
-async def _before_escalating(run_id: str, grant: Grant, context: Context) -> dict[str, float]:
-    """What commands have spent on their first route. Those calls came first, so the trail has them by now."""
-    trail = context.audit.trail
-    return {
-        id_: await asyncio.to_thread(spend_on_route, trail.engine, grant.lineage(run_id, id_), step.alias)
-        for id_, step in grant.steps.items()
-        if trail and step.cmd and step.alias and step.escalation
-    }
+async def _models_of(
+    run_id: str, grant: Grant, result: Result, context: Context, can_wait: bool, agent: str
+) -> list[ModelUse]:
+    """A call reaches the trail a moment after its end. A deletion makes do with what is there."""
+    trail, lineage = context.audit.trail, grant.lineage(run_id, agent)
+    if not can_wait:
+        with suppress(UnavailableError):
+            return await asyncio.to_thread(models_called, trail.engine, lineage) if trail else []
+        return []
+    unwritten = await context.calls.oldest()
+    if trail is None or (unwritten and unwritten.at <= result.finished_at):
+        raise UnavailableError("DatabaseUnavailable", "The audit trail does not have the run's model calls yet.")
+    return await asyncio.to_thread(models_called, trail.engine, lineage)
 
 
-async def _seconds_at_work(
-    files: TallyFiles, grant: Grant, result: Result, of_agents: float, context: Context
-) -> float:
-    """From its start to its end, without its pauses and its waits for a person."""
+async def _seconds_since_start(files: TallyFiles, grant: Grant, result: Result, context: Context) -> float:
+    """To its end, without its pauses."""
     pauses = await files.pause_log(context.seal)
     paused = pauses.time_after(grant.issued_at) - pauses.time_after(result.finished_at)
-    seconds = (result.finished_at - grant.issued_at - paused).total_seconds()
-    execution = await context.temporal.describe(files.id)
-    if execution is None or execution.progress.is_waiting:  # nobody has noted how long its last wait was
-        return max(min(seconds, of_agents), 0)
-    return max(seconds - execution.progress.seconds_waited, 0)
+    return (result.finished_at - grant.issued_at - paused).total_seconds()

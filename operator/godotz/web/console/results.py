@@ -21,6 +21,7 @@ class ResultRow(View):
     swarm: str | None = None
     agent: str | None = None
     harness: str | None = None
+    route: str | None = None
     model: str | None = None
     work: Work
     results: int

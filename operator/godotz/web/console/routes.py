@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request
 from godotz.api import KINDS
 from godotz.api.base import Ref
 from godotz.api.swarmrun import AgentProgress
-from godotz.audit.results import Dimension
+from godotz.audit.results import DIMENSIONS, Dimension
 from godotz.runs import answers
 from godotz.web.caller import CurrentCaller
 from godotz.web.console import attempts, models, objects
@@ -121,7 +121,7 @@ async def results(
     caller: CurrentCaller,
     namespace: Namespace,
     window: Window,
-    by: Annotated[list[Dimension], Query(default_factory=lambda: ["swarm"], min_length=1, max_length=4)],
+    by: Annotated[list[Dimension], Query(default_factory=lambda: ["swarm"], min_length=1, max_length=len(DIMENSIONS))],
     days: Annotated[int | None, Query(ge=1, le=3660)] = None,
 ) -> Results:
     since = datetime.now(UTC) - timedelta(days=days) if days else None

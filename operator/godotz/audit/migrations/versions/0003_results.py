@@ -7,7 +7,7 @@ revision, down_revision = "0003", "0002"
 
 
 def upgrade() -> None:
-    names = ("at", "namespace", "swarm", "topmost_run", "pull_request", "agent", "harness", "model", "work")
+    names = ("at", "namespace", "swarm", "topmost_run", "pull_request", "agent", "harness", "route", "model", "work")
     counts = ("accepted", "rejected", "failed", "stopped", "escalated", "tries")
     op.create_table(
         "godotz_results",
