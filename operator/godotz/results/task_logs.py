@@ -89,9 +89,16 @@ class TaskLogs:
             # A session's own time includes its tool calls, and the workspace's set-up is no agent's work.
             if use.task.agent in steps and not steps[use.task.agent].harness and self._is_own(use.finished_at):
                 self._note_effort(use.task, use.seconds_at_work)
-        async for state in files.each(SessionState, "sessions"):
-            if state.seconds:  # a retry starts them at 0
-                self._note_effort(state.task, state.seconds)
+        await self._read_sessions(files)
+
+    async def _read_sessions(self, files: TallyFiles) -> None:
+        sessions = [(state.task, state.seconds) async for state in files.each(SessionState, "sessions")]
+        of_attempts = {(task.agent, task.item, seconds) for task, seconds in sessions if task.candidate}
+        for task, seconds in sessions:
+            # The session of the chosen attempt, and those of its reviews, are stored again as the task's own.
+            is_copy = not task.candidate and (task.agent, task.item, seconds) in of_attempts
+            if seconds and not is_copy:  # a retry starts them at 0
+                self._note_effort(task, seconds)
         async for event in files.each(SessionEvent, "events"):
             if event.kind == "model_call":
                 if self._is_own(event.at):

@@ -38,9 +38,10 @@ def test_each_model_that_answered_has_what_it_was_paid(team, sandbox, shell):
     def omc(*arguments):
         return json.loads(shell.omc(*arguments, "-n", team.namespace, "-o", "json").stdout)
 
+    team.key()
     team.start(down, agents, sandbox=sandbox())
 
-    team.ended(timeout=120)
+    team.ended()
     eventually(lambda: team.audited("result"))
     rows = omc("report")
     assert {

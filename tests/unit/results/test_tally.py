@@ -28,6 +28,7 @@ CRITICS = [{"id": id_, "role": "critic", "deps": ["w"], "model": "omp/critic"} f
 VERIFIER = {"id": "v", "role": "verifier", "deps": ["w"], "model": "omp/critic"}
 ARBITER = {"id": "z", "role": "arbiter", "deps": ["a"], "model": "omp/critic"}
 A = CRITICS[0]
+HARNESS = {"name": "codex", "version": None, "model": "m", "protocol": "responses", "forbidden": []}
 COUNTS = {"accepted", "rejected", "failed", "stopped", "escalated"}
 
 
@@ -75,8 +76,9 @@ def lines(operator, name="job-1", **status):
 
 def regrant(operator, **fields):
     grant = operator.grant("job-1")
-    grant = grant.model_validate(grant.model_dump() | {"steps": {"w": grant.steps["w"].model_dump() | fields}})
-    operator.run(operator.files("job-1").put_grant(grant, operator.backends.seal))
+    changed = grant.model_dump()
+    changed["steps"]["w"] |= fields
+    operator.run(operator.files("job-1").put_grant(grant.model_validate(changed), operator.backends.seal))
 
 
 def counts(line):
@@ -186,8 +188,7 @@ def test_a_task_counts_for_the_models_that_answered_it(operator):
 
 def test_a_session_has_its_models_and_costs_from_its_transcript(operator):
     files = start(operator, WRITER | {"escalate": "omp/dear"})
-    harness = {"name": "codex", "version": None, "model": "m", "protocol": "responses", "forbidden": []}
-    regrant(operator, harness=harness)
+    regrant(operator, harness=HARNESS)
     for task, model, usd in ((Task("w"), "a", 2), (Task("w", retry=1, is_escalated=True), "b", 8)):
         event = SessionEvent(task=task, at=datetime.now(UTC), kind="model_call", name=model, cost_usd=usd)
         operator.run(files.put_state(SessionState(task=task, seconds=30)))
@@ -196,6 +197,16 @@ def test_a_session_has_its_models_and_costs_from_its_transcript(operator):
     found = all_lines(operator, cost_usd=10)
 
     assert [(it.harness, it.model, it.usd) for it in found] == [("codex", "a", 2), ("codex", "b", 8)]
+
+
+def test_the_chosen_attempts_session_counts_once(operator):
+    files = start(operator, WRITER | {"attempts": 2}, A)
+    regrant(operator, harness=HARNESS)
+    for task, seconds in ((Task("w", candidate=1), 10), (Task("w", candidate=2), 20), (Task("w"), 20)):
+        operator.run(files.put_state(SessionState(task=task, seconds=seconds)))
+    operator.run(files.put_state(SessionState(task=Task("w", round=1), seconds=5)))
+
+    assert [(line.tries, line.seconds) for line in all_lines(operator)] == [(3, 35)]
 
 
 def call_entry(operator, route, model, usd, outcome="Succeeded", agent="w"):
