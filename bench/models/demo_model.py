@@ -46,11 +46,9 @@ _REVIEWED = _LABELLED | {
 def demo_model(scratch):
     incident = yaml.safe_load(INCIDENT_SWARM)["spec"]
     _, fixer = yaml.safe_load_all(pull_request_tour.FIXER.format(api_version="", url="", label=""))
-    # Without the agents whose work no verifier judges.
-    reading = [agent for agent in incident["agents"] if agent["id"] != "writer"]
-    fixing = [agent for agent in fixer["spec"]["agents"] if agent["id"] != "editor"]
+    fixing = [agent for agent in fixer["spec"]["agents"] if agent["id"] != "editor"]  # which needs the repository
     tasks = {
-        "report": (reading, incident["input"]),
+        "report": (incident["agents"], incident["input"]),
         "issue": (fixing, {"event": _LABELLED}),
         "review": (fixing, {"event": _REVIEWED}),
     }

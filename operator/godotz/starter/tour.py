@@ -41,10 +41,12 @@ spec:
         required: [host, cause]
         properties: {{host: {{const: db-3}}, cause: {{type: string, pattern: "[Dd]isk"}}}}
     - id: writer
-      deps: [extractor]
-      inputs: []
-      prompt: Write a short title for this incident.
-      outputs: [title.md]
+      prompt: Write a short title for the report. Reply with a JSON object whose only key is "title".
+      outputs: [title.json]
+    - id: title-verifier
+      role: verifier
+      deps: [writer]
+      schema: {{type: object, required: [title], properties: {{title: {{type: string, pattern: "[Bb]ackup"}}}}}}
 """
 _RUN = "incident-1"
 
@@ -139,7 +141,7 @@ class _Tour:
     def results(self) -> None:
         """Its outputs, the verifier's verdict and its cost"""
         self._terminal.run("omc", "swarm", "outputs", _RUN)
-        for path in ("extractor/answer.json", "verifier/output.md", "writer/title.md"):
+        for path in ("extractor/answer.json", "verifier/output.md", "writer/title.json"):
             text = (self._repository / ".omc/swarm-outputs" / _RUN / path).read_text()
             self._terminal.quote(path, text)
         if not self._providers:
