@@ -11,7 +11,7 @@ from bench.models.functions import TASKS
 from bench.models.runs import ended
 from bench.models.serving import LARGER, SMALL, served, sign_sandbox
 from bench.runs import team_on_a_stack
-from godotz.common.intervals import Sample, cost_per_accepted, mean, paired_gain, proportion
+from godotz.common.intervals import Sample, cost_per_accepted, mean, proportion
 from tests.support.cluster import condition, manifest, unique
 
 _MOST_TOKENS = 96
@@ -20,7 +20,7 @@ _TEMPERATURE = 0.7
 _AT_ONCE = 2
 _PROMPT = "Write this Python function. Reply with only its code, with no comments or examples."
 # It reads the reply on its input, and the calls with their values from its argument.
-_CHECK = """timeout 30 python3 -c '
+_CHECKER = """
 import ast, re, sys
 reply = sys.stdin.read()
 code = re.search(r"```\\w*\\n(.*?)(```|$)", reply, re.DOTALL)
@@ -32,11 +32,13 @@ try:
         assert got == value, f"{call} must be {value!r}, and is {got!r}"
 except Exception as error:
     sys.exit(f"{type(error).__name__}: {error}")
-' """
+"""
+# The feedback quotes the command, so the program is in a variable, as a project's tests would be in a file.
+_CHECK = 'timeout 30 python3 -c "$CHECKER"'
 
 
 def tries(scratch):
-    """`TASKS=5` runs only the first five."""
+    """`TASKS=5` runs only the first five, and `WAYS=escalate,attempts` only the ways with those words."""
     tasks = TASKS[: int(os.environ.get("TASKS", len(TASKS)))]
     with (
         team_on_a_stack(scratch) as (team, _, _),
@@ -51,10 +53,10 @@ def tries(scratch):
             "`escalate`": _swarm(tasks, {"model": cheap, "escalate": dear}, revisions=1),
             "`attempts: 3`": _swarm(tasks, {"model": cheap, "attempts": 3}, revisions=0),
         }
-        results = {}
+        words = os.environ.get("WAYS", "").split(",")
         for way, spec in ways.items():
-            results[way] = _trials(team.cluster, spec)
-            yield from _figures(way, results[way], results["cheap alone"])
+            if any(word in way for word in words):
+                yield from _figures(way, _trials(team.cluster, spec))
 
 
 def _swarm(tasks, coder, revisions=None):
@@ -71,6 +73,7 @@ def _swarm(tasks, coder, revisions=None):
     return {
         "agents": [{"id": "coder", "prompt": _PROMPT} | coder, *([] if revisions is None else [verifier])],
         "sandbox": "default",
+        "env": {"CHECKER": _CHECKER},
         "maxRounds": revisions or 0,
         "defaults": {"timeoutSeconds": 900},
         "evaluation": {"agent": "coder", "cases": cases},
@@ -92,12 +95,10 @@ def _trials(cluster, spec):
         return list(pool.map(trial, range(len(spec["evaluation"]["cases"]))))
 
 
-def _figures(way, results, cheap):
+def _figures(way, results):
     scores, costs = zip(*results, strict=True)
     right = f"{sum(scores):.0f} of {len(scores)}, {_shown(proportion(sum(scores), len(scores)), '.0%')}"
-    gain = paired_gain([score for score, _ in cheap], scores)
-    baseline = "" if results is cheap else f"{_shown(gain, '+.0%')} against cheap alone"
-    yield Figure(f"{way}: right answers", right, baseline=baseline)
+    yield Figure(f"{way}: right answers", right)
     yield Figure(f"{way}: millionths of a dollar for each task", _shown(mean(costs), ".0f"))
     for_each_right = cost_per_accepted(Sample.of((1, score, cost) for score, cost in results))
     yield Figure(f"{way}: millionths of a dollar for each right answer", _shown(for_each_right, ".0f"))

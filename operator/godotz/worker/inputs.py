@@ -111,8 +111,18 @@ async def revision_notes(turn: Turn, run: Run) -> list[tuple[str, str]]:
     step = run.grant.steps[turn.task.agent]
     if (turn.feedback and not step.judges) or turn.task.attempt or turn.task.iteration:
         for last in (await run.files.earlier(turn.task))[-1:]:
+            if _starts_afresh(turn, last, run):
+                notes.append(("Second try", "Another model's result was not accepted. Do the work afresh."))
+                continue
             notes += [(f"Your earlier {name}", await run.files.text(digest)) for name, digest in last.outputs.items()]
     return notes + await objections(turn, run)
+
+
+def _starts_afresh(turn: Turn, last: Finished, run: Run) -> bool:
+    """A model that is shown a weaker one's answer tends to copy it. Work that has left more than a reply goes on."""
+    step = run.grant.step_for(turn.task)
+    has_just_escalated = turn.task.is_escalated and last.route != step.alias
+    return has_just_escalated and not (step.cmd or step.tools or step.node.edits or turn.task.iteration)
 
 
 async def objections(turn: Turn, run: Run) -> list[tuple[str, str]]:

@@ -23,6 +23,8 @@ def test_invalid_output_and_failed_verifier_each_move_their_item_to_the_other_ro
     assert len(route.requests) == 3
     assert [("odd" in text, "hard" in text) for text in asked(strong, "solver")] == [(True, False), (False, True)]
     assert team.agents()["solver"]["escalated"] == 2
+    assert "Not accepted by verifier" in asked(strong, "solver")[1]
+    assert "Your earlier" not in asked(strong, "solver")[1]
 
 
 def test_key_must_list_the_route_to_escalate_to(team, cluster, route):

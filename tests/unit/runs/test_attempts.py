@@ -2,17 +2,19 @@
 
 from dataclasses import replace
 
+import pytest
+
 from godotz.api.swarm import Memory
 from godotz.memory.recall import Memo
 from godotz.memory.vault import Draft
-from godotz.swarm.payloads import Adoption, Choice, Task
+from godotz.swarm.payloads import Adoption, Choice, Task, Turn
 from godotz.swarm.run.records import Finished
 from godotz.swarm.run.retry_files import RetryFiles
 from godotz.swarm.run.run_files import held_notes
 from godotz.swarm.run.session_files import SessionState
 from godotz.worker.activities.choices import ChoiceActivities
 from godotz.worker.held_notes import Notes
-from godotz.worker.inputs import given_to
+from godotz.worker.inputs import given_to, revision_notes
 from godotz.worker.run_context import Run
 
 AGENTS = """
@@ -153,3 +155,25 @@ async def test_notes_of_an_attempt_and_of_its_child_run_count_only_once_it_is_ch
     await adopt(run, runs)
 
     assert await known(everybody) == ({"second", "child"}, {"second.md", "child.md"})
+
+
+@pytest.mark.parametrize(
+    ("more", "earlier_route", "is_shown"),
+    [
+        ({}, "omp/cheap", False),
+        ({}, "omp/strong", True),  # its own
+        ({"cmd": "./solve"}, "omp/cheap", True),
+        ({"tools": ["github"]}, "omp/cheap", True),
+    ],
+)
+async def test_escalated_try_is_not_shown_a_weaker_models_mere_reply(start, runs, more, earlier_route, is_shown):
+    run = await start(AGENTS)
+    await run.files.put_finished(
+        Finished(task=WRITER, outputs={"output.md": await run.files.put_file("a draft")}, route=earlier_route)
+    )
+    steps = run.grant.steps | {"writer": run.grant.steps["writer"].model_copy(update={"alias": "omp/strong"} | more)}
+    turn = Turn(replace(WRITER, round=1, is_escalated=True), 0, 60, feedback=[Task("critic")])
+
+    notes = await revision_notes(turn, context(run, runs, steps=steps))
+
+    assert (("Your earlier output.md", "a draft") in notes) == is_shown

@@ -10,7 +10,7 @@ from godotz.web.console.objects import Found, listing
 WELL = {
     *("Verified", "Converged", "Deployed", "Enrolled", "Listed", "Serving", "Issued", "Watching", "Approved"),
     *("Confirmed", "Triggered", "Template", "Scheduled", "Listening", "Succeeded", "Promoted", "Merged", "Applied"),
-    "WriteBackOnly",
+    *("WriteBackOnly", "Available"),
 }
 QUOTA = {"usd": 5, "isDefault": False, "spentUSD": 5, "remainingUSD": 0}
 

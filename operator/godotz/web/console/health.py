@@ -20,6 +20,7 @@ _OF_READY: dict[str, Level] = {
     "Invited": "waiting",
     "PartlyServed": "warning",
     "RateLimited": "warning",
+    "Shadowed": "warning",
     "Waiting": "warning",
     "Running": "progressing",
     "Delivering": "progressing",
