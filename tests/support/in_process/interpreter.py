@@ -217,7 +217,9 @@ class Run:
         pending, most = set(), 0
         for event in self._history().events:
             name = event.user_metadata.summary.data.decode().strip('"')
-            if event.HasField("activity_task_scheduled_event_attributes") and {name, name.split("[")[0]} & {*tasks}:
+            kind = event.activity_task_scheduled_event_attributes.activity_type.name
+            is_work = kind not in ("", "recall_choice", "adopt_attempt")  # which maxConcurrency does not count
+            if is_work and {name, name.split("[")[0]} & {*tasks}:
                 pending.add(event.event_id)
             pending.discard(event.activity_task_completed_event_attributes.scheduled_event_id)
             most = max(most, len(pending))
