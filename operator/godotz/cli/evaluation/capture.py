@@ -27,7 +27,6 @@ from godotz.files import editor
 from godotz.files.documents import Text
 from godotz.files.loader import Manifest
 from godotz.files.replacing import replace_file
-from godotz.runs.commands import whole_run
 from godotz.swarm.spec import validation
 from godotz.swarm.spec.evaluation import subject_of
 from godotz.teams.stores import files_of
@@ -52,9 +51,7 @@ class Recorded(NamedTuple):
 
 
 async def recorded(kube: Kube, namespace: str, name: str | None) -> Recorded:
-    found = await runs.find(kube, namespace, name)
-    raw = await kube.get(found.ref)
-    run = whole_run(raw) if raw else found
+    run = await runs.find_whole(kube, namespace, name)
     if run.spec.trial:
         raise StalledError("InvalidSpec", f"{run.name} is a trial, which has a case already. Name a real run.")
     spec = run.spec.inline or await _applied(kube, Ref("Swarm", namespace, run.spec.swarm))
@@ -70,7 +67,7 @@ async def recorded(kube: Kube, namespace: str, name: str | None) -> Recorded:
         if origin is None:
             complain("note: an earlier release ran it, so it has no commit, and the Swarm's input is today's.")
             return Recorded(run, spec, (spec.input or {}) | (run.spec.input or {}), {}, outcome)
-        run_input = json.loads(await files.file(origin.input)) if origin.input else {}
+        run_input = await files.input_of(origin)
     commits = {"commit": origin.commit, "baseCommit": origin.base_commit}
     return Recorded(run, spec, run_input, {field: commit for field, commit in commits.items() if commit}, outcome)
 

@@ -1,7 +1,5 @@
 """`omc swarm promote`: a run's plan as a Swarm."""
 
-import json
-
 from pydantic import ValidationError
 
 from godotz.api import Swarm, SwarmRun
@@ -16,7 +14,6 @@ from godotz.cli.swarm import runs
 from godotz.clients.kube import Kube
 from godotz.errors import StalledError
 from godotz.files.sizes import excess
-from godotz.runs.commands import whole_run
 from godotz.swarm.planning import validation
 from godotz.swarm.planning.promotion import MadePlan, planners_of, promoted
 from godotz.swarm.prompting.items import work_items
@@ -27,9 +24,7 @@ from godotz.teams.stores import files_of
 
 
 async def promote(kube: Kube, namespace: str, name: str) -> Json:
-    found = await runs.find(kube, namespace, name)
-    raw = await kube.get(found.ref)
-    run = whole_run(raw) if raw else found
+    run = await runs.find_whole(kube, namespace, name)
     if run.status.phase != "Succeeded":
         state = "did not succeed" if run.is_finished else "has not ended"
         message = f"{run.name} {state} ({run.status.phase or 'Pending'}), so its plan is not known to be good."
@@ -92,8 +87,7 @@ async def _input_of(run: SwarmRun, spec: SwarmSpec, files: RunFiles) -> Json:
     result = await files.result()
     if not (result and result.origin):
         return (spec.input or {}) | (run.spec.input or {})
-    stored: Json = json.loads(await files.file(result.origin.input)) if result.origin.input else {}
-    return stored
+    return await files.input_of(result.origin)
 
 
 def _fault_of(manifest: Json) -> Finding | None:

@@ -196,6 +196,13 @@ async def find(kube: Kube, namespace: str, name: str | None) -> SwarmRun:
     return runs[-1]
 
 
+async def find_whole(kube: Kube, namespace: str, name: str | None) -> SwarmRun:
+    """With all of its spec, which a listing leaves out."""
+    found = await find(kube, namespace, name)
+    raw = await kube.get(found.ref)
+    return run_commands.whole_run(raw) if raw else found
+
+
 def as_json(run: SwarmRun) -> Json:
     return {"name": run.name, "namespace": run.namespace, "swarm": run.spec.swarm, **run.status.as_written()}
 

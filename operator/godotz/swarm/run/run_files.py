@@ -29,13 +29,14 @@ c<n> after it for the nth of an agent's attempts, and c<n>-<subject> for a revie
 
 import asyncio
 import hashlib
+import json
 import re
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import IO, TypeVar
 
-from godotz.api.values import short_hash
+from godotz.api.values import Json, short_hash
 from godotz.clients.object_store import Store
 from godotz.common.parallel import in_parallel
 from godotz.common.spool import Spool
@@ -51,6 +52,7 @@ from godotz.swarm.run.records import (
     Delivered,
     Finished,
     ItemList,
+    Origin,
     PolicyLease,
     Proposal,
     Recalled,
@@ -296,6 +298,10 @@ class RunFiles:
 
     async def result(self) -> Result | None:
         return await self._read(Result, "result.json")
+
+    async def input_of(self, origin: Origin) -> Json:
+        run_input: Json = json.loads(await self.file(origin.input)) if origin.input else {}
+        return run_input
 
     async def put_result(self, result: Result) -> None:
         await self._write("result.json", result)
