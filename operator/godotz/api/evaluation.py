@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from godotz.api.base import Model, Rule
-from godotz.api.values import Dollars, Environment, FreeForm, ModelName, ObjectName, matching, published
+from godotz.api.values import COMMIT_ID, Dollars, Environment, FreeForm, ModelName, ObjectName, matching, published
 
-_SCORERS = ("exact", "contains", "regex", "schema", "cmd", "judge")
+SCORERS = ("exact", "contains", "regex", "schema", "cmd", "judge")
 MOST_CASES = 200
 BUILT_IN_LOOP = "none"
 """In place of a harness's name."""
@@ -17,8 +17,7 @@ _NAME = "[a-z]([-a-z0-9]*[a-z0-9])?"
 CaseName = Annotated[
     str, published(_NAME, 63), matching(_NAME, "a case's name; start with a letter, and use a-z, 0-9 and '-'")
 ]
-_COMMIT = "[0-9a-f]{40}"
-Commit = Annotated[str, published(_COMMIT, 40), matching(_COMMIT, "a full commit id, as `git rev-parse` prints it")]
+Commit = Annotated[str, published(COMMIT_ID, 40), matching(COMMIT_ID, "a full commit id, as `git rev-parse` prints it")]
 
 
 class Expectation(Model):
@@ -37,8 +36,8 @@ class Expectation(Model):
 
     rules = (
         Rule(
-            f"a case has one scorer; set exactly one of {', '.join(_SCORERS)}",
-            f"[{', '.join(f'has(self.{name})' for name in _SCORERS)}].exists_one(x, x)",
+            f"a case has one scorer; set exactly one of {', '.join(SCORERS)}",
+            f"[{', '.join(f'has(self.{name})' for name in SCORERS)}].exists_one(x, x)",
             lambda expect: len(expect.as_written()) == 1,
         ),
     )

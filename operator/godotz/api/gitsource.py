@@ -4,7 +4,7 @@ from pydantic import Field
 
 from godotz.api.base import Column, Model, Resource, Rule, Spec, Status
 from godotz.api.names import is_reserved_namespace
-from godotz.api.values import Duration, NamespaceName, ObjectName, matching, published
+from godotz.api.values import COMMIT_ID, Duration, NamespaceName, ObjectName, matching, published
 
 _HOST = r"([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:.]+\])"
 _USER = r"([A-Za-z0-9_][-A-Za-z0-9._]*@)?"
@@ -26,7 +26,7 @@ GitUrl = Annotated[
 ]
 Branch = Annotated[str, published(_BRANCH, 255), matching(_BRANCH, "a branch's name")]
 Tag = Annotated[str, published(_BRANCH, 255), matching(_BRANCH, "a tag's name")]
-Commit = Annotated[str, published("[0-9a-f]{40}", 40), matching("[0-9a-f]{40}", "a commit's full id")]
+Commit = Annotated[str, published(COMMIT_ID, 40), matching(COMMIT_ID, "a commit's full id")]
 
 
 class SecretRef(Model):

@@ -6,7 +6,7 @@ from pydantic import Field
 from godotz.api.base import Column, Model, Resource, Rule, Spec, Status
 from godotz.api.gitsource import Branch, GitUrl, SecretRef
 from godotz.api.skill_folder import INSTRUCTIONS, MOST_FILES, BinaryFiles, contents_of
-from godotz.api.values import Duration, digest
+from godotz.api.values import COMMIT_ID, Duration, digest
 
 
 class SkillRepository(Model):
@@ -32,7 +32,7 @@ class SkillRepository(Model):
 
     @property
     def is_pinned(self) -> bool:
-        return bool(re.fullmatch("[0-9a-f]{40}", self.ref))
+        return bool(re.fullmatch(COMMIT_ID, self.ref))
 
     @property
     def identity(self) -> str:

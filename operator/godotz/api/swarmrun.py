@@ -202,6 +202,11 @@ class PendingApproval(Observed):
     """Whether the Swarm's webhook is done with it."""
 
     @property
+    def agent_id(self) -> str:
+        """Without the number of its work item."""
+        return self.agent.partition("[")[0]
+
+    @property
     def is_sign_off(self) -> bool:
         return self.message is not None
 

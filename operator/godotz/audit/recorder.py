@@ -23,10 +23,7 @@ class Recorder:
         """For reading, once its schema is up to date."""
         self._seen: LRUCache[str, None] = LRUCache(100_000)
 
-    def has(self, event: Event) -> bool:
-        return event.id in self._seen
-
-    def has_id(self, id_: str) -> bool:
+    def has(self, id_: str) -> bool:
         return id_ in self._seen
 
     def has_written(self, id_: str) -> bool:

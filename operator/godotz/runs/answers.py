@@ -39,11 +39,6 @@ class Waiting:
         return self.answer is not None and not (self.approval.objection and self.run.is_current)
 
     @property
-    def agent_id(self) -> str:
-        """Without the number of its work item."""
-        return self.approval.agent.partition("[")[0]
-
-    @property
     def needs_more_signers(self) -> bool:
         return self.approval.objection_reason == "TooFewSigners"
 

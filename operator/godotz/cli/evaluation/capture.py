@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
-from godotz.api.evaluation import Case
+from godotz.api.evaluation import SCORERS, Case
 from godotz.api.findings import explain, spell
 from godotz.api.names import SIGNATURES
 from godotz.api.swarm import SwarmSpec
@@ -31,7 +31,6 @@ from godotz.swarm.spec import validation
 from godotz.swarm.spec.evaluation import subject_of
 from godotz.teams.stores import files_of
 
-_SCORERS = ("exact", "contains", "regex", "schema", "cmd", "judge")
 _LONGEST_EXACT = 80
 _LONGEST_REFERENCE = 20_000
 # All of a Swarm must fit in one object of the API server.
@@ -103,8 +102,8 @@ def case_of(found: Recorded, name: str | None, expect: str | None, held_out: boo
 
 def _expectation(found: Recorded, written: str | None) -> Json:
     scorer, has_value, value = (written or "").partition("=")
-    if written is not None and scorer not in _SCORERS:
-        raise typer.BadParameter(f"no scorer '{scorer}'; {suggest(scorer, _SCORERS)}", param_hint="--expect")
+    if written is not None and scorer not in SCORERS:
+        raise typer.BadParameter(f"no scorer '{scorer}'; {suggest(scorer, SCORERS)}", param_hint="--expect")
     if has_value:
         text = text_of(value, "--expect")
         return {scorer: _schema(text) if scorer == "schema" else text}

@@ -95,7 +95,7 @@ async def _as_json(waiting: Waiting, kube: Kube) -> Json:
 def _show_tool_call(waiting: Waiting, arguments: str, printer: Printer) -> None:
     approval = waiting.approval
     heading = f"{approval.id}  {waiting.run.name}: {approval.agent} would call {approval.tool} with"
-    is_session = any(each.harness for each in waiting.run.status.agents or () if each.id == waiting.agent_id)
+    is_session = any(each.harness for each in waiting.run.status.agents or () if each.id == approval.agent_id)
     if is_session and (lines := laid_out(arguments)):
         printer.laid_out_call(f"{heading}:", lines)
     else:

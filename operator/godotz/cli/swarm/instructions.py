@@ -39,13 +39,13 @@ def question_meant(family: list[SwarmRun], agent: str | None, id_: str | None) -
     if id_:
         return _with_id(id_, family)
     asked = [each for run in family for each in answers.waiting_in(run) if each.approval.question is not None]
-    named = [each for each in asked if agent in (None, each.approval.agent, each.agent_id)]
+    named = [each for each in asked if agent in (None, each.approval.agent, each.approval.agent_id)]
     if not named:
         if asked and not any(it.harness and it.id == agent for run in family for it in run.status.agents or ()):
             hint = suggest(agent or "", (each.approval.agent for each in asked))
             raise StalledError("NotFound", f"No agent '{agent}' has a question or a harness; {hint}")
         return None
-    asking = {(each.run.name, each.agent_id) for each in named}
+    asking = {(each.run.name, each.approval.agent_id) for each in named}
     coders = [
         it.id
         for run in ([] if agent else family)

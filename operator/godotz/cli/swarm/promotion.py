@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from godotz.api import Swarm, SwarmRun
 from godotz.api.base import Ref
 from godotz.api.findings import Finding, explain, spell
-from godotz.api.names import DEFAULT_NAMESPACE, GROUP, VERSION
+from godotz.api.names import API_VERSION, DEFAULT_NAMESPACE
 from godotz.api.swarm import SwarmSpec
 from godotz.api.values import Json
 from godotz.cli.masking import MASKED, masked_data
@@ -61,7 +61,7 @@ async def manifest_of(run: SwarmRun, spec: SwarmSpec, files: RunFiles) -> Json:
     if safe != whole or plans != found:
         complain(f"warning: what looks like a credential is replaced by {MASKED}. Put it in a Secret, for `secrets`.")
     metadata = {"name": run.spec.swarm} | ({} if run.namespace == DEFAULT_NAMESPACE else {"namespace": run.namespace})
-    manifest = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "Swarm", "metadata": metadata, "spec": safe}
+    manifest = {"apiVersion": API_VERSION, "kind": "Swarm", "metadata": metadata, "spec": safe}
     if fault := _fault_of(manifest):
         message = f"With its plan fixed, the Swarm would not be valid. {spell(fault.path)}: {fault.message}"
         raise StalledError("InvalidSpec", message)

@@ -57,7 +57,7 @@ async def run_started(run: SwarmRun, grant: Grant, context: Context) -> None:
     details = {"swarm": run.spec.swarm, "specDigest": grant.spec_digest, "key": grant.key_id, "sandbox": grant.sandbox}
     details |= {"retryOf": run.spec.retry_of} if run.spec.retry_of else {}
     event = Event.about(run.ref, "run", "Started", run.id, at=grant.issued_at, lineage=grant.lineage(run.id))
-    if not context.audit.has(event):
+    if not context.audit.has(event.id):
         actor = await context.objects.actor_of(run.ref, RUN)
         context.audit.record(event.model_copy(update=actor.fields(details)))
 
@@ -65,14 +65,14 @@ async def run_started(run: SwarmRun, grant: Grant, context: Context) -> None:
 async def run_cancelled(run: SwarmRun, grant: Grant | None, context: Context) -> None:
     lineage = grant.lineage(run.id) if grant else [(run.id, "")]
     event = Event.about(run.ref, "cancel", "CancelRequested", run.id, lineage=lineage)
-    if not context.audit.has(event):
+    if not context.audit.has(event.id):
         actor = await context.objects.actor_of(run.ref, "cancel")
         await _keep(event.model_copy(update=actor.fields({"swarm": run.spec.swarm})), context)
 
 
 async def checkpoint_accepted(checkpoint: Checkpoint, context: Context) -> None:
     event = Event.about(checkpoint.about, "ledger", "Accepted", [checkpoint.serial, checkpoint.taken_at.isoformat()])
-    if not context.audit.has(event):
+    if not context.audit.has(event.id):
         actor = await context.objects.actor_of(checkpoint.location(checkpoint.about), ACCEPTED)
         await _keep(event.model_copy(update=actor.fields({"takenAt": checkpoint.taken_at.isoformat()})), context)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from godotz.api import SwarmRun
-from godotz.api.values import Json, short_hash
+from godotz.api.values import COMMIT_ID, Json, short_hash
 from godotz.api.workspace import Workspace, WorkspaceRepository
 from godotz.controllers.runtime.context import Context
 from godotz.controllers.runtime.slow_work import UnderWay
@@ -112,7 +112,7 @@ def _setup_scope(checkout: Checkout) -> str:
     assert repository
     if checkout.pull_request:
         return f"{repository.url} pull request {checkout.pull_request}"
-    is_own_commit = re.fullmatch("[0-9a-f]{40}", repository.ref) and not checkout.head
+    is_own_commit = re.fullmatch(COMMIT_ID, repository.ref) and not checkout.head
     return repository.url if is_own_commit else f"{repository.url} {repository.ref}"
 
 

@@ -34,7 +34,7 @@ async def record(run_id: str, swarm: str, result: Result, context: Context, *, h
     if has_just_ended:
         context.recheck_in(_AFTER_STATUS_SECONDS)
         return
-    if context.audit.has_id(_entry_id(run_id, result)):
+    if context.audit.has(_entry_id(run_id, result)):
         return
     try:
         with _left_out_if_unreadable(run_id):

@@ -14,12 +14,12 @@ _BRIEF_QUESTION = 300
 
 def waiting_sign_offs(agent: AgentProgress, run: SwarmRun) -> list[PendingApproval]:
     """One for each of its work items that waits."""
-    return [each for each in run.status.approvals or () if each.is_sign_off and each.agent.split("[")[0] == agent.id]
+    return [each for each in run.status.approvals or () if each.is_sign_off and each.agent_id == agent.id]
 
 
 def _waiting_for_words(agent: AgentProgress, run: SwarmRun) -> list[PendingApproval]:
     """Its sign-offs, or its questions."""
-    questions = [each for each in run.status.approvals or () if each.question and each.agent.split("[")[0] == agent.id]
+    questions = [each for each in run.status.approvals or () if each.question and each.agent_id == agent.id]
     return waiting_sign_offs(agent, run) or questions
 
 
