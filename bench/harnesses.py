@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from bench.measuring import Figure, in_turns
-from bench.runs import run, team_on_a_stack
+from bench.runs import run, sign_sandbox, team_on_a_stack
 from godotz.harnesses.catalog import PRESETS
 from godotz.harnesses.installer import mounts_for
 from godotz.harnesses.preset import Settings
@@ -18,11 +18,9 @@ from godotz.sandbox.disk import owner
 from godotz.sandbox.egress import GATEWAY_PORT
 from godotz.sandbox.runner import SandboxRunner
 from godotz.worker.session.launching import write_home
-from tests.support.cluster import manifest
 from tests.support.coding_agents.programs import fetch_harness
 from tests.support.coding_agents.scripted_model import TASK_OF_AGENT, ScriptedModel, harness_named
 from tests.support.coding_agents.scripts import told
-from tests.support.signers import Person, set_trust
 from tests.support.stand_ins.provider import Endpoint
 from tests.support.team import Team
 
@@ -35,9 +33,7 @@ def harness(scratch):
     names = os.environ.get("HARNESSES", "").split() or [name for name in PRESETS if harness_named(name).headless]
     with team_on_a_stack(scratch) as (team, stack, _):
         repositories = [_repository(stack.shell(scratch), scratch / str(files), files) for files in (FEW_FILES, FILES)]
-        signer = Person(scratch, "alice")
-        set_trust(team.cluster, signer.line)
-        team.cluster.apply(signer.sign(manifest("Sandbox", "default", {"serial": 1})))
+        sign_sandbox(team.cluster, scratch)
         for name in names:
             yield from _figures(*(_prepared(name, team, each) for each in repositories))
 

@@ -3,11 +3,9 @@
 import time
 
 from bench.measuring import Figure, in_turns
-from bench.runs import run, team_on_a_stack
-from tests.support.cluster import manifest
+from bench.runs import run, sign_sandbox, team_on_a_stack
 from tests.support.coding_agents.programs import fetch_harness
 from tests.support.forges.gitea import Project, serving
-from tests.support.signers import Person, set_trust
 from tests.support.waiting import eventually
 
 FILES = {f"src/{number}.txt": f"line of file {number}\n" * 50 for number in range(100)}
@@ -20,9 +18,7 @@ AGENTS = {
 def label(scratch):
     fetch_harness("claude-code")
     with team_on_a_stack(scratch) as (team, stack, _), serving(scratch / "gitea") as server:
-        signer = Person(scratch, "alice")
-        set_trust(team.cluster, signer.line)
-        team.cluster.apply(signer.sign(manifest("Sandbox", "default", {"serial": 1})))
+        sign_sandbox(team.cluster, scratch)
         project = Project(server, private=True)
         project.push("main", FILES)
         project.connect(team.cluster, stack)

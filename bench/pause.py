@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.measuring import REPEATS, Figure, timed
-from bench.runs import team_on_a_stack
+from bench.runs import sign_sandbox, team_on_a_stack
 from godotz.pausing.records import Pause, scope_of
 from godotz.sandbox.process_tree import descendants
 from tests.support.cluster import manifest
-from tests.support.signers import Person, set_trust
 from tests.support.waiting import eventually
 from tests.unit.controllers.manifests import stored_as
 
@@ -19,9 +18,8 @@ RUNS = 20
 
 def pause(scratch):
     with team_on_a_stack(scratch) as (team, stack, token):
-        cluster, signer, route, shell = team.cluster, Person(scratch, "alice"), team.route(), stack.shell(scratch)
-        set_trust(cluster, signer.line)
-        cluster.apply(signer.sign(manifest("Sandbox", "default", {"serial": 1})))
+        cluster, route, shell = team.cluster, team.route(), stack.shell(scratch)
+        sign_sandbox(cluster, scratch)
         team.start(route, [{"id": "long", "cmd": "sleep 1000"}], sandbox="default")
         team.start(route, [{"id": "ship", "prompt": None, "approval": {}}], name="waits", input=None)
         for number in range(RUNS - 1):

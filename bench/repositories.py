@@ -5,10 +5,9 @@ import statistics
 import time
 
 from bench.measuring import REPEATS, Figure
-from bench.runs import run, team_on_a_stack
-from tests.support.cluster import manifest, unique
+from bench.runs import run, sign_sandbox, team_on_a_stack
+from tests.support.cluster import unique
 from tests.support.in_process.workspaces import Origin
-from tests.support.signers import Person, set_trust
 
 FILES = 10_000
 # Only a run of version 2 may get its commit as a layer. `depth` makes it one, as a Repository or a harness would.
@@ -17,9 +16,7 @@ WORKSPACES = {"": {"depth": 50}, ", a Swarm of version 1": {}}
 
 def mirror(scratch):
     with team_on_a_stack(scratch) as (team, _, _):
-        signer = Person(scratch, "alice")
-        set_trust(team.cluster, signer.line)
-        team.cluster.apply(signer.sign(manifest("Sandbox", "default", {"serial": 1})))
+        sign_sandbox(team.cluster, scratch)
         _starts(team, _origin(scratch / "warm-up", 1), {})  # so that no first run pays for the stack's own start
         for index, (which, fields) in enumerate(WORKSPACES.items()):
             samples = [_starts(team, _origin(scratch / f"app-{index}-{n}", FILES), fields) for n in range(REPEATS)]

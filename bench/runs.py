@@ -13,6 +13,7 @@ from bench.measuring import REPEATS, Figure, in_turns, running, timed
 from godotz.common.settings import Setting
 from tests.support.cluster import Cluster, manifest, unique
 from tests.support.scripts import PLANNER, asked, scripted
+from tests.support.signers import Person, set_trust
 from tests.support.stack import Stack
 from tests.support.stand_ins.provider import Provider
 from tests.support.team import Team
@@ -23,6 +24,12 @@ def team_on_a_stack(scratch):
     with running(Stack(scratch / "home")) as stack:
         team = Team(Cluster(stack.settings[Setting.KUBECONFIG]), Provider(), stack)
         yield team, stack, team.key(usd=1000)
+
+
+def sign_sandbox(cluster, scratch, **spec):
+    signer = Person(scratch, "alice")
+    set_trust(cluster, signer.line)
+    cluster.apply(signer.sign(manifest("Sandbox", "default", {"serial": 1} | spec)))
 
 
 def run(team, swarm, name=None):

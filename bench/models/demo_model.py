@@ -4,8 +4,8 @@ import yaml
 
 from bench.measuring import REPEATS, Figure
 from bench.models.runs import ended
-from bench.models.serving import SMALL, SMALLER, served, sign_sandbox
-from bench.runs import team_on_a_stack
+from bench.models.serving import SMALL, SMALLER, served
+from bench.runs import sign_sandbox, team_on_a_stack
 from godotz.starter import pull_request_tour
 from godotz.starter.tour import INCIDENT_SWARM
 from tests.support.cluster import manifest, unique

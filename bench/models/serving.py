@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from godotz.local import small_model
 from godotz.local.small_model import SmolLM
 from tests.support.cluster import manifest, unique
-from tests.support.signers import Person, set_trust
 from tests.support.stack import answers, free_port
 from tests.support.waiting import eventually
 
@@ -45,9 +44,3 @@ def served(model, cluster, scratch, most_tokens, **sampling):
             yield f"omp/{name}"
         finally:
             server.terminate()
-
-
-def sign_sandbox(cluster, scratch, **spec):
-    signer = Person(scratch, "alice")
-    set_trust(cluster, signer.line)
-    cluster.apply(signer.sign(manifest("Sandbox", "default", {"serial": 1} | spec)))

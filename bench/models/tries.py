@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from bench.measuring import Figure
 from bench.models.functions import TASKS
 from bench.models.runs import ended
-from bench.models.serving import LARGER, SMALL, served, sign_sandbox
-from bench.runs import team_on_a_stack
+from bench.models.serving import LARGER, SMALL, served
+from bench.runs import sign_sandbox, team_on_a_stack
 from godotz.common.intervals import Sample, cost_per_accepted, mean, proportion
 from tests.support.cluster import condition, manifest, unique
 
