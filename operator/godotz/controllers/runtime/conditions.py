@@ -67,11 +67,15 @@ async def report(raw: Json, status: Status, outcome: Ready | GodotzError, contex
 
 def _news(before: Status, after: Status) -> Iterator[Condition]:
     """The conditions whose reason has changed, but for the unremarkable first `Ready`."""
+    # An object can wait and then stall with one reason, as a Swarm does whose Sandbox turns out to be unsigned.
+    has_just_stalled = after.holds("Stalled") and not before.holds("Stalled")
     for condition in after.conditions:
         old = before.condition(condition.type)
-        if condition.type in ("Reconciling", "Stalled") or (old and old.reason == condition.reason):
-            continue
-        if condition.type != "Ready" or before.holds("Stalled") or after.holds("Stalled"):
+        has_changed = not old or old.reason != condition.reason
+        if condition.type == "Ready":
+            if has_just_stalled or (has_changed and before.holds("Stalled")):
+                yield condition
+        elif has_changed and condition.type not in ("Reconciling", "Stalled"):
             yield condition
 
 
